@@ -1,0 +1,1 @@
+"""Panels of observations: their columns, times, formulas and files."""

@@ -1,0 +1,197 @@
+"""How a panel keeps its columns: as plain arrays, or as codes into their distinct values. Nothing is judged here."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ..errors import DataError
+
+_COPY_ON_WRITE = int(pd.__version__.split(".")[0]) >= 3
+
+
+@dataclass(frozen=True, eq=False)
+class Coded:
+    """Text, dates or categories: `values[codes]`, with -1 for a missing cell."""
+
+    codes: NDArray[Any]
+    values: Any  # an object array, or a pandas Index for dates
+    dtype: pd.CategoricalDtype | None = None
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, rows: Any) -> Coded:
+        return Coded(self.codes[rows], self.values, self.dtype)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        kept = self if self.dtype is not None else self.used()  # a slice leaves the other rows' values behind
+        return Coded, (kept.codes, kept.values, kept.dtype)
+
+    def used(self) -> Coded:
+        """The same cells, without the values that none of them holds."""
+        present = np.sort(pd.unique(self.codes))
+        present = present[present >= 0]
+        if len(present) == len(self.values):
+            return self
+        lookup = np.full(len(self.values) + 1, -1, np.int32)
+        lookup[present] = np.arange(len(present))
+        return Coded(lookup[self.codes], self.values[present])
+
+
+Stored = NDArray[Any] | Coded
+
+
+def frozen(array: NDArray[Any]) -> NDArray[Any]:
+    """A read-only view."""
+    view = array.view()
+    view.setflags(write=False)
+    return view
+
+
+def objects(values: Any) -> NDArray[Any]:
+    """An object array with one entry per value, whatever the values are."""
+    return np.fromiter(values, object, len(values))
+
+
+def series_of(table: Any) -> dict[str, pd.Series]:
+    """The columns of a pandas, polars or Arrow table, or of a dict, by name."""
+    frame = _to_pandas(table)
+    names = [str(name) for name in frame.columns]
+    if len(set(names)) < len(names):
+        raise DataError(f"More than one column is named {Counter(names).most_common(1)[0][0]!r}.")
+    indexed = [name for name in frame.index.names if name is not None and str(name) not in names]
+    columns = {str(name): pd.Series(frame.index.get_level_values(name)) for name in indexed}
+    return columns | {str(name): series for name, series in frame.items()}
+
+
+def _to_pandas(table: Any) -> pd.DataFrame:
+    if isinstance(table, pd.DataFrame):
+        return table
+    if isinstance(table, Mapping):
+        try:
+            return pd.DataFrame(dict(table))
+        except ValueError as error:
+            raise DataError(f"The columns must be one-dimensional and equally long: {error}") from None
+    if hasattr(table, "get_columns"):  # polars, whose own conversion needs pyarrow
+        return pd.DataFrame({column.name: _from_polars(column) for column in table.get_columns()})
+    if hasattr(table, "__arrow_c_stream__") and not isinstance(table, pd.Series):
+        import pyarrow
+
+        return pyarrow.table(table).to_pandas(date_as_object=False)
+    raise DataError(
+        f"A Panel is made from a pandas, polars or Arrow table or a dict of columns, not a {type(table).__name__}. "
+        "Panel.read takes a file, and Panel.from_sequences takes lists and arrays."
+    )
+
+
+def _from_polars(column: Any) -> Any:
+    values = column.to_numpy()
+    if values.ndim > 1:
+        return objects(values)
+    if type(column.dtype).__name__ == "Enum":
+        return pd.Categorical(values, categories=column.dtype.categories.to_list(), ordered=True)
+    if zone := getattr(column.dtype, "time_zone", None):
+        return pd.DatetimeIndex(values, tz="UTC").tz_convert(zone)
+    return values
+
+
+class _Borrowed:
+    """Lends numpy the memory of a Series. While the Series lives, pandas copies that memory before writing to it."""
+
+    def __init__(self, series: pd.Series) -> None:
+        self.series = series.copy(deep=False)
+        self.__array_interface__ = self.series.to_numpy().__array_interface__
+
+
+def store(series: pd.Series) -> Stored:
+    """A column's cells, out of reach of later changes to its frame."""
+    dtype = series.dtype
+    if isinstance(dtype, pd.CategoricalDtype):
+        return Coded(series.array.codes.copy(), _values(dtype.categories), dtype)
+    if dtype.kind not in "biuf":
+        return encode(series)
+    if isinstance(dtype, np.dtype):
+        return np.asarray(_Borrowed(series)) if _COPY_ON_WRITE else series.to_numpy(copy=True)
+    if not series.hasnans:
+        return np.array(series.to_numpy(getattr(dtype, "numpy_dtype", None)))
+    return encode(series) if dtype.kind == "b" else series.to_numpy(np.float64, na_value=np.nan, copy=True)
+
+
+def encode(cells: Any) -> Coded:
+    """Any column as codes."""
+    if isinstance(cells, Coded):
+        return cells
+    try:
+        codes, values = pd.factorize(cells)
+    except (TypeError, NotImplementedError):  # lists and the like, which must not get in the way while unused
+        codes, values = np.where(pd.isna(cells), -1, np.arange(len(cells))), objects(cells)
+    return Coded(codes.astype(np.int32), _values(values))
+
+
+def _values(distinct: Any) -> Any:
+    if isinstance(distinct, pd.DatetimeIndex | pd.PeriodIndex | pd.TimedeltaIndex):
+        return distinct
+    return objects(distinct.tolist())
+
+
+def natural(column: Stored) -> Any:
+    """A column as pandas would hold it."""
+    if not isinstance(column, Coded):
+        return column
+    if column.dtype is not None:
+        return pd.Categorical.from_codes(column.codes, dtype=column.dtype)
+    values = pd.Series(column.values).infer_objects()
+    cells = values.array if not isinstance(values.dtype, np.dtype) else values.to_numpy()
+    return pd.api.extensions.take(cells, column.codes.astype(np.intp), allow_fill=True)
+
+
+def comparable(column: Stored) -> NDArray[Any]:
+    """An array that is equal where the cells are."""
+    return column.codes if isinstance(column, Coded) else column
+
+
+def is_missing(column: Stored) -> NDArray[np.bool_]:
+    return column.codes < 0 if isinstance(column, Coded) else column != column
+
+
+def gather(column: Stored, rows: NDArray[Any]) -> Stored:
+    """The cells at `rows`, missing where a row is -1."""
+    absent = rows < 0
+    if not absent.any():
+        return column[rows]
+    if isinstance(column, Coded) or column.dtype.kind == "b":
+        coded = encode(column)
+        return Coded(np.where(absent, -1, coded.codes[rows]), coded.values, coded.dtype)
+    return np.where(absent, np.nan, column[rows])
+
+
+def concatenate(first: Stored, second: Stored) -> Stored:
+    """One column after another. Categories of the first keep their order."""
+    if not isinstance(first, Coded) and not isinstance(second, Coded):
+        return np.concatenate([first, second])
+    first, second = encode(first), encode(second).used()
+    both = encode(objects([*first.values, *second.values]))
+    codes = np.append(both.codes[len(first.values) :], np.int32(-1))[second.codes]
+    dtype = None if first.dtype is None else pd.CategoricalDtype(list(both.values), first.dtype.ordered)
+    return Coded(np.concatenate([first.codes, codes]), both.values, dtype)
+
+
+def ranked(column: Stored) -> Stored:
+    """A column of keys whose codes ascend with its values. Text loses its surrounding spaces and nothing else."""
+    if not isinstance(column, Coded) or column.dtype is not None:
+        return column
+    values = column.values
+    if isinstance(values, np.ndarray):
+        values = objects([(value.strip() or None) if isinstance(value, str) else value for value in values])
+    try:
+        codes, distinct = pd.factorize(values, sort=True)
+    except TypeError:
+        codes, distinct = pd.factorize(objects([str(value) for value in values]), sort=True)
+    return Coded(np.append(codes, -1).astype(np.int32)[column.codes], _values(distinct))

@@ -1,0 +1,94 @@
+"""Rows as units: sorting, finding where units start, naming them, and what is constant within them."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from ..errors import DataError, suggestion
+from .columns import Factor, plain
+from .storage import Coded, Stored, comparable, is_missing, natural
+
+
+def names_of(columns: Any) -> tuple[str, ...]:
+    """None, one column or several, as a tuple of names."""
+    if columns is None:
+        return ()
+    single = isinstance(columns, str) or not isinstance(columns, Iterable)
+    return (str(columns),) if single else tuple(map(str, columns))
+
+
+def unknown_column(name: str, known: Sequence[str]) -> DataError:
+    alike = [column for column in known if column.strip().casefold() == str(name).strip().casefold()]
+    hint = f" Did you mean {alike[0]!r}?" if alike else suggestion(str(name), known)
+    listed = ", ".join(known[:20]) + (", ..." if len(known) > 20 else "")
+    return DataError(f"The data have no column {name!r}.{hint} The columns are: {listed}.")
+
+
+def sort_order(keys: list[NDArray[Any]]) -> NDArray[np.intp] | None:
+    """The stable order by the first key, then the next; None if the rows are in that order already."""
+    tied: Any = True
+    for key in keys:
+        if (tied & (key[1:] < key[:-1])).any():
+            return np.lexsort(keys[::-1])
+        tied = tied & (key[1:] == key[:-1])
+    return None
+
+
+def run_bounds(keys: list[NDArray[Any]], length: int) -> NDArray[np.int64]:
+    """Where each run of equal keys starts, then the end."""
+    if not keys:
+        return np.array([0, length], np.int64)
+    starts = np.zeros(length + 1, bool)
+    starts[0] = starts[-1] = True
+    for key in keys:
+        starts[1:-1] |= key[1:] != key[:-1]
+    return np.flatnonzero(starts).astype(np.int64, copy=False)
+
+
+def first_change(column: Stored, bounds: NDArray[np.int64]) -> int | None:
+    """The first row that differs from the one before it in its unit. Missing cells equal each other."""
+    cells, missing = comparable(column), is_missing(column)
+    changed = (cells[1:] != cells[:-1]) & ~(missing[1:] & missing[:-1])
+    changed[bounds[1:-1] - 1] = False
+    return int(changed.argmax()) + 1 if changed.any() else None
+
+
+def key_name(keys: Mapping[str, Stored], row: int) -> str:
+    """The unit that a row of the id columns stands for."""
+    parts = [str(plain(key.values[key.codes[row]] if isinstance(key, Coded) else key[row])) for key in keys.values()]
+    if not parts:
+        return "the sequence"
+    return f"unit {parts[0]}" if len(parts) == 1 else f"unit ({', '.join(parts)})"
+
+
+def key_index(keys: Mapping[str, Stored]) -> pd.Index:
+    """Keys as an Index, or as a MultiIndex if there are several."""
+    levels = [pd.Index(whole(natural(key)), name=name, copy=True) for name, key in keys.items()]
+    return levels[0] if len(levels) == 1 else pd.MultiIndex.from_arrays(levels)
+
+
+def whole(cells: Any) -> Any:
+    """Floats as ints if all are whole and none is missing."""
+    if not isinstance(cells, np.ndarray) or cells.dtype.kind != "f":
+        return cells
+    return cells.astype(np.int64) if ((cells == np.rint(cells)) & (np.abs(cells) <= 2**53)).all() else cells
+
+
+def checked_weights(cells: NDArray[np.float64] | Factor, name: str, unit: Callable[[int], str]) -> NDArray[np.float64]:
+    """The units' weights, if they are frequencies."""
+    if isinstance(cells, Factor):
+        if not cells.numeric:
+            raise DataError(f"The weight {name!r} must hold whole numbers, not text.")
+        cells = cells.numbers()
+    if (bad := (cells < 0) | (cells != np.rint(cells))).any():
+        first = int(bad.argmax())
+        raise DataError(
+            f"The weight {name!r} is {plain(cells[first])} for {unit(first)}. Weights are frequencies: "
+            "whole numbers, 0 or more."
+        )
+    if not cells.any():
+        raise DataError(f"The weight {name!r} is 0 for every unit.")
+    return cells
