@@ -197,12 +197,22 @@ def _match_numbers(cells: NDArray[Any], numbers: NDArray[Any], codes: NDArray[np
     result = np.empty(len(cells), np.int32)
     for start in range(0, len(cells), _BLOCK):
         block = np.asarray(cells[start : start + _BLOCK], np.float64)
-        place = numbers.searchsorted(block)
+        place = _places(numbers, block)
         unmatched = np.count_nonzero(numbers[place] != block)
         if unmatched and unmatched != np.count_nonzero(block != block):
             return None
         result[start : start + _BLOCK] = codes[place]
     return result
+
+
+def _places(numbers: NDArray[Any], block: NDArray[Any]) -> NDArray[np.intp]:
+    """`numbers.searchsorted(block)`. With few numbers, comparing all cells with each beats a search for each cell."""
+    if len(numbers) > 32 or len(block) < 2000:
+        return numbers.searchsorted(block)
+    place = np.full(len(block), len(numbers) - 1, np.int8)
+    for number in numbers[:-1]:
+        place -= (block <= number).view(np.int8)
+    return place.astype(np.intp)
 
 
 def _read_text(column: Coded, cells: list[Level], name: str, where: Where) -> list[Level]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from functools import partial
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from .columns import Factor, Level, Where, interpret, match, to_factor
 from .future import extend
 from .grid import Grid, lay_out, offsets
 from .pieces import Pieces, reorder
+from .reading import Options, read_table
 from .sequences import checked_lengths, stack
 from .steps import Step, read_step
 from .storage import Stored, comparable, frozen, is_missing, natural, ranked, series_of, store
@@ -97,6 +99,35 @@ class Panel:
         """
         column, bounds = stack(sequences, lengths)
         return cls._numbered(Grid(bounds), None, {"y": column})
+
+    @classmethod
+    def read(
+        cls,
+        path: str | PathLike[str],
+        missing: Any = None,
+        *,
+        id: str | Sequence[str] | None = None,
+        time: str | None = None,
+        step: Any = None,
+        weight: str | None = None,
+        wide: str | Sequence[str] | None = None,
+        sep: str | None = None,
+        decimal: str | None = None,
+        thousands: str | None = None,
+        encoding: str = "utf-8",
+        sheet: str | int | None = None,
+        skip: int | None = None,
+        date_format: str | None = None,
+    ) -> Panel:
+        """A CSV, TSV, Excel or Parquet file.
+
+        Empty cells and NA are missing, and so is each value in `missing`. `wide` names the variables that have a
+        column for each occasion: "y" finds y1, y2, ... and "y=wave *" gives a pattern, with * for the time. The other
+        options settle what a file leaves open; `skip` is the number of lines above the header.
+        """
+        options = Options(missing, sep, decimal, thousands, encoding, sheet, skip, date_format)
+        table, id, time = read_table(path, names_of(id), time, weight, names_of(wide), options)
+        return cls(table, id, time, step, weight)
 
     @classmethod
     def blank(cls, units: int, length: ArrayLike) -> Panel:
