@@ -3,6 +3,7 @@
 import datetime
 import math
 import re
+import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -27,7 +28,7 @@ _DATE = re.compile(r"(\d{4}-\d\d-\d\d|\d{1,4}/\d\d?/\d{2,4})([T ]\d.*)?")
 _TRUTH = {"yes": True, "true": True, "no": False, "false": False}
 _EXACT = 2**53  # floats hold every whole number up to here
 _UNSEEN = -2
-_BLOCK = 1 << 16
+_BLOCK = 15_000  # small enough for malloc to reuse the temporaries
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,7 +120,9 @@ def to_factor(column: Stored | Factor, name: str, where: Where, strict: bool = T
     if isinstance(column, Factor):
         return column
     if not isinstance(column, Coded):
-        distinct = np.sort(pd.unique(_finite(column, name, where)))
+        _finite(column, name, where)
+        blocks = [pd.unique(column[start : start + _BLOCK]) for start in range(0, len(column), _BLOCK)]
+        distinct = np.unique(np.concatenate(blocks))
         distinct = distinct[distinct == distinct]
         _limit(len(distinct), name)
         levels = tuple(plain(value) for value in distinct.tolist())
@@ -250,7 +253,8 @@ def _merge_spellings(cells: list[Level]) -> list[Level]:
 def _refuse_case_twins(factor: Factor, name: str, where: Where) -> None:
     seen: dict[str, int] = {}
     for code, level in enumerate(factor.levels):
-        twin = seen.setdefault(str(level).casefold(), code)
+        looks = " ".join(unicodedata.normalize("NFC", str(level)).casefold().split())
+        twin = seen.setdefault(looks, code)
         if twin != code:
             first, second = (where(int((factor.codes == each).argmax())) for each in (twin, code))
             raise DataError(

@@ -1,6 +1,7 @@
 """Finding the table in a file: its separator, its header, its sheet. Cells are left as they were written."""
 
 import csv
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from itertools import islice
@@ -11,10 +12,12 @@ import pandas as pd
 
 from ..errors import DataError
 from .columns import as_number, level_name
+from .storage import PANDAS
 
 SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
 _SAMPLE = 200  # the lines in which the separator and the header are sought
+_EXACT_FLOATS = {"float_precision": "round_trip"} if PANDAS < (3, 1) else {}  # exact by default from then on
 
 Row = list[str]
 
@@ -53,7 +56,9 @@ def read_sheet(path: Path, sheet: str | int | None, skip: int | None, expected: 
         raise DataError(f"Choose a sheet of {path.name} with sheet=: {', '.join(map(repr, sheets))}.")
     rows = tops[names[0]]
     header = 0 if skip is not None and rows else _find_header(rows, expected, path)
-    return _named(sheets[names[0]][(skip or 0) + header + 1 :], rows[header], path)
+    cells = sheets[names[0]][(skip or 0) + header + 1 :]
+    # Empty cells arrive as "". NaN is an error such as #DIV/0!, which must not pass for a missing value.
+    return _named(cells.where(cells.notna(), "#ERROR"), rows[header], path)
 
 
 def read_text(
@@ -124,8 +129,8 @@ def _read_open(
             keep_default_na=False,
             skipinitialspace=True,
             skip_blank_lines=width > 1,  # in a single column, an empty line is an empty cell
-            float_precision="round_trip",
             low_memory=False,
+            **_EXACT_FLOATS,
         )
     except pd.errors.ParserError:
         _refuse_ragged(body(), sep, _extent(names), above, path)
@@ -172,7 +177,7 @@ def _named(cells: pd.DataFrame, header: Row, path: Path) -> pd.DataFrame:
     """The cells under their names. Margins without a name or content go."""
     columns: dict[str, Any] = {}
     for at, (_, column) in enumerate(cells.items()):
-        name = header[at] if at < len(header) else ""
+        name = unicodedata.normalize("NFC", header[at]) if at < len(header) else ""
         if name in columns:
             raise DataError(f"More than one column of {path.name} is named {name!r}.")
         if name or any(str(cell).strip() for cell in column.dropna()):

@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 
 from ..errors import DataError
 
-_COPY_ON_WRITE = int(pd.__version__.split(".")[0]) >= 3
+PANDAS = tuple(map(int, pd.__version__.split(".")[:2]))
+_COPY_ON_WRITE = PANDAS >= (3, 0)
 
 
 @dataclass(frozen=True, eq=False)
