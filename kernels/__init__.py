@@ -1,0 +1,1 @@
+"""Compiled hidden Markov model kernels: arrays in, arrays out. docs/architecture.md has the map."""

@@ -1,0 +1,115 @@
+"""The one parallel driver: threads take jobs from a shared counter, then help with the passes of those left.
+
+They are plain Python threads inside compiled code that holds no GIL. Unlike `prange`, that balances uneven jobs,
+needs no threading layer, and so is safe after a fork and inside other threads. The caller's thread stays in
+Python, where it reports progress and hears Ctrl-C.
+"""
+
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .estep import TASK, claim, finish
+from .optimise.run import run_job
+from .optimise.state import Search
+from .runtime import Ints, Record, Records, atomic_add, atomic_read, kernel
+from .structures import Model, Options, Rules, Task
+from .workspace import Sizes, new_search
+
+_TAKEN, _DONE = 0, 8
+_SPINS = 200_000  # how often a helper looks for work before it takes a nap
+
+
+class Batch(Record):
+    tasks: tuple[Task, ...]
+    ends: Ints  # (tasks) the running count of jobs
+    options: Options
+    searches: tuple[Search, ...]  # one a thread
+    counters: Ints
+    stop: Ints
+
+
+@kernel
+def _work(batch: Batch, thread: int) -> None:
+    w, number = batch.searches[thread], 0
+    while atomic_read(batch.stop, 0) == 0:
+        job = atomic_add(batch.counters, _TAKEN, 1)
+        if job >= batch.ends[len(batch.ends) - 1]:
+            return
+        while job >= batch.ends[number]:
+            number += 1
+        task = batch.tasks[number]
+        w.data_pass.board[TASK] = number
+        run_job(task, w, batch.options, job - batch.ends[number] + len(task.starts))
+        atomic_add(batch.counters, _DONE, 1)
+
+
+@kernel
+def _help(batch: Batch, thread: int) -> bool:
+    """Do chunks of other threads' passes until none comes for a while. Returns whether any job is unfinished."""
+    idle = 0
+    while atomic_read(batch.counters, _DONE) < batch.ends[len(batch.ends) - 1] and atomic_read(batch.stop, 0) == 0:
+        idle += 1
+        if idle > _SPINS:
+            return True
+        state = batch.searches[(thread + idle) % len(batch.searches)].data_pass
+        chunk = claim(state)
+        while chunk >= 0:
+            finish(batch.tasks[state.board[TASK]], state, chunk, batch.searches[thread].data_pass.scratch)
+            chunk, idle = claim(state), 0
+    return False
+
+
+class Jobs(NamedTuple):
+    """One model on several data sets, each from several starts."""
+
+    model: Model
+    data: Records  # (data sets)
+    rules: Records | Rules  # (data sets), or one for all
+    penalty: float
+    starts: NDArray[np.float64]  # (data sets, starts, θ)
+    outputs: NDArray[np.float64]  # (data sets, starts, θ or more)
+    results: NDArray[np.float64]  # (data sets, starts, 4)
+    sizes: Sizes
+
+    def tasks(self) -> Records:
+        return Task.many(len(self.starts), **self._asdict())
+
+
+def run_batch(
+    jobs: Sequence[Jobs], options: Options, threads: int, advance: Callable[[int], object] | None = None
+) -> None:
+    """Run every job, filling the outputs and results. `advance` is told how many more have finished."""
+    ends = np.cumsum(np.concatenate([np.full(*each.starts.shape[:2]) for each in jobs]))
+    sizes, stop = Sizes(*map(max, zip(*(each.sizes for each in jobs)))), np.zeros(1, np.int64)
+    threads = min(threads, int(ends[-1]) * sizes.chunks)
+    searches = tuple(new_search(sizes, stop) for _ in range(threads))
+    tasks: Any = Records.join([each.tasks() for each in jobs])
+    batch = Batch(tasks, ends, options, searches, np.zeros(16, np.int64), stop)
+    stop[0] = 1  # an idle call compiles in this thread, where Ctrl-C is heard
+    _work(batch, 0)
+    _help(batch, 0)
+    stop[0] = reported = 0
+
+    def serve(thread: int) -> None:
+        _work(batch, thread)
+        while sizes.chunks > 1 and _help(batch, thread):
+            time.sleep(1e-4)
+
+    with ThreadPoolExecutor(threads) as pool:
+        try:
+            running = {pool.submit(serve, thread) for thread in range(threads)}
+            while running:
+                finished, running = wait(running, timeout=0.1)
+                for future in finished:
+                    future.result()
+                done = int(batch.counters[_DONE])
+                if advance:
+                    advance(done - reported)
+                reported = done
+        finally:
+            stop[0] = 1

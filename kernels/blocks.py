@@ -1,0 +1,155 @@
+"""The E-step on one block: gather the parts' likelihoods, run the recursions, let the parts tally."""
+
+import math
+
+from .recursions.logspace import log_backward, log_forward
+from .recursions.scaled import LEAST, backward, forward
+from .recursions.stitch import Links
+from .runtime import WIDTH, Floats, LaneGrid, Lanes, apart, exp, inline, kernel, log, maximum, splat, where
+from .structures import Data, Model, Scratch
+
+_LOG_LEAST = math.log(LEAST)
+
+
+@inline
+def cells_of(data: Data, block: int) -> LaneGrid:
+    return data.cells[data.layout.rows[block] : data.layout.rows[block + 1]]
+
+
+@inline
+def _times(a: Lanes, b: Lanes) -> Lanes:
+    return where((a > 0.0) & (b > 0.0), maximum(a * b, LEAST), 0.0)
+
+
+@kernel
+def _take_logs(values: LaneGrid, width: int, out: LaneGrid) -> None:
+    for t in range(len(values)):
+        for u in range(width):
+            out[t, u] = log(values[t, u])
+
+
+@kernel
+def _leave_logs(values: LaneGrid, width: int) -> Lanes:
+    """Turn each row of logarithms into probabilities relative to its largest. Returns the sum of those largest."""
+    offset = splat(0.0)
+    for t in range(len(values)):
+        top = values[t, 0]
+        for u in range(1, width):
+            top = maximum(top, values[t, u])
+        offset += top
+        for u in range(width):
+            values[t, u] = where(values[t, u] > -math.inf, exp(maximum(values[t, u] - top, _LOG_LEAST)), 0.0)
+    return offset
+
+
+@kernel
+def gather(model: Model, theta: Floats, data: Data, block: int, logs: bool, s: Scratch) -> Lanes:
+    """Fill the emissions, the transitions and the initial probabilities. Returns the log-likelihood factored out."""
+    k, cells, offset = model.k, cells_of(data, block), splat(0.0)
+    for number in range(len(model.responses)):
+        part, values = model.responses[number], s.values[number][: len(cells)]
+        in_logs = part.emit(part, theta, cells, values)
+        if logs and not in_logs:
+            _take_logs(values, k, values)
+        elif in_logs and not logs:
+            offset += _leave_logs(values, k)
+        for t in range(len(cells) if number else 0):
+            for u in range(k):
+                s.values[0, t, u] = (
+                    s.values[0, t, u] + values[t, u] if logs else _times(s.values[0, t, u], values[t, u])
+                )
+    for number in range(len(model.initials)):
+        part, values = model.initials[number], s.values[len(model.responses) + number]
+        part.emit(part, theta, data.heads[block : block + 1], values)
+        for u in range(k):
+            s.entering[u] = s.entering[u] * values[0, u] if number else values[0, u]
+    if model.varying:
+        model.transition.emit(model.transition, theta, cells, s.moves)
+    if logs:
+        for move in range(0 if model.varying else k * k):
+            s.moves[0, move] = theta[model.transition.offset + move]
+        _take_logs(s.moves[: len(cells) if model.varying else 1], k * k, s.log_moves)
+        for u in range(k):
+            s.entering[u] = log(s.entering[u])
+    return offset
+
+
+@kernel
+def summarise(
+    model: Model, theta: Floats, data: Data, block: int, logs: bool, best: bool, links: Links, s: Scratch
+) -> bool:
+    """The M and r that `stitch` needs, by a forward pass from each state. Returns whether they can be trusted."""
+    k, steps, last = model.k, len(cells_of(data, block)), data.layout.last[block]
+    transfer, first = links.transfer[block], s.leaving
+    gather(model, theta, data, block, logs, s)
+    for i in range(k):  # the first step goes into r, or an unlikely start would look like underflow
+        first[i] = s.entering[i] + s.values[0, 0, i] if logs else _times(s.entering[i], s.values[0, 0, i])
+        s.values[0, 0, i] = 0.0 if logs else 1.0
+    for i in range(k):
+        for j in range(k):
+            s.entering[j] = (0.0 if i == j else -math.inf) if logs else (1.0 if i == j else 0.0)
+        if logs:
+            log_forward(model, steps, last, best, s)
+        elif not forward(model, theta, steps, s):
+            return False
+        s.slope[0, i] = s.loglik[0]
+        for lane in range(WIDTH):
+            end = max(int(apart(data.layout.last)[block, lane]), 0)
+            scale = 1.0 if logs else apart(s.scale)[end, lane]
+            for j in range(k):
+                apart(transfer)[i, j, lane] = apart(s.alpha)[end, j, lane] * scale
+    if not logs:
+        _leave_logs(s.slope[:1], k)
+    for i in range(k):
+        transfer[i, k] = first[i] + s.slope[0, i] if logs else _times(first[i], s.slope[0, i])
+    return True
+
+
+@kernel
+def link(k: int, data: Data, block: int, logs: bool, links_in_logs: bool, links: Links, s: Scratch) -> None:
+    """Bring in what enters and leaves the pieces of a block, after `gather`."""
+    for u in range(k):
+        if block >= data.layout.n_linked:
+            s.leaving[u] = 0.0 if logs else 1.0
+        elif logs:
+            s.entering[u] += links.entering[block, u] if links_in_logs else log(links.entering[block, u])
+            s.leaving[u] = links.leaving[block, u] if links_in_logs else log(links.leaving[block, u])
+        else:
+            s.entering[u] *= links.entering[block, u]
+            s.leaving[u] = links.leaving[block, u]
+
+
+@kernel
+def expect(
+    model: Model, theta: Floats, data: Data, block: int, weight: Lanes, logs: bool, links: Links, s: Scratch
+) -> bool:
+    """Forward and backward: s.loglik, s.alpha and s.posterior. Returns whether it took logarithms to get them.
+
+    `logs` asks for logarithms at once, and says that the links are in logarithms.
+    """
+    steps, last = len(cells_of(data, block)), data.layout.last[block]
+    if not logs:
+        offset = gather(model, theta, data, block, False, s)
+        link(model.k, data, block, False, False, links, s)
+        if forward(model, theta, steps, s):
+            s.loglik[0] += offset
+            backward(model, theta, steps, last, weight, s)
+            return False
+    gather(model, theta, data, block, True, s)
+    link(model.k, data, block, True, logs, links, s)
+    log_forward(model, steps, last, False, s)
+    log_backward(model, steps, last, weight, s)
+    return True
+
+
+@kernel
+def tally(model: Model, theta: Floats, data: Data, block: int, curved: bool, s: Scratch) -> None:
+    """Add every part's counts and derivatives to s.sums, after `expect`."""
+    cells = cells_of(data, block)
+    for number in range(len(model.responses) + len(model.initials)):
+        initial = number - len(model.responses)
+        part = model.responses[number] if initial < 0 else model.initials[initial]
+        rows = cells if initial < 0 else data.heads[block : block + 1]
+        part.tally(part, theta, rows, s.values[number], s.posterior, s, curved)
+    if model.varying:
+        model.transition.tally(model.transition, theta, cells, s.moves, s.flows, s, curved)

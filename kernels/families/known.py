@@ -1,0 +1,24 @@
+"""Partly known states, as a response without parameters."""
+
+from ..runtime import Floats, LaneGrid, kernel, where
+from ..structures import Part, Scratch
+from .table import settle
+
+__all__ = ["emit", "settle", "tally"]
+
+
+@kernel
+def emit(part: Part, theta: Floats, cells: LaneGrid, values: LaneGrid) -> bool:
+    """values[t, u] = 0 where the state is known to be another, and 1 elsewhere."""
+    for t in range(len(cells)):
+        state = cells[t, part.column]
+        for u in range(part.width):
+            values[t, u] = where((state < u) | (state > u), 0.0, 1.0)
+    return False
+
+
+@kernel
+def tally(
+    part: Part, theta: Floats, cells: LaneGrid, values: LaneGrid, posterior: LaneGrid, s: Scratch, curved: bool
+) -> None:
+    """There is nothing to count."""

@@ -1,0 +1,69 @@
+"""A binary response with logit P(y = 1) = η."""
+
+import math
+
+from ..runtime import Floats, LaneGrid, any_lane, exp, kernel, log, minimum, splat, where
+from ..structures import Part, Scratch
+from .regression import add_gradient, add_information, has_slopes_by_state, predict
+from .table import settle
+
+__all__ = ["emit", "settle", "tally"]
+
+_MODERATE = 140.0  # two terms below this keep a probability above `scaled.LEAST`
+
+
+@kernel
+def _emit_by_odds(part: Part, theta: Floats, cells: LaneGrid, values: LaneGrid) -> bool:
+    """With shared slopes, one exp(x′β) serves all states. Returns False, unfinished, if a term is too large."""
+    k, beta = part.width, theta[part.offset :]
+    for t in range(len(cells)):
+        shared = splat(0.0)
+        for j in range(k, len(part.index)):
+            shared += beta[j] * cells[t, part.column + 1 + j - k]
+        if any_lane(abs(shared) > _MODERATE):
+            return False
+        y = cells[t, part.column]
+        values[t, 0] = where(y == y, exp(where(y == 1.0, -shared, shared)), 0.0)
+    for u in range(k - 1, -1, -1):  # state 0 comes last: its column holds the shared odds
+        if abs(beta[u]) > _MODERATE:
+            return False
+        up = math.exp(beta[u])
+        down = 1.0 / up
+        for t in range(len(cells)):
+            event = cells[t, part.column] == 1.0
+            against = values[t, 0] * where(event, down, up)
+            probability = 1.0 / (1.0 + against)
+            values[t, u] = probability
+            values[t, k + u] = where(event, against, -against) * probability
+    return True
+
+
+@kernel
+def emit(part: Part, theta: Floats, cells: LaneGrid, values: LaneGrid) -> bool:
+    """f = 1 / (1 + exp(∓η)) for y = 1 and 0, and ∂ log f / ∂η = y - P(y = 1). cells (steps, 1 + p)."""
+    if not has_slopes_by_state(part) and _emit_by_odds(part, theta, cells, values):
+        return False
+    predict(part, theta, cells, values)
+    for t in range(len(cells)):
+        y = cells[t, part.column]
+        sign = where(y == 1.0, 1.0, where(y == 0.0, -1.0, 0.0))
+        for u in range(part.width):
+            margin = sign * values[t, u]
+            small = exp(-abs(margin))
+            values[t, u] = abs(sign) * (minimum(margin, 0.0) - log(1.0 + small))
+            values[t, part.width + u] = sign * where(margin > 0.0, small, 1.0) / (1.0 + small)
+    return True
+
+
+@kernel
+def tally(
+    part: Part, theta: Floats, cells: LaneGrid, values: LaneGrid, posterior: LaneGrid, s: Scratch, curved: bool
+) -> None:
+    """The information weight is P (1 - P)."""
+    add_gradient(part, cells, values, posterior, s)
+    if curved:
+        for t in range(len(cells)):
+            for u in range(part.width):
+                miss = abs(values[t, part.width + u])
+                s.bend[t, u] = posterior[t, u] * miss * (1.0 - miss)
+        add_information(part, cells, s)

@@ -1,0 +1,1 @@
+"""Maximising the objective from one start: EM first, then quasi-Newton steps in EM's own metric."""

@@ -1,0 +1,120 @@
+"""The optimality conditions: the projected gradient at the bounds, and maxima that lie at infinity."""
+
+import math
+
+from ..runtime import kernel
+from ..structures import NONNEGATIVE, OBJECTIVE, REAL, Task
+from .em import step_towards
+from .metric import factor_blocks, factor_constraints, find_step, set_rates, violation
+from .objective import evaluate
+from .state import FLOOR, Search, copy_point, noise
+
+FINITE, INFINITE, IMPROVED = range(3)
+_FLAT = 1e-4  # information below which a direction in standardised coefficients is worth a probe
+_NO_CHANGE = 1e-6
+
+
+@kernel
+def projected_gradient(task: Task, w: Search) -> float:
+    """g′d for the d that maximises g′d - ½ d′W⁻¹d with z + d feasible, bounds included. w.target = z + d.
+
+    It is 0 exactly where the optimality conditions hold, and elsewhere about the squared distance that EM would
+    move, in standard errors. Unlike EM's weights, these do not vanish at zero, so a false boundary shows.
+    """
+    rules, m, here, n, pinned = task.rules, w.metric, w.here, len(task.rules.kind), w.counts
+    set_rates(task, here.z, here.gradient, here.stiffness, 0.1, m)
+    factor_blocks(rules, here.gradient, 1e-12, m)
+    for j in range(n):
+        pinned[j] = 0.0
+        w.pull[j] = max(here.z[j], 1.0 / (m.rate[j] + 100.0)) / m.rate[j] if rules.kind[j] == NONNEGATIVE else 0.0
+    for _ in range(30):
+        for j in range(n):
+            m.weight[j] = w.pull[j] * (1e-12 if pinned[j] else 1.0)
+            w.base[j] = 0.0 if pinned[j] else here.z[j]
+        factor_constraints(rules, m)
+        find_step(rules, m, here.gradient, w.base)
+        settled = True
+        for j in range(n):
+            at_zero = rules.kind[j] == NONNEGATIVE and here.z[j] + w.pull[j] * m.reduced[j] <= 10.0 * FLOOR
+            settled = settled and at_zero == (pinned[j] > 0.0)
+            pinned[j] = 1.0 if at_zero else 0.0
+        if settled:
+            break
+    distance = 0.0
+    for j in range(n):
+        w.target[j] = 0.0 if pinned[j] else w.base[j] + m.step[j]
+        distance += abs(m.reduced[j] * (w.target[j] - here.z[j]))
+    return distance
+
+
+@kernel
+def follow_projection(task: Task, w: Search) -> bool:
+    """Search along the projected gradient, which lets items leave or reach zero. Returns whether w.here gained."""
+    n, start = len(task.rules.kind), w.here.value[OBJECTIVE]
+    margin, share = noise(task, w.here), 1.0
+    value = step_towards(task, w, w.target, share, False)
+    while not value >= start - margin and share > 1e-8:
+        share *= 0.25
+        value = step_towards(task, w, w.target, share, False)
+    if not value >= start - margin:
+        return False
+    copy_point(n, w.trial, w.kept)
+    while share >= 1.0 and step_towards(task, w, w.target, 4.0 * share, False) > w.kept.value[OBJECTIVE] + margin:
+        share *= 4.0
+        copy_point(n, w.trial, w.kept)
+    copy_point(n, w.kept, w.here)
+    return w.here.value[OBJECTIVE] > start + margin
+
+
+@kernel
+def snap_to_bounds(task: Task, w: Search) -> None:
+    """Set to exactly 0 what the optimality conditions put there, unless that lowers the objective.
+
+    Under a stationary start transitions keep a trace, so that the distribution stays unique.
+    """
+    rules, trial, any_pinned = task.rules, w.trial, False
+    projected_gradient(task, w)
+    for j in range(len(rules.kind)):
+        trial.z[j] = w.target[j]
+        if rules.kind[j] == NONNEGATIVE and w.target[j] <= 0.0:
+            trial.z[j], any_pinned = FLOOR if w.here.stiffness[j] > 0.0 else 0.0, True
+    lowest = w.here.value[OBJECTIVE] - noise(task, w.here)
+    if any_pinned and violation(rules, trial.z) < 1e-10 and evaluate(task, w, trial, False) >= lowest:
+        copy_point(len(rules.kind), trial, w.here)
+
+
+@kernel
+def probe_infinity(task: Task, w: Search) -> int:
+    """Whether the coefficients are running off, at a point whose curvature is known.
+
+    v is their part in the directions that hold no information. They are INFINITE if doubling v costs nothing while
+    removing it does. If a shorter v is better, the search overshot: w.here moves there and is IMPROVED.
+    """
+    rules, m, here, n, v = task.rules, w.metric, w.here, len(task.rules.kind), w.direction
+    for j in range(n):
+        w.pull[j] = 0.0
+        m.weight[j] = 1e3 / _FLAT if j >= task.model.size and here.z[j] > 1e-6 else 0.0
+        v[j] = here.z[j] if rules.kind[j] == REAL and rules.reach[j] < math.inf else 0.0
+    factor_blocks(rules, w.pull, _FLAT, m)
+    factor_constraints(rules, m)
+    size = 0.0
+    for _ in range(3):
+        find_step(rules, m, v, v[:0])
+        size = 0.0
+        for j in range(task.model.size):
+            v[j] = _FLAT * m.step[j]
+            size = max(size, abs(v[j]))
+    if size < 1.0:
+        return FINITE
+    for j in range(n):
+        w.target[j] = here.z[j] + _FLAT * m.step[j]
+    value, inner = here.value[OBJECTIVE], 0.0
+    change = max(_NO_CHANGE, 10.0 * noise(task, here))
+    for share in (-0.25, -0.5, -0.75, -0.9, -1.0):
+        inner = step_towards(task, w, w.target, share, False)
+        if inner > value + change:
+            copy_point(n, w.trial, here)
+            evaluate(task, w, here, True)
+            return IMPROVED
+    outer = step_towards(task, w, w.target, 1.0, False)
+    return INFINITE if outer > value - change > inner else FINITE

@@ -1,0 +1,158 @@
+"""Steps that respect the constraints: d maximises v′d - ½ d′W⁻¹d over the feasible set's affine hull.
+
+W is diagonal for nonnegative items and block-diagonal for coefficients. Rows of probabilities are dealt with in
+closed form, and the remaining constraints through their Schur complement.
+"""
+
+import math
+
+from ..runtime import Floats, inline, kernel
+from ..structures import FIXED, NONNEGATIVE, REAL, Rules, Task
+from .linear import add_multiple, cholesky, copy, solve
+from .state import FLOOR, Metric, Point
+
+
+@inline
+def constraint_value(rules: Rules, row: int, z: Floats) -> float:
+    value = 0.0
+    for entry in range(rules.pointers[row], rules.pointers[row + 1]):
+        value += rules.coefficients[entry] * z[rules.columns[entry]]
+    return value
+
+
+@kernel
+def violation(rules: Rules, z: Floats) -> float:
+    """How far z is from meeting the general constraints, each relative to the size of its terms."""
+    worst = 0.0
+    for row in range(len(rules.targets)):
+        size = 1.0
+        for entry in range(rules.pointers[row], rules.pointers[row + 1]):
+            size += abs(rules.coefficients[entry] * z[rules.columns[entry]])
+        worst = max(worst, abs(constraint_value(rules, row, z) - rules.targets[row]) / size)
+    return worst
+
+
+@kernel
+def set_rates(task: Task, z: Floats, gradient: Floats, stiffness: Floats, least: float, m: Metric) -> None:
+    """rate = the row's expected count over its free probability, plus the stiffness, plus `least`.
+
+    A slack has no counts. Its rate is its latest multiplier, which is the curvature that it meets at its bound.
+    """
+    rules = task.rules
+    for row in range(len(rules.rows)):
+        count, mass = 0.0, 1e-300
+        for j in range(rules.rows[row, 0], rules.rows[row, 1]):
+            if rules.kind[j] == NONNEGATIVE:
+                count, mass = count + z[j] * gradient[j], mass + z[j]
+        for j in range(rules.rows[row, 0], rules.rows[row, 1]):
+            m.rate[j] = max(count / mass, 0.0) + stiffness[j] + least
+    for j in range(task.model.size, len(rules.kind)):
+        m.rate[j] = min(abs(m.reduced[j]), task.data.observations) + 1.0
+
+
+@kernel
+def factor_blocks(rules: Rules, gradient: Floats, ridge: float, m: Metric) -> None:
+    """Factor the curvature, raised where a Newton step would otherwise overshoot a coefficient's reach."""
+    for block in range(len(rules.blocks)):
+        start, size, at = rules.blocks[block, 0], rules.blocks[block, 1], rules.blocks[block, 2]
+        factor = m.factor[at:]
+        copy(size * size, m.curvature[at:], factor)
+        for j in range(size):
+            diagonal = max(factor[j * size + j], abs(gradient[start + j]) / rules.reach[start + j])
+            factor[j * size + j] = diagonal * (1.0 + 1e-12) + ridge
+            m.spare[j] = 1e-15 * diagonal
+        cholesky(size, factor, m.spare)
+
+
+@kernel
+def _apply(rules: Rules, m: Metric, v: Floats, base: Floats, out: Floats) -> None:
+    """out = W (v - row multipliers). Rows of `base` + out sum to 1, or, if `base` is empty, rows of out to 0."""
+    for j in range(len(rules.kind)):
+        out[j] = v[j] if rules.kind[j] == REAL else m.weight[j] * v[j]
+    for row in range(len(rules.rows)):
+        excess, weight = -1.0 if len(base) else 0.0, 0.0
+        for j in range(rules.rows[row, 0], rules.rows[row, 1]):
+            excess += base[j] if len(base) else 0.0
+        for j in range(rules.rows[row, 0], rules.rows[row, 1]):
+            excess, weight = excess + out[j], weight + m.weight[j]
+        multiplier = excess / weight if weight > 0.0 else 0.0
+        for j in range(rules.rows[row, 0], rules.rows[row, 1]):
+            out[j] = m.weight[j] * (v[j] - multiplier)
+    for block in range(len(rules.blocks)):
+        solve(rules.blocks[block, 1], m.factor[rules.blocks[block, 2] :], out[rules.blocks[block, 0] :])
+
+
+@kernel
+def factor_constraints(rules: Rules, m: Metric) -> None:
+    """Factor A W A′. Must follow any change to the weights or the blocks."""
+    count = len(rules.targets)
+    for row in range(count):
+        for j in range(len(rules.kind)):
+            m.spare[j] = 0.0
+        m.multipliers[row] = 0.0
+        for entry in range(rules.pointers[row], rules.pointers[row + 1]):
+            j, coefficient = rules.columns[entry], rules.coefficients[entry]
+            m.spare[j] = coefficient
+            m.multipliers[row] += 1e-14 * coefficient * coefficient * m.weight[j]
+        _apply(rules, m, m.spare, m.spare[:0], m.images[row])
+        for other in range(row + 1):
+            m.schur[row * count + other] = constraint_value(rules, other, m.images[row])
+        m.multipliers[row] += 1e-14 * m.schur[row * count + row]
+    cholesky(count, m.schur, m.multipliers)
+
+
+@kernel
+def weigh_by_size(rules: Rules, z: Floats, m: Metric) -> None:
+    """W = z / rate, with which a step along the gradient is EM's."""
+    for j in range(len(rules.kind)):
+        m.weight[j] = z[j] / m.rate[j] if rules.kind[j] == NONNEGATIVE else 0.0
+    factor_constraints(rules, m)
+
+
+@kernel
+def find_step(rules: Rules, m: Metric, v: Floats, base: Floats) -> None:
+    """m.step = W (v - multipliers) and m.reduced = v - multipliers.
+
+    `base` + step meets the equalities or, if `base` is empty, the step runs along them.
+    """
+    n, count = len(rules.kind), len(rules.targets)
+    _apply(rules, m, v, base, m.step)
+    copy(n, v, m.reduced)
+    if count:
+        for row in range(count):
+            gap = constraint_value(rules, row, base) - rules.targets[row] if len(base) else 0.0
+            m.multipliers[row] = gap + constraint_value(rules, row, m.step)
+        solve(count, m.schur, m.multipliers)
+        for row in range(count):
+            add_multiple(n, -m.multipliers[row], m.images[row], m.step)
+            for entry in range(rules.pointers[row], rules.pointers[row + 1]):
+                m.reduced[rules.columns[entry]] -= m.multipliers[row] * rules.coefficients[entry]
+    for j in range(n):
+        if rules.kind[j] != REAL:
+            m.reduced[j] = m.step[j] / m.weight[j] if m.weight[j] > 0.0 else 0.0
+
+
+@kernel
+def restore(task: Task, point: Point, zero: Floats, m: Metric) -> bool:
+    """Pull a point that is nearly feasible onto the feasible set, and set its roots. Returns whether that worked."""
+    rules, z = task.rules, point.z
+    for j in range(len(rules.kind)):
+        zero[j] = 0.0
+        z[j] = rules.centre[j] if rules.kind[j] == FIXED else z[j] if rules.kind[j] == REAL else max(z[j], FLOOR)
+    weigh_by_size(rules, z, m)
+    if len(rules.targets):
+        find_step(rules, m, zero, z)
+    else:
+        _apply(rules, m, zero, z, m.step)
+    for j in range(len(rules.kind)):
+        z[j] += m.step[j]
+        if rules.kind[j] == NONNEGATIVE:
+            if not z[j] > -1e-15:
+                return False
+            z[j] = max(z[j], FLOOR)
+            point.root[j] = math.copysign(math.sqrt(z[j]), point.root[j])
+        else:
+            point.root[j] = z[j]
+            if j < task.model.size and not z[j] > 0.0 and rules.floor[j] > 0.0:
+                return False
+    return violation(rules, z) < 1e-10

@@ -1,0 +1,51 @@
+"""The penalised log-likelihood at a point, with its gradient and curvature."""
+
+import math
+
+from ..estep import run_pass
+from ..runtime import kernel
+from ..stationary import pass_gradient, solve_stationary
+from ..structures import LOGLIK, OBJECTIVE, REAL, Task
+from .linear import copy
+from .state import Point, Search
+
+
+@kernel
+def evaluate(task: Task, w: Search, point: Point, curved: bool) -> float:
+    """ℓ(θ) - λ Σ strength θᵢ θⱼ, or -inf. By Fisher's identity, ∂ℓ/∂p is the expected count of p over p.
+
+    If `curved`, the complete-data information of the coefficients goes to w.metric.curvature.
+    """
+    model, rules, z, gradient = task.model, task.rules, point.z, point.gradient
+    matrix = z[model.transition.offset :]
+    point.value[OBJECTIVE] = -math.inf
+    point.value[LOGLIK] = -math.inf
+    if model.stationary and not solve_stationary(model.k, matrix, z, w.elimination):
+        return -math.inf
+    copy(model.size, z, w.data_pass.theta)
+    loglik = run_pass(task, w.data_pass, curved)
+    sums, checksum = w.data_pass.totals[0], loglik
+    for j in range(len(rules.kind)):
+        point.stiffness[j] = 0.0
+        gradient[j] = 0.0
+        if j < model.size and (rules.kind[j] == REAL or z[j] > 0.0):
+            gradient[j] = sums[j] if rules.kind[j] == REAL else sums[j] / z[j]
+            checksum += gradient[j]
+    if not math.isfinite(checksum):
+        return -math.inf
+    if model.stationary:
+        at = model.transition.offset
+        pass_gradient(model.k, matrix, z, gradient, gradient[at:], point.stiffness[at:], w.elimination)
+    if curved:
+        copy(model.curvature_size, sums[model.size :], w.metric.curvature)
+    penalty = 0.0
+    for pair in range(len(rules.pairs) if task.penalty else 0):
+        i, j, place = rules.pairs[pair, 0], rules.pairs[pair, 1], rules.pairs[pair, 2]
+        strength = task.penalty * rules.strengths[pair]
+        penalty += strength * z[i] * z[j]
+        gradient[i] -= 2.0 * strength * z[j]
+        if curved and place >= 0:
+            w.metric.curvature[place] += 2.0 * strength
+    point.value[OBJECTIVE] = loglik - penalty
+    point.value[LOGLIK] = loglik
+    return loglik - penalty

@@ -1,0 +1,143 @@
+"""Limited-memory BFGS on the square roots of the probabilities, starting each direction from EM's metric.
+
+In roots, a maximum at p = 0 is an ordinary one, and is reached as fast. The first direction is EM's own, and the
+updates learn the information that the hidden states withhold, which is what makes EM slow.
+"""
+
+import math
+
+from ..runtime import Floats, atomic_read, kernel
+from ..structures import FIXED, NONNEGATIVE, OBJECTIVE, REAL, Task
+from .linear import add_multiple, copy, dot
+from .metric import factor_blocks, find_step, restore, set_rates, weigh_by_size
+from .objective import evaluate
+from .state import HAS_COLLAPSED, ITERATION, MEMORY, N_UPDATES, Search, copy_point, noise
+
+_REFRESH = 8  # iterations between evaluations of the curvature
+_PATIENCE = 30  # iterations without a gain that rounding could not explain
+
+
+@kernel
+def has_collapsed(task: Task, w: Search) -> bool:
+    for j in range(task.model.size):
+        if w.here.z[j] < task.rules.floor[j]:
+            w.counters[HAS_COLLAPSED] = 1
+    return w.counters[HAS_COLLAPSED] > 0
+
+
+@kernel
+def _take_slope(task: Task, w: Search) -> float:
+    """Set the metric at w.here, and w.slope. Returns the slope's squared length."""
+    rules, m, here = task.rules, w.metric, w.here
+    set_rates(task, here.z, here.gradient, here.stiffness, 0.1, m)
+    weigh_by_size(rules, here.z, m)
+    find_step(rules, m, here.gradient, here.z[:0])
+    for j in range(len(rules.kind)):
+        w.slope[j] = m.reduced[j] * (2.0 * here.root[j] if rules.kind[j] == NONNEGATIVE else 1.0)
+    return dot(len(rules.kind), m.reduced, m.step)
+
+
+@kernel
+def _precondition(task: Task, w: Search, vector: Floats, out: Floats) -> None:
+    """The metric in terms of roots, for which dp = 2 root × d root."""
+    rules, n = task.rules, len(task.rules.kind)
+    for j in range(n):
+        w.base[j] = 0.5 / w.here.root[j] if rules.kind[j] == NONNEGATIVE else 0.0 if rules.kind[j] == FIXED else 1.0
+        w.pull[j] = vector[j] * w.base[j]
+    find_step(rules, w.metric, w.pull, w.pull[:0])
+    for j in range(n):
+        out[j] = w.metric.step[j] * w.base[j]
+
+
+@kernel
+def _find_direction(task: Task, w: Search) -> float:
+    """w.direction by the two-loop recursion. Returns the slope along it."""
+    n, updates, d = len(task.rules.kind), w.counters[N_UPDATES], w.direction
+    oldest, inverse, shares = max(updates - MEMORY, 0), w.scalars[0], w.scalars[1]
+    copy(n, w.slope, d)
+    for update in range(updates - 1, oldest - 1, -1):
+        at = update % MEMORY
+        shares[at] = inverse[at] * dot(n, w.moves[at], d)
+        add_multiple(n, -shares[at], w.turns[at], d)
+    _precondition(task, w, d, d)
+    if updates:
+        at = (updates - 1) % MEMORY
+        _precondition(task, w, w.turns[at], w.counts)
+        stretch = min(max(1.0 / (inverse[at] * dot(n, w.turns[at], w.counts)), 1.0), 1e3)
+        add_multiple(n, stretch - 1.0, d, d)
+    for update in range(oldest, updates):
+        at = update % MEMORY
+        add_multiple(n, shares[at] - inverse[at] * dot(n, w.turns[at], d), w.moves[at], d)
+    return dot(n, w.slope, d)
+
+
+@kernel
+def _try(task: Task, w: Search, length: float, curved: bool) -> float:
+    for j in range(len(task.rules.kind)):
+        root = w.here.root[j] + length * w.direction[j]
+        w.trial.root[j] = root
+        w.trial.z[j] = root * root if task.rules.kind[j] == NONNEGATIVE else root
+    return evaluate(task, w, w.trial, curved) if restore(task, w.trial, w.pull, w.metric) else -math.inf
+
+
+@kernel
+def _line_search(task: Task, w: Search, slope: float, curved: bool) -> bool:
+    """Put w.kept at a point along w.direction that is enough of a gain, going further while the ground is convex."""
+    rules, n, start = task.rules, len(task.rules.kind), w.here.value[OBJECTIVE]
+    longest = 1e6
+    for j in range(task.model.size):
+        limit = rules.reach[j] + 0.5 * abs(w.here.z[j]) if rules.kind[j] == REAL else 0.5
+        if abs(w.direction[j]) * longest > limit:
+            longest = limit / abs(w.direction[j])
+    length, margin = min(1.0, longest), noise(task, w.here)
+    value = _try(task, w, length, curved)
+    while not value >= start + 1e-4 * length * slope - margin:
+        vertex = 0.5 * slope * length / (start + slope * length - value)  # of the parabola through what is known
+        length *= min(max(vertex, 0.1), 0.5) if value > -math.inf else 0.25
+        if length * slope < 1e-3 * margin:
+            return False
+        longest, value = length, _try(task, w, length, curved)
+    copy_point(n, w.trial, w.kept)
+    while value - start > max(0.95 * length * slope, 100.0 * margin) and length < longest:
+        length = min(4.0 * length, longest)
+        value = _try(task, w, length, False)
+        if not value > w.kept.value[OBJECTIVE]:
+            break
+        copy_point(n, w.trial, w.kept)
+    return True
+
+
+@kernel
+def climb(task: Task, w: Search, goal: float, max_iter: int) -> bool:
+    """Iterate until the slope's squared length, and the gain still expected, are near `goal`. False if stuck."""
+    n, counters, idle = len(task.rules.kind), w.counters, 0
+    length = _take_slope(task, w)
+    while counters[ITERATION] < max_iter and not has_collapsed(task, w) and atomic_read(w.data_pass.stop, 0) == 0:
+        slope = _find_direction(task, w)
+        if length <= goal and slope <= 100.0 * goal:
+            return True
+        curved = task.model.curvature_size > 0 and counters[ITERATION] % _REFRESH == 0
+        if idle > _PATIENCE or not (slope > 0.0 and _line_search(task, w, slope, curved)):
+            if idle > _PATIENCE or counters[N_UPDATES] == 0:
+                return False
+            counters[N_UPDATES] = 0
+            weigh_by_size(task.rules, w.here.z, w.metric)
+            continue
+        counters[ITERATION] += 1
+        idle = 0 if w.kept.value[OBJECTIVE] > w.here.value[OBJECTIVE] + noise(task, w.here) else idle + 1
+        move, turn = w.target, w.counts
+        for j in range(n):
+            move[j], turn[j] = w.kept.root[j] - w.here.root[j], w.slope[j]
+        copy_point(n, w.kept, w.here)
+        if curved:
+            factor_blocks(task.rules, w.here.gradient, 1e-12, w.metric)
+        before, length = dot(n, move, turn), _take_slope(task, w)
+        add_multiple(n, -1.0, w.slope, turn)
+        bend = dot(n, move, turn)
+        if bend > 1e-6 * abs(before):
+            at = counters[N_UPDATES] % MEMORY
+            copy(n, move, w.moves[at])
+            copy(n, turn, w.turns[at])
+            w.scalars[0, at] = 1.0 / bend
+            counters[N_UPDATES] += 1
+    return True

@@ -1,0 +1,109 @@
+"""One job, from its start to its status."""
+
+import math
+
+from ..runtime import atomic_read, inline, kernel
+from ..structures import (
+    COLLAPSED,
+    CONVERGED,
+    EVALUATE,
+    IMPOSSIBLE,
+    ITERATIONS,
+    MAX_ITER,
+    OBJECTIVE,
+    PLAIN_EM,
+    SEPARATED,
+    STALLED,
+    STATUS,
+    Options,
+    Task,
+)
+from .boundary import IMPROVED, INFINITE, follow_projection, probe_infinity, projected_gradient, snap_to_bounds
+from .em import em_step, enter
+from .linear import copy
+from .metric import factor_blocks
+from .objective import evaluate
+from .quasi_newton import climb, has_collapsed
+from .state import HAS_COLLAPSED, ITERATION, N_UPDATES, Search, noise
+
+_WARM_UP = 6  # EM iterations that choose the hill before quasi-Newton steps climb it
+_NEAR = 1e-6  # a projected gradient that counts as zero where rounding allows no less
+
+
+@inline
+def _running(task: Task, w: Search, max_iter: int) -> bool:
+    return w.counters[ITERATION] < max_iter and not has_collapsed(task, w) and atomic_read(w.data_pass.stop, 0) == 0
+
+
+@kernel
+def _plain_em(task: Task, w: Search, max_iter: int, tolerance: float) -> int:
+    while _running(task, w, max_iter):
+        before = w.here.value[OBJECTIVE]
+        moved = em_step(task, w)
+        w.counters[ITERATION] += 1
+        # The projected gradient is never less than the gain, so a large gain spares computing it.
+        if tolerance > 0.0 and w.here.value[OBJECTIVE] - before <= 10.0 * (tolerance + noise(task, w.here)):
+            distance = projected_gradient(task, w)
+            if distance <= tolerance or not moved:
+                return CONVERGED if distance <= max(tolerance, _NEAR) else STALLED
+    return MAX_ITER
+
+
+@kernel
+def _accelerated(task: Task, w: Search, max_iter: int, tolerance: float) -> int:
+    """Climb to ever finer goals, and after each look for items that should leave or reach their bounds."""
+    goal = 1e-2
+    w.counters[N_UPDATES] = 0
+    factor_blocks(task.rules, w.here.gradient, 1e-12, w.metric)
+    while _running(task, w, max_iter):
+        stuck = not climb(task, w, goal, max_iter)
+        final = stuck or goal <= tolerance
+        if final and task.model.curvature_size:
+            evaluate(task, w, w.here, True)
+        distance = projected_gradient(task, w)
+        if final and distance <= tolerance and tolerance > 0.0:
+            return CONVERGED
+        if (final or distance > 3.0 * goal) and _running(task, w, max_iter):
+            w.counters[ITERATION] += 1
+            if not follow_projection(task, w) and stuck and tolerance > 0.0:
+                return CONVERGED if distance <= max(_NEAR, 10.0 * noise(task, w.here)) else STALLED
+        goal = max(0.3 * goal, 1e-4 * tolerance) if goal <= tolerance else max(1e-2 * goal, tolerance)
+    return MAX_ITER
+
+
+@kernel
+def _search(task: Task, w: Search, options: Options) -> int:
+    tolerance, max_iter = options.tol * options.tol, options.max_iter
+    status = _plain_em(task, w, max_iter if options.method == PLAIN_EM else min(_WARM_UP, max_iter), tolerance)
+    while True:
+        if options.method != PLAIN_EM and status != CONVERGED:
+            status = _accelerated(task, w, max_iter, tolerance)
+        if has_collapsed(task, w):
+            return COLLAPSED
+        if status == MAX_ITER:
+            return status
+        verdict = probe_infinity(task, w)
+        if verdict != IMPROVED:
+            if status == CONVERGED:
+                snap_to_bounds(task, w)
+            return SEPARATED if verdict == INFINITE else status
+        w.counters[ITERATION] += 1
+        status = _plain_em(task, w, max_iter, tolerance) if options.method == PLAIN_EM else MAX_ITER
+
+
+@kernel
+def run_job(task: Task, w: Search, options: Options, job: int) -> None:
+    """Fill row `job` of the task's outputs and results."""
+    size, here, output, result = task.model.size, w.here, task.outputs[job], task.results[job]
+    if options.method == EVALUATE:
+        copy(size, task.starts[job], here.z)
+        evaluate(task, w, here, len(output) > size)
+        copy(size, here.gradient, output)
+        copy(len(output) - size, w.metric.curvature, output[size:])
+    else:
+        w.counters[ITERATION], w.counters[HAS_COLLAPSED] = 0, 0
+        here.value[0], here.value[1] = -math.inf, -math.inf
+        result[STATUS] = _search(task, w, options) if enter(task, w, task.starts[job]) else IMPOSSIBLE
+        result[ITERATIONS] = w.counters[ITERATION]
+        copy(size, here.z, output)
+    copy(2, here.value, result)

@@ -1,0 +1,70 @@
+"""One thread's memory for a search. Vectors run over z (see `Rules`) and may be longer than a task needs."""
+
+from ..estep import Pass
+from ..runtime import FloatGrid, Floats, Ints, Record, inline, kernel
+from ..stationary import Elimination
+from ..structures import Task
+from .linear import copy
+
+# Free probabilities stay above this during a search, so that each has a gradient and can come back.
+FLOOR = 1e-20
+MEMORY = 20  # the number of quasi-Newton updates kept
+# Search.counters
+ITERATION, N_UPDATES, HAS_COLLAPSED = range(3)
+
+
+class Point(Record):
+    z: Floats
+    root: Floats  # signed square roots of the nonnegative items; other items as they are
+    gradient: Floats
+    stiffness: Floats  # see `stationary.pass_gradient`
+    value: Floats  # (2) OBJECTIVE and LOGLIK
+
+
+class Metric(Record):
+    """The inverse of the complete-data information: `weight` for nonnegative items, `factor` for coefficients."""
+
+    rate: Floats  # for a probability, about the expected count of its row
+    weight: Floats
+    curvature: Floats
+    factor: Floats  # Cholesky factors of the curvature's blocks
+    images: FloatGrid  # (constraints, z) the metric applied to each constraint
+    schur: Floats  # (constraints²)
+    multipliers: Floats
+    spare: Floats
+    step: Floats  # the result of `metric.find_step`
+    reduced: Floats  # and the gradient less its multipliers
+
+
+class Search(Record):
+    data_pass: Pass
+    elimination: Elimination
+    metric: Metric
+    counters: Ints
+    here: Point
+    trial: Point
+    kept: Point  # the best trial so far
+    target: Floats  # the point that an M-step or a projected gradient leads to
+    counts: Floats
+    base: Floats
+    pull: Floats
+    slope: Floats  # the reduced gradient by roots
+    direction: Floats
+    moves: FloatGrid  # (MEMORY, z) steps taken
+    turns: FloatGrid  # (MEMORY, z) the fall in slope over each
+    scalars: FloatGrid  # (2, MEMORY)
+
+
+@kernel
+def copy_point(n: int, source: Point, target: Point) -> None:
+    copy(n, source.z, target.z)
+    copy(n, source.root, target.root)
+    copy(n, source.gradient, target.gradient)
+    copy(n, source.stiffness, target.stiffness)
+    copy(2, source.value, target.value)
+
+
+@inline
+def noise(task: Task, point: Point) -> float:
+    """A change in the objective that rounding could explain."""
+    return 1e-14 * (abs(point.value[0]) + task.data.observations)

@@ -1,0 +1,66 @@
+"""exp and log of lanes, to about one unit in the last place. Numba has no vector form of either."""
+
+import math
+from typing import Any
+
+from .jit import inline
+from .lanes import BITS, VECTOR, WIDTH, Lanes, function, lanes_type, maximum, minimum, splat, where
+
+_LN2_HIGH = 0.693145751953125  # few enough bits that its product with an exponent is exact
+_LN2_LOW = 1.42860682030941723212e-6
+_LOG2_E = 1 / math.log(2)
+_ROUNDER = 1.5 * 2.0**52  # adding it rounds to a whole number, which then sits in the lowest bits
+_EXP_SERIES = tuple(1 / math.factorial(n) for n in range(13, -1, -1))
+_LOG_SERIES = tuple(2 / n for n in range(21, 0, -2))
+_ROOT_TWO = math.sqrt(2)
+
+
+def _bits(value: int) -> Any:
+    return BITS([value] * WIDTH)
+
+
+@function(lanes_type)
+def _power_of_two(builder: Any, rounded: Any) -> Any:
+    """2ⁿ from n + _ROUNDER."""
+    return builder.bitcast(builder.shl(builder.add(builder.bitcast(rounded, BITS), _bits(1023)), _bits(52)), VECTOR)
+
+
+@function(lanes_type)
+def _exponent(builder: Any, x: Any) -> Any:
+    field = builder.or_(builder.lshr(builder.bitcast(x, BITS), _bits(52)), _bits(1075 << 52))
+    return builder.fsub(builder.bitcast(field, VECTOR), VECTOR([2.0**52 + 1023] * WIDTH))
+
+
+@function(lanes_type)
+def _mantissa(builder: Any, x: Any) -> Any:
+    fraction = builder.and_(builder.bitcast(x, BITS), _bits(2**52 - 1))
+    return builder.bitcast(builder.or_(fraction, _bits(1023 << 52)), VECTOR)
+
+
+@inline
+def exp(x: Lanes) -> Lanes:
+    """eˣ = 2ⁿ eʳ with |r| ≤ ½ log 2. It is 0 below -700 and stays at e⁷⁰⁰ above 700."""
+    clamped = minimum(700.0, maximum(-700.0, x))
+    rounded = clamped * _LOG2_E + _ROUNDER
+    n = rounded - _ROUNDER
+    r = clamped - n * _LN2_HIGH - n * _LN2_LOW
+    series = splat(_EXP_SERIES[0])
+    for term in range(1, len(_EXP_SERIES)):
+        series = series * r + _EXP_SERIES[term]
+    return where(x < -700.0, 0.0, series * _power_of_two(rounded))
+
+
+@inline
+def log(x: Lanes) -> Lanes:
+    """log x = n log 2 + 2 artanh((m - 1) / (m + 1)) for finite x = 2ⁿ m; -inf unless x is positive."""
+    subnormal = x < 1e-300
+    lifted = where(subnormal, x * 2.0**100, x)
+    mantissa = _mantissa(lifted)
+    high = mantissa > _ROOT_TWO
+    n = _exponent(lifted) + where(high, 1.0, 0.0) - where(subnormal, 100.0, 0.0)
+    mantissa = where(high, 0.5 * mantissa, mantissa)
+    s = (mantissa - 1.0) / (mantissa + 1.0)
+    series = splat(_LOG_SERIES[0])
+    for term in range(1, len(_LOG_SERIES)):
+        series = series * (s * s) + _LOG_SERIES[term]
+    return where(x > 0.0, n * _LN2_HIGH + (n * _LN2_LOW + s * series), -math.inf)

@@ -1,0 +1,146 @@
+"""Grids: bare views of contiguous NumPy arrays, whose items may be lanes or records.
+
+A grid takes `len`, whole-number indices and a slice of its first axis. Indices never count from the end, and are
+checked only under NUMBA_BOUNDSCHECK=1. In Python, a grid of lanes is an array with a last axis of WIDTH.
+"""
+
+import math
+import operator
+from typing import Annotated, Any
+
+import numpy as np
+from llvmlite import ir
+from numba import config, types
+from numba.core import cgutils
+from numba.core.typing.templates import AbstractTemplate, infer_global
+from numba.extending import intrinsic, lower_builtin, models, register_model
+from numpy.typing import NDArray
+
+from .lanes import WIDTH, as_vector, lanes_type
+
+WORD = ir.IntType(64)
+
+
+class GridType(types.Type):
+    def __init__(self, item: Any, ndim: int) -> None:
+        self.item, self.ndim = item, ndim
+        self.dtype = np.dtype(np.float64 if item in (types.float64, lanes_type) else np.int64)
+        self.tail = (WIDTH,) if item == lanes_type else ()
+        super().__init__(f"grid({item}, {ndim})")
+
+    def words(self, array: NDArray[Any]) -> tuple[int, ...]:
+        """The address and shape of an array, which must have this grid's dtype and layout."""
+        fits = array.ndim == self.ndim + len(self.tail) and array.shape[self.ndim :] == self.tail
+        if not (fits and array.dtype == self.dtype and array.flags.c_contiguous):
+            raise TypeError(f"Expected a contiguous {self}, got {array.dtype} of shape {array.shape}")
+        return (array.ctypes.data, *array.shape[: self.ndim])
+
+
+Floats = Annotated[NDArray[Any], GridType(types.float64, 1)]
+FloatGrid = Annotated[NDArray[Any], GridType(types.float64, 2)]
+Ints = Annotated[NDArray[Any], GridType(types.int64, 1)]
+IntGrid = Annotated[NDArray[Any], GridType(types.int64, 2)]
+LaneRow = Annotated[NDArray[Any], GridType(lanes_type, 1)]
+LaneGrid = Annotated[NDArray[Any], GridType(lanes_type, 2)]
+LaneCube = Annotated[NDArray[Any], GridType(lanes_type, 3)]
+
+
+def lane_zeros(*shape: int) -> NDArray[Any]:
+    """A grid of lanes that starts on a cache line, so that no vector straddles two."""
+    size = math.prod(shape) * WIDTH
+    memory = np.zeros(size + 8)
+    skip = -memory.ctypes.data % 64 // 8
+    return memory[skip : skip + size].reshape(*shape, WIDTH)
+
+
+@register_model(GridType)
+class _GridModel(models.StructModel):
+    def __init__(self, manager: Any, kind: GridType) -> None:
+        axes = [(f"axis{axis}", types.int64) for axis in range(kind.ndim)]
+        super().__init__(manager, kind, [("data", types.CPointer(kind.item)), *axes])
+
+
+def _indices(index: Any) -> list[Any]:
+    return list(index) if isinstance(index, types.BaseTuple) else [index]
+
+
+def _indexed(grid: GridType, index: Any) -> Any:
+    """The type of grid[index]."""
+    if isinstance(index, types.SliceType):
+        return grid
+    if not all(isinstance(kind, types.Integer) for kind in _indices(index)):
+        return None
+    left = grid.ndim - len(_indices(index))
+    return GridType(grid.item, left) if left else grid.item
+
+
+@infer_global(operator.getitem)
+class _GetItem(AbstractTemplate):
+    def generic(self, kinds: Any, _: Any) -> Any:
+        result = isinstance(kinds[0], GridType) and _indexed(*kinds)
+        return result(*kinds) if isinstance(result, types.Type) else None
+
+
+@infer_global(operator.setitem)
+class _SetItem(AbstractTemplate):
+    def generic(self, kinds: Any, _: Any) -> Any:
+        grid = kinds[0]
+        return types.none(*kinds) if isinstance(grid, GridType) and _indexed(grid, kinds[1]) == grid.item else None
+
+
+@infer_global(len)
+class _Length(AbstractTemplate):
+    def generic(self, kinds: Any, _: Any) -> Any:
+        return types.int64(*kinds) if isinstance(kinds[0], GridType) else None
+
+
+def locate(context: Any, builder: Any, kinds: Any, values: Any) -> tuple[Any, list[Any]]:
+    """The pointer to grid[index], and the shape of what lies there."""
+    data, *shape = cgutils.unpack_tuple(builder, values[0], kinds[0].ndim + 1)
+    if isinstance(kinds[1], types.SliceType):
+        span = context.make_helper(builder, kinds[1], values[1])
+        stop = builder.select(builder.icmp_signed("<", span.stop, shape[0]), span.stop, shape[0])
+        indices, left = [span.start], [builder.sub(stop, span.start), *shape[1:]]
+    else:
+        given = cgutils.unpack_tuple(builder, values[1]) if isinstance(kinds[1], types.BaseTuple) else [values[1]]
+        indices = [context.cast(builder, *pair, types.int64) for pair in zip(given, _indices(kinds[1]))]
+        left = shape[len(indices) :]
+        for index, size in zip(indices, shape) if config.BOUNDSCHECK else ():
+            cgutils.do_boundscheck(context, builder, index, size)
+    offset = indices[0]
+    for axis in range(1, len(shape)):
+        offset = builder.add(builder.mul(offset, shape[axis]), indices[axis] if axis < len(indices) else WORD(0))
+    return builder.gep(data, [offset], inbounds=True), left
+
+
+@lower_builtin(operator.getitem, GridType, types.Any)
+def _get_item(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    pointer, shape = locate(context, builder, signature.args, values)
+    return cgutils.pack_struct(builder, [pointer, *shape]) if shape else builder.load(pointer, align=8)
+
+
+@lower_builtin(operator.setitem, GridType, types.Any, types.Any)
+def _set_item(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    grid, _, given = signature.args
+    if grid.item == lanes_type:
+        value = as_vector(context, builder, values[2], given)
+    else:
+        value = context.cast(builder, values[2], given, grid.item)
+    builder.store(value, locate(context, builder, signature.args, values)[0], align=8)
+    return context.get_dummy_value()
+
+
+@lower_builtin(len, GridType)
+def _length(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    return builder.extract_value(values[0], 1)
+
+
+@intrinsic
+def apart(_: Any, grid: Any) -> Any:
+    """The same memory as a grid of lanes, seen as numbers: the lane is a last index."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        data, *shape = cgutils.unpack_tuple(builder, values[0], grid.ndim + 1)
+        return cgutils.pack_struct(builder, [builder.bitcast(data, ir.DoubleType().as_pointer()), *shape, WORD(WIDTH)])
+
+    return GridType(types.float64, grid.ndim + 1)(grid), build

@@ -1,0 +1,107 @@
+"""Allocating one thread's memory, large enough for any of a batch's tasks."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from .estep import BOARD_SIZE, Pass
+from .optimise.state import MEMORY, Metric, Point, Search
+from .recursions.stitch import Links
+from .runtime import Ints, lane_zeros
+from .stationary import Elimination
+from .structures import Layout, Model, Rules, Scratch
+
+
+class Sizes(NamedTuple):
+    k: int
+    parts: int
+    steps: int
+    varying_steps: int
+    linked: int
+    chunks: int
+    sums: int
+    z: int
+    curvature: int
+    constraints: int
+
+    @classmethod
+    def of(cls, model: Model, layouts: Sequence[Layout], rules: Rules) -> "Sizes":
+        tallest = max(layout.tallest for layout in layouts)
+        return cls(
+            k=model.k,
+            parts=len(model.responses) + len(model.initials),
+            steps=tallest,
+            varying_steps=tallest if model.varying else 1,
+            linked=max(layout.n_linked for layout in layouts),
+            chunks=max(len(layout.chunks) for layout in layouts) - 1,
+            sums=model.size + model.curvature_size + 1,
+            z=len(rules.kind),
+            curvature=model.curvature_size,
+            constraints=len(rules.targets),
+        )
+
+
+def new_pass(sizes: Sizes, stop: Ints) -> Pass:
+    k, steps = sizes.k, sizes.steps
+    scratch = Scratch(
+        values=lane_zeros(sizes.parts, steps, 3 * k + 2),
+        entering=lane_zeros(k),
+        leaving=lane_zeros(k),
+        alpha=lane_zeros(steps, k),
+        scale=lane_zeros(steps),
+        ahead=lane_zeros(steps, k),
+        posterior=lane_zeros(steps, k),
+        moves=lane_zeros(sizes.varying_steps, k * k),
+        log_moves=lane_zeros(sizes.varying_steps, k * k),
+        flows=lane_zeros(sizes.varying_steps, k * k),
+        slope=lane_zeros(steps, k + 1),
+        bend=lane_zeros(steps, k + 1),
+        sums=lane_zeros(sizes.sums),
+        loglik=lane_zeros(1),
+    )
+    links = Links(lane_zeros(sizes.linked, k, k + 1), lane_zeros(sizes.linked, k), lane_zeros(sizes.linked, k))
+    board = np.zeros(BOARD_SIZE + 16, np.int64)  # the spare words keep two boards off one cache line
+    return Pass(board, stop, np.zeros(sizes.z), links, np.zeros((sizes.chunks, sizes.sums)), scratch)
+
+
+def new_elimination(k: int) -> Elimination:
+    return Elimination(np.zeros((k, k)), np.zeros(k, np.int64), np.zeros(k), np.zeros(k))
+
+
+def new_search(sizes: Sizes, stop: Ints) -> Search:
+    vectors = iter(np.zeros((26, sizes.z + 2)))
+
+    def point() -> Point:
+        return Point(next(vectors), next(vectors), next(vectors), next(vectors), next(vectors))
+
+    metric = Metric(
+        rate=next(vectors),
+        weight=next(vectors),
+        curvature=np.zeros(sizes.curvature),
+        factor=np.zeros(sizes.curvature),
+        images=np.zeros((sizes.constraints, sizes.z)),
+        schur=np.zeros(sizes.constraints**2),
+        multipliers=np.zeros(sizes.constraints),
+        spare=next(vectors),
+        step=next(vectors),
+        reduced=next(vectors),
+    )
+    return Search(
+        data_pass=new_pass(sizes, stop),
+        elimination=new_elimination(sizes.k),
+        metric=metric,
+        counters=np.zeros(16, np.int64),
+        here=point(),
+        trial=point(),
+        kept=point(),
+        target=next(vectors),
+        counts=next(vectors),
+        base=next(vectors),
+        pull=next(vectors),
+        slope=next(vectors),
+        direction=next(vectors),
+        moves=np.zeros((MEMORY, sizes.z)),
+        turns=np.zeros((MEMORY, sizes.z)),
+        scalars=np.zeros((2, MEMORY)),
+    )
