@@ -1,0 +1,15 @@
+"""Hidden Markov models with constraints, penalties and inference, estimated fast. The manual is in docs/."""
+
+from .api.assessment import Assessment
+from .api.fit import Fit
+from .api.fits import Fits
+from .api.given import Given
+from .api.hmm import HMM, load
+from .api.results import Bootstrap, LikelihoodRatio, Profile
+from .api.selection import CrossValidation, Selection, compare, cross_validate, lr_test, select
+from .data import datasets
+from .data.panel import Panel
+from .errors import DataError, FitWarning, ModelError
+from .model.families import Categorical, Gaussian, Logit, Ordinal, Poisson
+
+__version__ = "0.1.0"

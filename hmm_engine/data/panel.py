@@ -19,7 +19,7 @@ from .pieces import Pieces, reorder
 from .reading import Options, read_table
 from .sequences import checked_lengths, stack
 from .steps import Step, read_step
-from .storage import Stored, comparable, frozen, is_missing, natural, ranked, series_of, store
+from .storage import Coded, Stored, comparable, frozen, is_missing, natural, ranked, series_of, store
 from .times import read_times
 from .units import (
     checked_weights,
@@ -192,6 +192,11 @@ class Panel:
         return 0 if self._grid.slots is None else self.n_occasions - len(self._grid.slots)
 
     @property
+    def given_rows(self) -> NDArray[np.int64]:
+        """The grid rows that were not inserted."""
+        return np.arange(self.n_occasions) if self._grid.slots is None else frozen(self._grid.slots)
+
+    @property
     def weights(self) -> NDArray[np.float64]:
         """Each unit's frequency."""
         return frozen(np.ones(self.n_units) if self._weights is None else self._weights)
@@ -226,6 +231,15 @@ class Panel:
         else:
             found = match(cells, levels, name, where)
         return Factor(self._on_grid(name, found.codes, -1), found.levels, found.declared)
+
+    def is_ordered(self, name: str) -> bool:
+        """Whether a column is an ordered categorical. Alphabetical categories that nobody ordered are not."""
+        cells = self._source(name)[0]
+        if isinstance(cells, Factor):
+            return cells.declared
+        if not isinstance(cells, Coded) or cells.dtype is None:
+            return False
+        return bool(cells.dtype.ordered or not cells.dtype.categories.is_monotonic_increasing)
 
     def times(self) -> Factor:
         """The calendar time of every grid row, or its position in its unit if there is no time column."""

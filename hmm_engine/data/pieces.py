@@ -8,10 +8,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..errors import DataError
 from .grid import Grid, offsets, positions
 
 if TYPE_CHECKING:
     from .panel import Panel
+
+MAX_COPIES = 20_000_000
 
 
 class Pieces(Sequence["Panel"]):
@@ -19,7 +22,7 @@ class Pieces(Sequence["Panel"]):
 
     def __init__(self, panel: Panel, cuts: NDArray[np.int64]) -> None:
         grid = panel._grid
-        self._panel = panel
+        self.panel, self.cuts = panel, cuts
         self._cuts = np.column_stack([cuts, grid.bounds[cuts], grid.given_bounds[cuts]])
 
     def __len__(self) -> int:
@@ -31,10 +34,10 @@ class Pieces(Sequence["Panel"]):
         position = range(len(self))[position]
         (first, start, given_start), (last, stop, given_stop) = self._cuts[position : position + 2].tolist()
         rows, given = slice(start, stop), slice(given_start, given_stop)
-        grid = self._panel._grid
+        grid = self.panel._grid
         bounds = grid.bounds[first : last + 1] - start
         slots = None if grid.slots is None or stop - start == given_stop - given_start else grid.slots[given] - start
-        return _select(self._panel, slice(first, last), rows, given, bounds, slots)
+        return _select(self.panel, slice(first, last), rows, given, bounds, slots)
 
 
 def reorder(panel: Panel, units: NDArray[np.intp]) -> Panel:
@@ -46,6 +49,27 @@ def reorder(panel: Panel, units: NDArray[np.intp]) -> Panel:
     given_bounds, given = _rows_of(grid.given_bounds, units)
     slots = grid.slots[given] + np.repeat(bounds[:-1] - grid.bounds[units], np.diff(given_bounds))
     return _select(panel, units, rows, given, bounds, slots)
+
+
+def copies(panel: Panel, times: int) -> Panel:
+    """The panel `times` over, with each unit as often as its weight says. A new first id column tells copies apart."""
+    counts = panel.weights.astype(np.int64)
+    if counts.sum() * times > MAX_COPIES:
+        raise DataError(f"The weights stand for {counts.sum():,} units, too many to simulate one by one.")
+    units = np.repeat(np.arange(panel.n_units), counts)
+    copy = (positions(offsets(counts[counts > 0])) + counts.max() * np.arange(times)[:, None]).ravel()
+    order = np.argsort(copy, kind="stable")
+    result, name = reorder(panel, np.tile(units, times)[order]), "copy"
+    while name in panel.columns:
+        name += "_"
+    return result._with(
+        id=(name, *panel.id),
+        weight=None,
+        columns=(name, *(column for column in panel.columns if column != panel.weight)),
+        _keys={name: copy[order], **result._keys},
+        _cells={column: cells for column, cells in result._cells.items() if column != panel.weight},
+        _weights=None,
+    )
 
 
 def _rows_of(bounds: NDArray[np.int64], units: NDArray[np.intp]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:

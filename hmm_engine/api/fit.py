@@ -1,0 +1,222 @@
+"""The result of a fit."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..checks import one_of, whole_number
+from ..data.panel import Panel
+from ..errors import ModelError
+from ..estimation.estimate import Estimate
+from ..estimation.options import Options
+from ..estimation.search import STATUS_NAMES
+from ..inference.bootstrap import bootstrap
+from ..inference.covariance import covariance
+from ..inference.profile import Profiler, can_profile
+from ..inference.reported import places_of, reported_names
+from ..inference.wald import wald_table
+from . import storage
+from .assessment import Assessment
+from .display import Summary, warn
+from .given import Given
+from .results import Bootstrap, Profile
+from .summary import summarise
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit(Given):
+    _setting: Estimate
+    _PLOTS = (*Given._PLOTS, "coefficients", "starts", "profile")
+
+    def __repr__(self) -> str:
+        return f"<Fit of {self.model!r}: {self.status}, log-likelihood {self.loglik:.4f}>"
+
+    @property
+    def panel(self) -> Panel:
+        """The data that were fitted. A loaded fit has none."""
+        return self._setting.data
+
+    @property
+    def loglik(self) -> float:
+        return self._setting.loglik
+
+    @property
+    def objective(self) -> float:
+        """The log-likelihood less the penalty."""
+        return self._setting.objective
+
+    @property
+    def status(self) -> str:
+        """One of "converged", "max_iter", "separated" (the maximum lies at infinity) and "failed"."""
+        return self._setting.status
+
+    @property
+    def converged(self) -> bool:
+        return self.status == "converged"
+
+    @property
+    def iterations(self) -> int:
+        return self._setting.iterations
+
+    @property
+    def seed(self) -> int:
+        return self._setting.options.seed
+
+    @property
+    def starts(self) -> pd.DataFrame:
+        """Where each start ended. The objective is NaN if a Gaussian state collapsed."""
+        objective, iterations, status = self._setting.trials.T
+        columns = {
+            "objective": objective,
+            "iterations": iterations.astype(int),
+            "status": STATUS_NAMES[status.astype(int)],
+        }
+        return pd.DataFrame(columns, copy=True).rename_axis("start")
+
+    @property
+    def n_params(self) -> int:
+        """The dimension of the feasible set."""
+        return self._setting.n_params
+
+    @property
+    def n_params_adjusted(self) -> int:
+        """Visser's count: the free parameters, less those estimated at 0, plus those estimated at 1."""
+        return self._setting.n_params_adjusted
+
+    @property
+    def n_obs(self) -> int:
+        """The weighted number of occasions with a scored response."""
+        return self._setting.counts.n_obs
+
+    @property
+    def n_units(self) -> int:
+        return self._setting.counts.n_units
+
+    @property
+    def aic(self) -> float:
+        return self._setting.criterion("aic")
+
+    @property
+    def bic(self) -> float:
+        """With log(n_obs), as in Visser's chapter and depmixS4."""
+        return self._setting.criterion("bic")
+
+    @property
+    def bic_units(self) -> float:
+        """With log(n_units), as in LMest."""
+        return self._setting.criterion("bic_units")
+
+    @property
+    def aic_adjusted(self) -> float:
+        return self._setting.criterion("aic_adjusted")
+
+    @property
+    def bic_adjusted(self) -> float:
+        return self._setting.criterion("bic_adjusted")
+
+    @property
+    def se(self) -> pd.Series:
+        """From the observed information. NaN for a parameter that is fixed, on the boundary or unidentified."""
+        index = self.params.index
+        return pd.Series(covariance(self._setting).se[: len(index)], index, name="se")
+
+    def cov(self, kind: str = "observed") -> pd.DataFrame:
+        """`kind` is "observed", "sandwich" (by unit), or "complete" (complete-data information, which is too small)."""
+        index = self.params.index
+        return pd.DataFrame(covariance(self._setting, kind).matrix[: len(index), : len(index)], index, index, copy=True)
+
+    def table(self, cov: str = "observed", level: float = 0.95) -> pd.DataFrame:
+        """Estimates with Wald tests and intervals, followed by each regression's `mu` and `alpha`."""
+        return wald_table(self._setting, cov, level)
+
+    def conf_int(
+        self, names: str | Sequence[str] | None = None, level: float = 0.95, method: str = "wald", **options: Any
+    ) -> pd.DataFrame:
+        """`method` is "wald" (which takes `cov=`), "profile", or "bootstrap" (which takes the options of `bootstrap`).
+
+        If a profile finds a higher maximum, there is a warning, and that fit is in the table's `attrs["better"]`.
+        """
+        structure = self._setting.structure
+        known = reported_names(structure)
+        places = list(range(structure.size)) if names is None else places_of(known, names)  # type: ignore[arg-type]
+        if one_of("method", method, ("wald", "profile", "bootstrap")) == "wald":
+            return self.table(level=level, **options).iloc[places][["lower", "upper"]]
+        if method == "bootstrap":
+            return self.bootstrap(**options).conf_int(level).iloc[places]
+        bounds, better = np.full((len(places), 2), np.nan), []
+        for row, place in zip(bounds, places):
+            if can_profile(structure, place) or not (names is None or place < structure.size):
+                profiler = Profiler(self._setting, place, **options)
+                row[:] = profiler.bound(-1, level), profiler.bound(1, level)
+                better += filter(None, [profiler.better()])
+        table = pd.DataFrame(bounds, pd.Index(known, name="parameter")[places], ["lower", "upper"])
+        if better:
+            table.attrs["better"] = self._handed_back(max(better, key=lambda each: each.objective), "attrs['better']")
+        return table
+
+    def profile(
+        self, name: str, values: Sequence[float] | None = None, level: float = 0.95, points: int = 21
+    ) -> Profile:
+        """The highest objective with one parameter held at each of `values`, by default around its interval."""
+        known = reported_names(self._setting.structure)
+        if len(places := places_of(known, name)) > 1:
+            raise ModelError(f"A profile is of one parameter, and {name!r} stands for {len(places)}.")
+        profiler = Profiler(self._setting, places[0])
+        lower, upper = profiler.bound(-1, level), profiler.bound(1, level)
+        grid = (
+            profiler.grid(lower, upper, whole_number("points", points, 2))
+            if values is None
+            else np.array(values, float, ndmin=1)
+        )
+        curve, better = profiler.curve(grid), profiler.better()
+        table = pd.DataFrame({"value": grid, "objective": curve, "deviance": 2 * (self.objective - curve)})
+        return Profile(
+            known[places[0]], profiler.value, lower, upper, level, table, better and self._handed_back(better, "better")
+        )
+
+    def _handed_back(self, better: Estimate, where: str) -> Fit:
+        warn([
+            f"The profile found a higher maximum ({better.objective:.4f}, against {self.objective:.4f}), so its intervals "
+            f"are about the wrong point. The higher fit is in the result's .{where}."
+        ])  # fmt: skip
+        return Fit(replace(better, options=self._setting.options))
+
+    def bootstrap(
+        self, replicates: int = 500, kind: str = "parametric", *, starts: int = 5, **options: Any
+    ) -> Bootstrap:
+        """Refit to data drawn from the fit ("parametric") or to resampled units ("unit"), with `fit`'s options.
+
+        Each replicate starts from the estimate, and from `starts - 1` fresh points.
+        """
+        kind = one_of("kind", "unit" if kind == "units" else kind, ("parametric", "unit"))
+        settings = Options.of(starts=starts, **options)
+        rows, statuses = bootstrap(self._setting, whole_number("replicates", replicates, 2), kind, settings)
+        names = pd.Index(reported_names(self._setting.structure), name="parameter")
+        result = Bootstrap(
+            kind, pd.DataFrame(rows, columns=names).rename_axis("replicate"), pd.Series(statuses, name="status")
+        )
+        warn([result.note])
+        return result
+
+    def assess(
+        self, panel: Panel | None = None, replicates: int = 199, *, starts: int = 3, **options: Any
+    ) -> Assessment:
+        """Goodness of fit on the fitted data or a held-out `panel`, with p-values from a bootstrap that refits."""
+        result = Assessment.of(
+            self._setting, panel, whole_number("replicates", replicates, 0), Options.of(starts=starts, **options)
+        )
+        warn([result.note])
+        return result
+
+    def summary(self, cov: str = "observed") -> Summary:
+        return summarise(self._setting, cov)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fit as JSON, without any row of the data. `hmm_engine.load` reads it back."""
+        storage.save(self._setting, path)

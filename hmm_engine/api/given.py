@@ -1,0 +1,158 @@
+"""A model with values for its parameters: what `HMM.at` returns, and what every `Fit` is too."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Array
+from ..checks import one_of, whole_number
+from ..data.panel import Panel
+from ..data.pieces import copies
+from ..errors import DataError, ModelError
+from ..prediction import chain
+from ..prediction.applied import Applied
+from ..prediction.forecast import forecast
+from ..prediction.setting import Setting
+from ..prediction.simulation import simulate
+from .display import Shown, Summary
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from .hmm import HMM
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Given(Shown):
+    """Tables by occasion are indexed by unit and time. They include skipped occasions, and omit those conditioned on."""
+
+    _setting: Setting
+    _PLOTS: ClassVar[tuple[str, ...]] = ("transition", "states", "paths", "response")
+
+    @property
+    def model(self) -> HMM:
+        return self._setting.structure.spec  # type: ignore[return-value]
+
+    @property
+    def params(self) -> pd.Series:
+        index = pd.Index(self._setting.structure.names, name="parameter")
+        return pd.Series(self._setting.theta, index, name="estimate", copy=True)
+
+    @property
+    def initial(self) -> Array:
+        """(k), averaged over the data where it varies."""
+        return self._setting.initial.copy()
+
+    @property
+    def transition(self) -> Array:
+        """(k, k) from the row's state to the column's, averaged over the data where it varies."""
+        return self._setting.transition.copy()
+
+    def initial_at(self, frame: Any) -> Array:
+        """(rows, k) at each row of a table of covariates. A lag is read from a column `lag(x)` or else `x`."""
+        return chain.initial_at(self._setting, _as_rows(frame))
+
+    def transition_at(self, frame: Any) -> Array:
+        """(rows, k, k) at each row of a table of covariates, or of times. A lag is read as in `initial_at`."""
+        return chain.transition_at(self._setting, _as_rows(frame))
+
+    def score(self, panel: Panel) -> float:
+        """The log-likelihood, never penalised; -inf for impossible data."""
+        return Applied.of(self._setting, panel).loglik()
+
+    def filter(self, panel: Panel) -> pd.DataFrame:
+        """The probability of each state, given the responses so far."""
+        return self._probabilities(panel, smoothed=False)
+
+    def smooth(self, panel: Panel) -> pd.DataFrame:
+        """The probability of each state, given all the unit's responses."""
+        return self._probabilities(panel, smoothed=True)
+
+    def _probabilities(self, panel: Panel, smoothed: bool) -> pd.DataFrame:
+        applied = Applied.of(self._setting, panel)
+        applied.refuse_impossible()
+        return _by_occasion(applied, applied.probabilities(smoothed), pd.RangeIndex(self.model.states, name="state"))
+
+    def decode(self, panel: Panel) -> pd.Series:
+        """The most probable path of states (Viterbi)."""
+        applied = Applied.of(self._setting, panel)
+        applied.refuse_impossible()
+        path = _by_occasion(applied, applied.path()[:, None], ["state"])["state"]
+        return path.astype("Int64" if path.hasnans else "int64")
+
+    def fitted(self, panel: Panel) -> pd.DataFrame:
+        """The expected response in each state. Several responses, or levels that are text, add a level of columns."""
+        applied, states = Applied.of(self._setting, panel), pd.RangeIndex(self.model.states, name="state")
+        found = applied.expectations()
+        columns = (
+            states
+            if len(found) == 1
+            else pd.MultiIndex.from_product([list(found), states], names=["response", "state"])
+        )
+        return _by_occasion(applied, np.hstack(list(found.values())), columns)
+
+    def predict(self, panel: Panel) -> pd.DataFrame:
+        """Each response given earlier ones: its mean, the event's probability, or a column `y[level]` for each level."""
+        applied = Applied.of(self._setting, panel)
+        found = applied.predictions()
+        return _by_occasion(applied, np.column_stack(list(found.values())), list(found))
+
+    def forecast(self, panel: Panel, steps: int = 1, future: Any = None) -> pd.DataFrame:
+        """As `predict`, for `steps` occasions past each unit's end. `future` is a table of ids, times and covariates."""
+        if not isinstance(panel, Panel):
+            raise DataError(f"The data must be a Panel, not a {type(panel).__name__}.")
+        extended, rows, columns = forecast(self._setting, panel, whole_number("steps", steps, 1), future)
+        return pd.DataFrame(columns, extended.index(rows))
+
+    def simulate(
+        self,
+        units: int | None = None,
+        length: Any = None,
+        *,
+        like: Panel | None = None,
+        seed: int | np.random.Generator | None = None,
+        state_column: str = "state",
+    ) -> Panel:
+        """Draw a panel, with the true path in `state_column`.
+
+        `like` gives the covariates, lengths, missing cells and conditioned values. Its weighted units become
+        independent copies, told apart by a new id column.
+        """
+        if (like is None) == (length is None) or (like is not None and units is not None):
+            raise ModelError("Give either units= and length=, or like= a panel.")
+        if like is None:
+            like = Panel.blank(np.size(length) if units is None else units, length)
+            if lacking := sorted(
+                self.model.columns_read - {"id", "t", *(each.column for each in self.model.responses)}
+            ):
+                raise ModelError(
+                    f"The model needs the covariates {', '.join(lacking)}. Give like= a panel that has them."
+                )
+        elif not isinstance(like, Panel):
+            raise DataError(f"like= must be a Panel, not a {type(like).__name__}.")
+        else:
+            like = (like if like.weight is None else copies(like, 1)).with_step(self._setting.structure.coding.step)
+        return simulate(self._setting, like, np.random.default_rng(seed), state_column)
+
+    def plot(self, kind: str = "transition", *arguments: Any, **options: Any) -> Axes:
+        """Draw one of the pictures in `hmm_engine.plots`, which takes the further arguments."""
+        one_of("kind", kind, self._PLOTS)
+        from .. import plots
+
+        return getattr(plots, kind)(self, *arguments, **options)
+
+    def summary(self) -> Summary:
+        return Summary.of((repr(self.model), self.params.to_frame("value")))
+
+
+def _as_rows(frame: Any) -> Panel:
+    return Panel(frame.to_frame() if isinstance(frame, Panel) else frame)
+
+
+def _by_occasion(applied: Applied, values: Array, columns: Any) -> pd.DataFrame:
+    rows = applied.sample.rows if len(applied.sample.conditioned) else None
+    return pd.DataFrame(values if rows is None else values[rows], applied.panel.index(rows), columns)

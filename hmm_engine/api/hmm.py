@@ -1,0 +1,98 @@
+"""The model that users write down."""
+
+import os
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import pandas as pd
+
+from ..data.panel import Panel
+from ..errors import DataError, ModelError
+from ..estimation.estimate import Starts, estimate
+from ..estimation.many import Batch
+from ..estimation.options import Options
+from ..model.spec import Spec
+from ..model.values import as_mapping
+from ..prediction.setting import setting_at
+from . import storage
+from .display import warn
+from .fit import Fit
+from .fits import Fits
+from .given import Given
+
+
+class HMM(Spec):
+    """A hidden Markov model.
+
+    response: a family such as `Logit("y ~ x")`, or a list of them, independent given the state.
+    states: the number of hidden states, which count from 0.
+    penalty: λ in ℓ - λ Σ(α - ᾱ)², on the state intercepts of each regression response.
+    initial: "auto" (free, by the response conditioned on where a lag is unknown), "free", "stationary" or "~ x".
+    transition: "constant", "by_time" or "~ x".
+    constraints: linear relations between parameter names, such as "transition[2,0] = 2 * initial[0]".
+    known_states: a column that holds the state where it is known.
+    """
+
+    def at(self, values: Any) -> Given:
+        """The model with given parameters: numbers by name, or arrays for blocks such as "transition" and "y"."""
+        return Given(setting_at(self, _values(values)))
+
+    def fit(
+        self,
+        panel: Panel,
+        starts: int | None = None,
+        seed: int = 0,
+        start: Any = None,
+        method: str = "auto",
+        equality: str = "exact",
+        max_iter: int | None = None,
+        tol: float | None = None,
+        threads: int | None = None,
+        progress: bool | None = None,
+    ) -> Fit:
+        """Maximise the likelihood, less the penalty, from many starts.
+
+        starts: how many. By default 25, and up to 200 while the best maximum is rare or new ones keep appearing.
+        start: values as for `at`, a `Fit`, or a list of those. Alone, they are the only starts.
+        method: "auto" for EM and then quasi-Newton steps, or "em" for plain EM.
+        equality: "exact", or Visser's "weighted", "search" or "unweighted".
+        tol: the size of the projected gradient to stop at, 1e-5 by default. 0 runs to `max_iter`.
+        threads: by default, every core. The result does not depend on it.
+        """
+        options = Options(starts, seed, method, equality, max_iter, tol, threads, progress)
+        found = estimate(self, panel, options, given_starts(start))
+        warn(found.warnings)
+        return Fit(found)
+
+    def fit_many(
+        self, panels: Any, by: str | Sequence[str] | None = None, *, start: Any = None, **options: Any
+    ) -> Fits:
+        """Fit each of a list or dict of panels, or each part of one panel split `by` columns, with `fit`'s options."""
+        if isinstance(panels, Panel) != (by is not None):
+            raise ModelError("Give either a list of panels, or one panel and by=, the column to split it by.")
+        if by is not None:
+            keys, panels = panels.split(by)
+        elif isinstance(panels, dict):
+            keys, panels = pd.Index(list(panels)), list(panels.values())
+        elif isinstance(panels, Iterable) and not isinstance(panels, pd.DataFrame | str):
+            keys = pd.RangeIndex(len(panels := list(panels)), name="data_set")
+        else:
+            raise DataError(f"fit_many takes a list of panels, not a {type(panels).__name__}.")
+        if not len(keys):
+            raise DataError("There are no data sets to fit.")
+        batch = Batch(self, panels, Options.of(**options), given_starts(start))
+        warn([batch.warning])
+        return Fits(batch, keys)
+
+
+def _values(values: Any) -> Any:
+    return as_mapping(values.params if isinstance(values, Given) else values)
+
+
+def given_starts(start: Any) -> Starts:
+    return [] if start is None else [_values(each) for each in (start if isinstance(start, list | tuple) else [start])]
+
+
+def load(path: str | os.PathLike[str]) -> Fit:
+    """Read a fit that `Fit.save` wrote. It holds none of the data, and is applied to a panel like any other."""
+    return Fit(storage.read(path, HMM))

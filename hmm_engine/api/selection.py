@@ -1,0 +1,144 @@
+"""Choosing between models: by criteria, by a test, or by cross-validation."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from ..checks import whole_number
+from ..data.panel import Panel
+from ..errors import DataError, ModelError
+from ..estimation.criteria import CRITERIA
+from ..estimation.estimate import Estimate
+from ..estimation.options import Options
+from ..estimation.selection import by_criterion, by_cross_validation, grid_of
+from ..inference import likelihood_ratio
+from ..inference.bootstrap import p_value
+from .display import Shown, Summary, warn
+from .fit import Fit
+from .hmm import HMM
+from .results import LikelihoodRatio, failure_note
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Selection(Shown):
+    """`table` has a row for each number of states, and `fits` their fits."""
+
+    criterion: str
+    table: pd.DataFrame
+    best: Fit
+    fits: Mapping[int, Fit]
+
+    def summary(self) -> Summary:
+        return Summary.of(
+            ("Information criteria", self.table), f"{self.criterion} chooses {self.best.model.states} states."
+        )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CrossValidation(Shown):
+    """`table` has a row for each cell of the grid, and `scores` a column for each fold. `best` is fitted to all data."""
+
+    rule: str
+    table: pd.DataFrame
+    scores: pd.DataFrame
+    best: Fit
+    note: str
+
+    def summary(self) -> Summary:
+        title, model = f"Held-out log-likelihood, mean of {self.scores.shape[1]} folds", self.best.model
+        choice = f"The rule {self.rule!r} chooses states={model.states}, penalty={model.penalty:g}."
+        return Summary.of((title, self.table), f"{choice} {self.note}".strip())
+
+    def plot(self, **options: Any) -> Axes:
+        from .. import plots
+
+        return plots.cross_validation(self, **options)
+
+
+def cross_validate(
+    model: HMM,
+    panel: Panel,
+    states: int | Iterable[int] | None = None,
+    penalties: float | Iterable[float] | None = None,
+    folds: int | Mapping[Any, Any] = 10,
+    groups: str | Mapping[Any, Any] | None = None,
+    starts: int | None = 25,
+    rule: str = "best",
+    **options: Any,
+) -> CrossValidation:
+    """Choose the number of states and the penalty by the log-likelihood of held-out units. Takes `fit`'s options.
+
+    folds: a count, or a mapping from unit to fold. groups: a column, or a mapping, whose units stay together.
+    rule: "best", or "one_se" for the fewest states and then the largest penalty within a standard error of the best.
+    A cell with a separated fold or an impossible unit is not chosen, unless every cell has one.
+    """
+    found = by_cross_validation(
+        grid_of(model, states, penalties), panel, folds, groups, rule, Options.of(starts=starts, **options)
+    )
+    warn([found.note, *found.best.warnings])
+    return CrossValidation(rule, found.table, found.scores, Fit(found.best), found.note)
+
+
+def select(model: HMM, panel: Panel, states: int | Iterable[int], criterion: str = "bic", **options: Any) -> Selection:
+    """Fit each number of states, with `fit`'s options, and choose by aic, bic, bic_units, aic_adjusted or bic_adjusted."""
+    best, found = by_criterion(grid_of(model, states, None), panel, criterion, Options.of(**options))
+    notes = {k: [str(each)] if isinstance(each, DataError) else each.warnings for k, each in found.items()}
+    warn(f"With {k} states: {message}" for k, messages in notes.items() for message in messages)
+    fits = {k: Fit(each) for k, each in found.items() if isinstance(each, Estimate)}
+    rows = [_row(fits[k]) if k in fits else {"states": k, "status": "failed"} for k in found]
+    return Selection(criterion, pd.DataFrame(rows, columns=list(_row(Fit(best)))), fits[best.structure.k], fits)
+
+
+def compare(fits: Sequence[Fit] | Mapping[Any, Fit]) -> pd.DataFrame:
+    """A row of criteria for each of a list or dict of fits, which must score the same observations."""
+    named = dict(fits) if isinstance(fits, Mapping) else dict(enumerate(fits))
+    likelihood_ratio.refuse_different_data(_estimates(named.values()))
+    return pd.DataFrame(map(_row, named.values()), pd.Index(list(named), name="model", tupleize_cols=False))
+
+
+def lr_test(
+    restricted: Fit, full: Fit, bootstrap: int | None = None, *, starts: int = 25, **options: Any
+) -> LikelihoodRatio:
+    """Test a restricted fit against a full one, by χ² or by `bootstrap` replicates refitted with `fit`'s options."""
+    small, large = _estimates([restricted, full])
+    likelihood_ratio.refuse_different_data([small, large])
+    if bootstrap is None:
+        likelihood_ratio.refuse_unless_chi_squared(small, large)
+    statistic, df = likelihood_ratio.statistic(small, large), full.n_params - restricted.n_params
+    notes = [likelihood_ratio.relabelling_note(small, large)]
+    for name, each in (("restricted", small), ("full", large)):
+        if each.status != "converged" or each.options.equality != "exact":
+            notes.append(
+                f"The {name} fit is not an exact, finite maximum (status {each.status}), so the test is approximate."
+            )
+    if bootstrap is None:
+        from scipy.special import chdtrc
+
+        values, p = None, chdtrc(df, statistic)
+    else:
+        count, settings = whole_number("bootstrap", bootstrap, 1), Options.of(starts=starts, **options)
+        values = pd.Series(likelihood_ratio.replicated_statistics(small, large, count, settings), name="statistic")
+        p = p_value(statistic, values.dropna().to_numpy()) if values.count() else np.nan
+        notes.append(failure_note(count - values.count(), count))
+    warn(notes)
+    return LikelihoodRatio(statistic, df, float(p), values, " ".join(filter(None, notes)))
+
+
+def _estimates(fits: Iterable[Any]) -> list[Estimate]:
+    fits = list(fits)
+    if not fits or not all(isinstance(fit, Fit) for fit in fits):
+        raise ModelError("Give fits, as model.fit(panel) returns them.")
+    return [fit._setting for fit in fits]
+
+
+def _row(fit: Fit) -> dict[str, Any]:
+    members = ("loglik", "n_params", "n_params_adjusted", *CRITERIA, "status")
+    return {"states": fit.model.states, "penalty": fit.model.penalty} | {name: getattr(fit, name) for name in members}

@@ -1,0 +1,166 @@
+"""Saved fits: JSON that holds the model, its coding and its results, and no row of the data.
+
+A file is read back through the same constructors and checks as a model typed by hand, so it can run no code.
+docs/reference.md describes the format.
+"""
+
+import dataclasses
+import hashlib
+import json
+import math
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..data.writing import write_atomically
+from ..errors import DataError, ModelError
+from ..estimation.estimate import Counts, Estimate
+from ..estimation.options import Options
+from ..estimation.search import STATUS_NAMES
+from ..inference.covariance import KINDS, Covariance, covariance
+from ..inference.reported import reported_names
+from ..model.coding import Coding
+from ..model.families import FAMILIES
+from ..model.formulas.design import Design, Learnt
+from ..model.spec import Spec
+from ..model.structure import structure_of
+
+FORMAT, VERSION = "hmm-engine fit", 1
+_RESULTS = ("loglik", "objective", "status", "message", "iterations")
+
+
+def describe(spec: Spec) -> dict[str, Any]:
+    families = [{"family": type(family).__name__, **family.arguments()} for family in spec.responses]
+    return spec.__getstate__() | {"response": families if isinstance(spec.response, tuple) else families[0]}
+
+
+def save(estimate: Estimate, path: str | os.PathLike[str]) -> None:
+    for family in estimate.structure.spec.responses:
+        if FAMILIES.get(type(family).__name__) is not type(family):
+            raise ModelError(
+                f"The family {type(family).__name__} is not listed in FAMILIES, so its fit could not be loaded."
+            )
+    structure, covariances = estimate.structure, {}
+    for kind in KINDS:
+        try:
+            found = covariance(estimate, kind)
+        except ModelError:  # the sandwich of too few units, or any of too many parameters
+            continue
+        covariances[kind] = {"values": found.values, "reasons": found.reasons, "matrix": found.matrix}
+    objectives, iterations, statuses = estimate.trials.T
+    content = {
+        "model": describe(structure.spec),
+        "coding": dataclasses.asdict(structure.coding),
+        "params": dict(zip(structure.names, estimate.theta)),
+        **{
+            name: getattr(estimate, name)
+            for name in (*_RESULTS, "initial", "transition", "n_params_adjusted", "fingerprint")
+        },
+        "counts": estimate.counts._asdict(),
+        "options": {
+            name: value for name, value in vars(estimate.options).items() if name not in ("threads", "progress")
+        },
+        "starts": {
+            "objective": objectives,
+            "iterations": iterations.astype(int),
+            "status": STATUS_NAMES[statuses.astype(int)],
+        },
+        "covariance": covariances,
+    }
+    content = _plain(content)
+    document = {"format": FORMAT, "version": VERSION, "checksum": _checksum(content), **content}
+    write_atomically(path, json.dumps(document, indent=1, ensure_ascii=False, allow_nan=False) + "\n")
+
+
+def _plain(value: Any) -> Any:
+    """As JSON has it. A number that is not finite becomes null."""
+    if isinstance(value, dict):
+        return {key: _plain(each) for key, each in value.items()}
+    if isinstance(value, np.ndarray | np.generic):
+        return _plain(value.tolist())
+    if isinstance(value, list | tuple):
+        return list(map(_plain, value))
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _checksum(content: dict[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+
+
+def read(path: str | os.PathLike[str], model_type: type[Spec]) -> Estimate:
+    try:
+        document = json.loads(Path(path).expanduser().read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise DataError(f"{path} is damaged, or is not a saved fit: {error}.") from None
+    if not isinstance(document, dict) or document.pop("format", None) != FORMAT:
+        raise DataError(f"{path} is not a saved fit.")
+    version, checksum = document.pop("version", None), document.pop("checksum", None)
+    if version != VERSION:
+        advice = " It comes from a newer release: upgrade hmm-engine." * (
+            isinstance(version, int) and version > VERSION
+        )
+        raise DataError(f"{path} has format version {version}, and this release reads version {VERSION}.{advice}")
+    if checksum != _checksum(document):
+        raise DataError(f"{path} is damaged or was edited: its content does not match its checksum.")
+    try:
+        return _estimate(document, model_type)
+    except (ValueError, TypeError, LookupError, AttributeError) as error:
+        raise DataError(f"{path} is damaged: {error}") from None
+
+
+def _estimate(document: dict[str, Any], model_type: type[Spec]) -> Estimate:
+    def family(given: dict[str, Any]) -> Any:
+        return FAMILIES[given.pop("family")](**given)
+
+    response = document["model"].pop("response")
+    spec = model_type(
+        list(map(family, response)) if isinstance(response, list) else family(response), **document["model"]
+    )
+    structure = structure_of(spec, _coding(spec, document["coding"]))
+    starts, statuses = document["starts"], list(STATUS_NAMES)
+    estimate = Estimate(
+        structure,
+        np.array([document["params"][name] for name in structure.names], float),
+        **{name: document[name] for name in _RESULTS},
+        trials=np.array(
+            [starts["objective"], starts["iterations"], list(map(statuses.index, starts["status"]))], float
+        ).T,
+        options=Options(**document["options"]),
+        counts=Counts(**document["counts"]),
+        panel=None,
+    )
+    size, k = len(reported_names(structure)), structure.k
+    for kind, found in document["covariance"].items():
+        values, matrix = (
+            np.array(found["values"], float).reshape(size),
+            np.array(found["matrix"], float).reshape(size, size),
+        )
+        estimate.covariances[kind] = Covariance(values, matrix, found["reasons"])
+    vars(estimate).update(
+        initial=np.array(document["initial"], float).reshape(k),
+        transition=np.array(document["transition"], float).reshape(k, k),
+        n_params_adjusted=document["n_params_adjusted"],
+        fingerprint=document["fingerprint"],
+    )
+    return estimate
+
+
+def _coding(spec: Spec, stored: dict[str, Any]) -> Coding:
+    """The formulas are the model's own. The file adds only what they learnt."""
+
+    def design(blank: Design | None, given: Any) -> Any:
+        return blank and Design(blank.text, tuple(Learnt(tuple(levels), *rest) for levels, *rest in given["learnt"]))
+
+    blank = Coding.blank(spec)
+    return Coding(
+        tuple(map(tuple, stored["levels"])),
+        tuple(design(*pair) for pair in zip(blank.designs, stored["designs"], strict=True)),
+        design(blank.initial, stored["initial"]),
+        design(blank.transition, stored["transition"]),
+        tuple(map(tuple, stored["classes"])),
+        tuple(stored["times"]),
+        tuple(stored["known"]),
+        stored["step"],
+    )

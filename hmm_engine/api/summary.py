@@ -1,0 +1,79 @@
+"""The printed summary of a fit."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from ..checks import listed
+from ..estimation.estimate import Estimate
+from ..estimation.search import SAME_MAXIMUM
+from ..inference.covariance import covariance
+from ..inference.wald import wald_table
+from ..model.blocks.base import Block
+from .display import Summary
+
+_REASONS = {"boundary": "On the boundary", "unidentified": "Not identified"}
+
+
+def summarise(estimate: Estimate, kind: str) -> Summary:
+    structure, table = estimate.structure, wald_table(estimate, kind, 0.95)
+    table["p"] = [f"{p:.4f}" if p == p else "" for p in table["p"]]
+    table["z"] = [f"{z:.2f}" if z == z else "" for z in table["z"]]
+    sections: list[tuple[str, pd.DataFrame]] = []
+    derived = table.iloc[structure.size :]
+    for block in structure.responses:
+        sections.append(_section(f"Response {block.title}", [block], table))
+        if not block.row_length:
+            own, derived = derived.iloc[: block.k + 1], derived.iloc[block.k + 1 :]
+            sections += [("Mean intercept and support points", own)] * (block.k > 1)
+    if structure.k > 1:
+        sections.append(
+            _section("Initial probabilities" + " (stationary)" * structure.stationary, structure.initials, table)
+        )
+        sections.append(_section("Transition probabilities", [structure.transition], table))
+        if structure.transition.n_columns:
+            states = [f"{state}" for state in range(structure.k)]
+            sections.append(("Average transition matrix", pd.DataFrame(estimate.transition, states, states)))
+    notes = "\n".join(_notes(estimate, kind, list(table.index)))
+    return Summary.of(
+        repr(structure.spec), "\n".join(_heading(estimate)), *(each for each in sections if len(each[1])), notes
+    )
+
+
+def _section(title: str, blocks: list, table: pd.DataFrame) -> tuple[str, pd.DataFrame]:
+    """Probabilities are not tested against 0."""
+    first: Block = blocks[0]
+    rows = table.iloc[first.offset : blocks[-1].span.stop]
+    return title, rows.drop(columns=["z", "p"]) if all(block.row_length for block in blocks) else rows
+
+
+def _heading(estimate: Estimate) -> Iterator[str]:
+    counts, step, objectives = estimate.counts, estimate.structure.coding.step, estimate.trials[:, 0]
+    grid = "rows in order" if step is None else f"step {step}, {counts.inserted:,} occasions inserted"
+    yield f"Data:            {counts.n_units:,} unit{'s' * (counts.n_units != 1)}, {counts.n_obs:,} observations; {grid}"
+    if counts.conditioned or counts.left_out:
+        yield f"Not scored:      {counts.conditioned:,} conditioned on for a lag, {counts.left_out:,} left out for a missing covariate"
+    penalised = f"; penalised {estimate.objective:.4f}" if estimate.structure.spec.penalty else ""
+    yield f"Log-likelihood:  {estimate.loglik:.4f}{penalised}"
+    yield f"Parameters:      {estimate.n_params} (adjusted {estimate.n_params_adjusted})"
+    aic, bic, by_units, a_aic, a_bic = map(
+        estimate.criterion, ("aic", "bic", "bic_units", "aic_adjusted", "bic_adjusted")
+    )
+    yield f"Criteria:        AIC {aic:.2f}, BIC {bic:.2f} (by units {by_units:.2f}), A-AIC {a_aic:.2f}, A-BIC {a_bic:.2f}"
+    hits = int((objectives >= estimate.objective - SAME_MAXIMUM).sum())
+    yield f"Search:          {estimate.status} after {estimate.iterations:,} iterations; {hits} of {len(objectives)} starts reached the best maximum"
+
+
+def _notes(estimate: Estimate, kind: str, names: list[str]) -> Iterator[str]:
+    yield f"Standard errors: {kind}{' information' * (kind != 'sandwich')}. Intervals: 95% Wald."
+    reasons = np.array(covariance(estimate, kind).reasons)
+    for reason, words in _REASONS.items():
+        if (reasons == reason).any():
+            yield f"{words}, so without a standard error: {listed(np.array(names)[reasons == reason], 40)}."
+    if estimate.options.equality != "exact":
+        yield f"Equalities were imposed by Visser's {estimate.options.equality!r} way, so this is not the exact maximum."
+    if len(estimate.trials) > 1 and (estimate.trials[:, 0] >= estimate.objective - SAME_MAXIMUM).sum() == 1:
+        yield "One start alone reached the best maximum, so there may be a higher one. Try more starts."
+    if estimate.message:
+        yield estimate.message

@@ -1,0 +1,105 @@
+"""Held-out log-likelihoods over a grid of models. Each training set is standardised and started by itself."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from hmm_kernels.structures import CONVERGED, SEPARATED
+
+from ..arrays import Array
+from ..checks import whole_number
+from ..data.panel import Panel
+from ..data.pieces import reorder
+from ..errors import DataError, ModelError
+from ..model.blocks.base import ROUND
+from ..model.sample import Sample, encode
+from ..model.spec import Spec
+from ..model.structure import Structure, structure_of
+from ..prediction.applied import Applied
+from .datasets import DataSets, by_units, slabs
+from .options import Options
+from .problem import Problem
+from .progress import Progress
+from .search import Search, run
+
+
+class FoldResults(NamedTuple):
+    """Each is (models, folds)."""
+
+    scores: Array  # of the units that are possible; NaN without a training fit
+    separated: Array
+    unconverged: Array
+    impossible: Array  # weighted units
+
+
+def held_out_weights(panel: Panel, folds: Any, groups: Any, seed: int) -> Array:
+    """(folds, units) how many copies of each unit each fold holds out."""
+    weights = panel.weights
+    if isinstance(folds, Mapping | pd.Series):
+        if groups is not None:
+            raise ModelError("Give either groups= or a mapping in folds=, which already says what stays together.")
+        codes = _per_unit(panel, folds, "folds")
+        if len(np.unique(codes[weights > 0])) < 2:
+            raise ModelError("folds= must put the units in two folds or more.")
+        return weights * (codes == np.unique(codes[weights > 0])[:, None])
+    codes = np.arange(panel.n_units) if groups is None else _per_unit(panel, groups, "groups")
+    left = weights.astype(np.int64) if groups is None else (np.bincount(codes, weights) > 0).astype(np.int64)
+    count, total = whole_number("folds", folds, 2), int(left.sum())
+    if count > total:
+        what = "units" if groups is None else "groups"
+        raise ModelError(
+            f"Cross-validation splits by unit, and {count} folds need at least as many {what}, not {total}."
+        )
+    rng, taken = np.random.default_rng(seed), []
+    for fold in range(count):
+        taken.append(rng.multivariate_hypergeometric(left, (total + count - 1 - fold) // count))
+        left = left - taken[-1]
+    return np.array(taken, float) if groups is None else np.array(taken)[:, codes] * weights
+
+
+def _per_unit(panel: Panel, given: Any, name: str) -> np.ndarray:
+    """A column's values, or a mapping's, as codes."""
+    if isinstance(given, str):
+        return pd.factorize(panel.per_unit(given), sort=True)[0]
+    if not isinstance(given, Mapping | pd.Series):
+        raise ModelError(f"{name}= must be a column or a mapping from unit ids, not {given!r:.60}.")
+    lookup = dict(given.items())
+    codes = pd.factorize(pd.Series([lookup.get(unit) for unit in panel.units]), sort=True)[0]
+    if codes.min() < 0:
+        raise DataError(f"{name}= has no entry for {panel.unit_name(int(codes.argmin()))}.")
+    return codes
+
+
+def score_folds(specs: Sequence[Spec], panel: Panel, held_out: Array, options: Options) -> FoldResults:
+    """The models differ only in their states and penalty."""
+    results = FoldResults(*np.zeros((4, len(specs), len(held_out))))
+    with Progress(options.progress, results.scores.size * (options.starts or ROUND)) as progress:
+        for folds, structure, sample in _readings(min(specs, key=lambda spec: spec.states), panel, held_out):
+            data = DataSets(structure, sample, by_units(sample, panel.weights - held_out[folds]))
+            searches = [Search(Problem(structure_of(spec, structure.coding), data), options) for spec in specs]
+            run(searches, progress)
+            for cell, search in enumerate(searches):
+                results.separated[cell, folds] = search.statuses == SEPARATED
+                results.unconverged[cell, folds] = ~np.isin(search.statuses, (CONVERGED, SEPARATED))
+                for fold, theta, usable in zip(range(folds.start, folds.stop), search.estimates(), search.usable):
+                    weights, logliks = held_out[fold], np.full(panel.n_units, np.nan)
+                    if usable:
+                        logliks = Applied(search.problem.structure, theta, sample, panel).unit_logliks(weights > 0)
+                    results.scores[cell, fold] = np.sum(weights * logliks, where=~np.isneginf(logliks))
+                    results.impossible[cell, fold] = weights[np.isneginf(logliks)].sum()
+    return results
+
+
+def _readings(spec: Spec, panel: Panel, held_out: Array) -> Iterator[tuple[slice, Structure, Sample]]:
+    """Runs of folds that share a sample. Levels come from the whole panel, transforms from the training units."""
+    whole = Problem.of(spec, panel)
+    structure, sample = whole.structure, whole.data.sample
+    if not any(formula.learns for formula in spec.formulas):
+        yield from ((folds, structure, sample) for folds in slabs(np.full(len(held_out), sample.cells.size)))
+        return
+    for fold, weights in enumerate(held_out):
+        training = reorder(panel, np.flatnonzero(panel.weights > weights))
+        coding, _ = encode(spec, structure.coding.forgetting_transforms(), training, fitting=True)
+        yield slice(fold, fold + 1), structure_of(spec, coding), encode(spec, coding, panel, fitting=True)[1]

@@ -1,0 +1,63 @@
+"""The options of a fit, checked once."""
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numba
+
+from hmm_kernels import structures as kernel
+
+from ..checks import nonnegative, one_of, whole_number
+from ..errors import ModelError, suggestion
+
+MAX_STARTS = 1_000_000
+_TOL = 1e-5  # about the distance still to go, in complete-data standard errors
+
+
+@dataclass(frozen=True)
+class Options:
+    """See `HMM.fit`."""
+
+    starts: int | None = None
+    seed: int = 0
+    method: str = "auto"
+    equality: str = "exact"
+    max_iter: int | None = None
+    tol: float | None = None
+    threads: int | None = None
+    progress: bool | None = None
+
+    def __post_init__(self) -> None:
+        one_of("method", self.method, ("auto", "em"))
+        one_of("equality", self.equality, ("exact", "weighted", "search", "unweighted"))
+        vars(self)["seed"] = whole_number("seed", self.seed, 0)
+        for name, least, most in (("starts", 1, MAX_STARTS), ("max_iter", 0, 10**12), ("threads", 1, 4096)):
+            if (value := getattr(self, name)) is not None:
+                vars(self)[name] = whole_number(name, value, least, most)
+        if self.tol is not None:
+            vars(self)["tol"] = nonnegative("tol", self.tol)
+
+    @classmethod
+    def of(cls, **given: Any) -> "Options":
+        known = [field.name for field in fields(cls)]
+        for name in given.keys() - set(known):
+            raise ModelError(f"There is no option {name!r} here.{suggestion(name, known)}")
+        return cls(**given)
+
+    @property
+    def n_threads(self) -> int:
+        """By default, the cores this process may use, or NUMBA_NUM_THREADS, which joblib sets for its workers."""
+        return self.threads or numba.config.NUMBA_NUM_THREADS
+
+    @property
+    def iteration_cap(self) -> int:
+        default = 5_000 if self.method == "auto" and self.equality == "exact" else 50_000
+        return default if self.max_iter is None else self.max_iter
+
+    @property
+    def tolerance(self) -> float:
+        return _TOL if self.tol is None else self.tol
+
+    def for_kernel(self) -> kernel.Options:
+        method = kernel.PLAIN_EM if self.method == "em" else kernel.ACCELERATED
+        return kernel.Options(method, self.iteration_cap, self.tolerance)

@@ -1,0 +1,101 @@
+"""A model on some data sets, ready to become jobs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from hmm_kernels import structures as kernel
+from hmm_kernels.batch import Jobs, run_batch
+from hmm_kernels.runtime import Records
+from hmm_kernels.workspace import Sizes
+
+from ..arrays import Array, Indices
+from ..data.panel import Panel
+from ..errors import DataError
+from ..model.blocks.base import ROUND, Glance
+from ..model.coding import Coding
+from ..model.feasible import Feasible
+from ..model.sample import encode
+from ..model.spec import Spec
+from ..model.structure import Structure, structure_of
+from .datasets import DataSets, by_units
+from .rules import depends_on_data, make_rules, shared_rules
+from .scaling import Scaling
+
+ALL = slice(None)
+
+
+class Problem:
+    """`feasible` may be narrower than the structure's own, as in a profile."""
+
+    def __init__(self, structure: Structure, data: DataSets, feasible: Feasible | None = None) -> None:
+        self.structure, self.data, self.feasible = structure, data, feasible or structure.feasible
+
+    @classmethod
+    def of(cls, spec: Spec, panel: Panel, coding: Coding | None = None) -> Problem:
+        """The whole of one panel."""
+        coding, sample = encode(spec, coding or Coding.blank(spec), panel, fitting=True)
+        structure = structure_of(spec, coding)
+        data = DataSets(structure, sample, by_units(sample, panel.weights[None]))
+        if data.faults:
+            raise DataError(data.faults[0])
+        return cls(structure, data)
+
+    def scaling(self, chosen: Indices | slice = ALL) -> Scaling:
+        return Scaling(self.structure, self.data.means[chosen], self.data.scales[chosen])
+
+    @cached_property
+    def rules(self) -> list[kernel.Rules]:
+        """One for all data sets, or one each."""
+        if not depends_on_data(self.structure, self.feasible):
+            return [shared_rules(self.structure, self.feasible)]
+        return [
+            make_rules(self.structure, self.feasible, self.scaling(slice(g, g + 1))) for g in range(self.data.count)
+        ]
+
+    @cached_property
+    def sizes(self) -> Sizes:
+        return Sizes.of(self.structure.kernel_model, self.data.packed.layouts, self.rules[0])
+
+    def jobs(self, starts: Array, chosen: Indices | slice = ALL, width: int | None = None) -> Jobs:
+        """Jobs for starts (chosen data sets, starts, size) on the scale of the search."""
+        rules: Any = self.rules[0]
+        if len(self.rules) > 1:
+            rules = Records(kernel.Rules, np.array([each.address for each in self.rules]), self.rules)[chosen]
+        outputs, results = np.zeros((*starts.shape[:2], width or self.structure.size)), np.zeros((*starts.shape[:2], 4))
+        model, penalty, data = self.structure.kernel_model, self.structure.spec.penalty, self.data.packed.data[chosen]
+        return Jobs(model, data, rules, penalty, np.ascontiguousarray(starts), outputs, results, self.sizes)
+
+    def starts(self, seed: int, first: int, stop: int, chosen: Indices) -> Array:
+        """Starts number first to stop - 1, on the scale of the search. Start 0 is the deterministic one."""
+        structure, numbers = self.structure, np.arange(first, stop)
+        rounds = np.maximum(numbers - 1, 0) // (ROUND - 1)  # every round repeats the deterministic start: skip it
+        glances = {name: Glance(*(each[chosen] for each in glance)) for name, glance in self.data.glances.items()}
+        starts = np.empty((len(chosen), len(numbers), structure.size))
+        for number in range(rounds[0], rounds[-1] + 1) if len(numbers) else ():
+            rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(number,)))
+            own = slice(*rounds.searchsorted([number, number + 1]))
+            for block in structure.blocks:
+                drawn = block.starts(rng, glances.get(block.title))  # type: ignore[arg-type]
+                starts[:, own, block.span] = drawn[..., numbers[own] - number * (ROUND - 1), :]
+        return starts
+
+    def evaluate(self, points: Array, curved: bool = False, threads: int = 1) -> tuple[Array, Array]:
+        """Objectives and gradients (then curvatures, if `curved`) at points (data sets, any, size) of the search."""
+        jobs = self.jobs(points, width=self.structure.size + curved * self.structure.kernel_model.curvature_size)
+        run_batch([jobs], kernel.Options(kernel.EVALUATE, 0, 0.0), threads)
+        return jobs.results[..., kernel.OBJECTIVE] + self.data.jacobian[:, None], jobs.outputs
+
+    def evaluator(self) -> Callable[[Array], tuple[Array, Array]]:
+        """Objectives at points (any, size) in the user's units, with their gradients on the scale of the search."""
+        scaling = self.scaling()
+
+        def evaluate(points: Array) -> tuple[Array, Array]:
+            objectives, gradients = self.evaluate(scaling.to_search(points[None]))
+            return objectives[0], gradients[0]
+
+        return evaluate

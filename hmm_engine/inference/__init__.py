@@ -1,0 +1,1 @@
+"""What follows from an estimate: covariance, intervals, the bootstrap, tests and goodness of fit."""

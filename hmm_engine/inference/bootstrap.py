@@ -1,0 +1,99 @@
+"""Refitting to resamples, many at a time: drawn from the fitted model, or from the units."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from ..arrays import Array
+from ..data.panel import Panel
+from ..data.pieces import Pieces, copies
+from ..errors import ModelError
+from ..estimation.datasets import DataSets, by_runs, by_units, slabs
+from ..estimation.estimate import Estimate
+from ..estimation.options import Options
+from ..estimation.problem import Problem
+from ..estimation.progress import Progress
+from ..estimation.search import STATUS_NAMES, Search, solve
+from ..model.labels import matching, relabel
+from ..model.sample import encode
+from ..prediction.simulation import simulate
+from .reported import reported
+
+
+def slab_sizes(estimate: Estimate, replicates: int) -> list[int]:
+    panel = estimate.data
+    cells = int(panel.weights @ np.diff(panel.bounds)) * (
+        len(estimate.problem.data.sample.cells) + 2 * estimate.structure.k
+    )
+    return [slab.stop - slab.start for slab in slabs(np.full(replicates, cells))]
+
+
+def drawn(estimate: Estimate, like: Panel, count: int, rng: np.random.Generator) -> Pieces:
+    """`count` data sets from the fitted model, as the pieces of one panel."""
+    panel = simulate(estimate, copies(like, count), rng, state_column=None)
+    return Pieces(panel, np.arange(count + 1) * (panel.n_units // count))
+
+
+def refit(estimate: Estimate, pieces: Pieces, options: Options, progress: Progress) -> Search:
+    """The estimate's model on each piece, starting from the estimate as well as afresh."""
+    structure = estimate.structure
+    sample = encode(structure.spec, structure.coding, pieces.panel, fitting=True)[1]
+    subsets = by_runs(sample, np.ones(len(sample.units)), sample.units.searchsorted(pieces.cuts))
+    return _search(estimate, DataSets(structure, sample, subsets), options, progress)
+
+
+def _search(estimate: Estimate, data: DataSets, options: Options, progress: Progress) -> Search:
+    options = replace(options, equality=estimate.options.equality)
+    return solve(Problem(estimate.structure, data), options, estimate.theta[None, None], progress)
+
+
+def statuses_of(search: Search) -> np.ndarray:
+    statuses = STATUS_NAMES[search.statuses]
+    statuses[list(search.problem.data.faults)] = "failed"
+    return statuses
+
+
+def succeeded(search: Search) -> np.ndarray:
+    """A maximum at infinity is a result too: leaving those out would bias the rest."""
+    return np.isin(statuses_of(search), ("converged", "separated"))
+
+
+def _resampled(estimate: Estimate, count: int, rng: np.random.Generator) -> DataSets:
+    weights, sample = estimate.data.weights, estimate.problem.data.sample
+    if weights.sum() < 2:
+        raise ModelError("Resampling units needs more than one. For a single sequence use kind='parametric'.")
+    picks = rng.multinomial(int(weights.sum()), weights / weights.sum(), count).astype(float)
+    return DataSets(estimate.structure, sample, by_units(sample, picks))
+
+
+def searches(estimate: Estimate, replicates: int, kind: str, options: Options) -> Iterator[Search]:
+    rng = np.random.default_rng(options.seed)
+    with Progress(options.progress, replicates * (options.starts or 1)) as progress:
+        for count in slab_sizes(estimate, replicates):
+            if kind == "parametric":
+                yield refit(estimate, drawn(estimate, estimate.data, count, rng), options, progress)
+            else:
+                yield _search(estimate, _resampled(estimate, count, rng), options, progress)
+
+
+def bootstrap(estimate: Estimate, replicates: int, kind: str, options: Options) -> tuple[Array, list[str]]:
+    """The reported quantities of each replicate, aligned to the estimate and NaN if it failed, and the statuses."""
+    structure, rows, statuses = estimate.structure, [], []
+    blank = np.nan * reported(estimate, estimate.theta)
+    for search in searches(estimate, replicates, kind, options):
+        statuses += statuses_of(search).tolist()
+        for theta, good in zip(search.estimates(), succeeded(search)):
+            rows.append(
+                reported(estimate, relabel(structure, theta, matching(structure, theta, estimate.theta)))
+                if good
+                else blank
+            )
+    return np.array(rows), statuses
+
+
+def p_value(observed: Array | float, replicated: Array) -> Array:
+    """(1 + exceedances) / (1 + replicates), along the first axis. What ties up to rounding counts as exceeding."""
+    with np.errstate(invalid="ignore"):
+        exceeding = (replicated >= observed) | np.isclose(replicated, observed, rtol=1e-9, atol=1e-7)
+    return np.where(np.isnan(observed), np.nan, (1 + exceeding.sum(axis=0)) / (1 + len(replicated)))

@@ -1,0 +1,126 @@
+"""The profile of the objective: its maximum with one parameter held at each of many values.
+
+Each point starts from its neighbour nearer the estimate, which keeps the fit's labels.
+"""
+
+import functools
+import math
+
+import numpy as np
+
+from hmm_kernels.structures import OBJECTIVE
+
+from ..arrays import Array
+from ..errors import ModelError
+from ..estimation.estimate import Estimate, outcome
+from ..estimation.options import Options
+from ..estimation.problem import Problem
+from ..estimation.search import solve
+from ..model.feasible import extreme
+from ..model.structure import Structure
+from .covariance import covariance
+from .reported import reported_names
+from .wald import critical_value
+
+_FAR = 1e9  # stands for no bound
+_HIGHER = 1e-4  # a gain that shows that the fit was not the highest maximum
+_WIDEST = 300  # how far a coefficient is followed, on the scale of the search
+
+
+@functools.lru_cache(maxsize=1024)
+def _edge(structure: Structure, place: int, sign: int) -> Array:
+    centre = structure.feasible.centre
+    return extreme(structure.domain, structure.relations, centre, place, centre[place] + sign * _FAR)
+
+
+def can_profile(structure: Structure, place: int) -> bool:
+    return place < structure.size and not (structure.derived[place] or structure.feasible.fixed[place])
+
+
+class Profiler:
+    def __init__(self, estimate: Estimate, place: int) -> None:
+        self.estimate, self.structure, self.place = estimate, estimate.structure, place
+        if not can_profile(self.structure, place):
+            name = reported_names(self.structure)[place]
+            raise ModelError(f"{name} is fixed, or derived from other parameters, so it has no profile.")
+        self.value = float(estimate.theta[place])
+        self.points: dict[float, tuple[float, Array]] = {self.value: (estimate.objective, estimate.theta)}
+        self.low, self.high = (float(_edge(self.structure, place, sign)[place]) for sign in (-1, 1))
+        self._options = Options(threads=estimate.options.threads)
+        self._unit = float(
+            estimate.problem.scaling().steps_to_user(np.eye(1, self.structure.size, place)[None])[0, 0, place]
+        )
+
+    def objective(self, value: float) -> float:
+        if not self.low - 1e-12 <= value <= self.high + 1e-12:
+            raise ModelError(
+                f"{self.structure.names[self.place]} lies from {self.low:g} to {self.high:g}, not at {value:g}."
+            )
+        if value not in self.points:
+            inner = [seen for seen in self.points if min(value, self.value) <= seen <= max(value, self.value)]
+            nearest = min(inner, key=lambda seen: abs(seen - value))
+            starts = np.array([[self.points[seen][1] for seen in {nearest: 0, self.value: 0}]])
+            search = solve(self._holding(value), self._options, starts)
+            usable = search.usable[0]
+            self.points[value] = (
+                (float(search.best[0, OBJECTIVE]), search.estimates()[0]) if usable else (-math.inf, starts[0, 0])
+            )
+        return self.points[value][0]
+
+    def _holding(self, value: float) -> Problem:
+        """A point between the centre and the edge is strictly inside; the edge itself is approached, not reached."""
+        feasible, place = self.structure.feasible, self.place
+        edge = _edge(self.structure, place, 1 if value > feasible.centre[place] else -1)
+        share = min((value - feasible.centre[place]) / (edge[place] - feasible.centre[place]), 1 - 1e-9)
+        inside = feasible.centre + share * (edge - feasible.centre)
+        return Problem(self.structure, self.estimate.problem.data, feasible.holding(place, inside[place], inside))
+
+    def _distance(self, value: float) -> float:
+        """The root of the deviance, which is close to linear in the parameter."""
+        return math.sqrt(min(max(2 * (self.estimate.objective - self.objective(value)), 0), 1e4))
+
+    def bound(self, sign: int, level: float) -> float:
+        """Where the deviance first passes χ²₁ on one side; else the edge of the range, or infinity."""
+        from scipy.optimize import brentq
+
+        wanted, edge, se = (
+            critical_value(level),
+            self.high if sign > 0 else self.low,
+            covariance(self.estimate).se[self.place],
+        )
+        guess = 0.1 if self.structure.domain.probability[self.place] else self._unit
+        room, step, inner = (
+            abs(edge - self.value),
+            min(1.05 * wanted * se, guess) if se > 0 else 0.1 * guess,
+            self.value,
+        )
+        while room > 1e-12:
+            outer = self.value + sign * step if step < room else edge
+            if (distance := self._distance(outer)) >= wanted:
+                return brentq(
+                    lambda value: self._distance(value) - wanted, inner, outer, xtol=1e-5 * abs(outer - self.value)
+                )
+            if step >= room:
+                break
+            if step > _WIDEST * self._unit:
+                return sign * math.inf
+            inner, step = outer, step * min(1.1 * wanted / max(distance, 1e-9), 2.0)
+        return edge + 0.0
+
+    def grid(self, lower: float, upper: float, points: int) -> Array:
+        """Values that reach a little beyond an interval."""
+        lower, upper = max(lower, min(self.points)), min(upper, max(self.points))
+        margin = 0.2 * (upper - lower)
+        return np.linspace(max(lower - margin, self.low), min(upper + margin, self.high), points)
+
+    def curve(self, values: Array) -> Array:
+        for value in sorted(values, key=lambda value: abs(value - self.value)):
+            self.objective(float(value))
+        return np.array([self.points[float(value)][0] for value in values])
+
+    def better(self) -> Estimate | None:
+        """The maximum that lies beyond the highest point found, if that is above the fit."""
+        objective, theta = max(self.points.values(), key=lambda point: point[0])
+        if objective < self.estimate.objective + _HIGHER:
+            return None
+        return outcome(solve(self.estimate.problem, self._options, theta[None, None]), self.estimate.data)

@@ -1,0 +1,36 @@
+"""The table of estimates, with Wald tests and intervals."""
+
+import math
+from statistics import NormalDist
+
+import numpy as np
+import pandas as pd
+
+from ..checks import share
+from ..estimation.estimate import Estimate
+from ..model.families.base import log_odds, logistic
+from .covariance import covariance
+from .reported import reported_names
+
+
+def critical_value(level: float) -> float:
+    return NormalDist().inv_cdf((1 + share("level", level)) / 2)
+
+
+def wald_columns(estimate: Estimate, kind: str, level: float) -> dict[str, np.ndarray]:
+    """Intervals are symmetric in the log odds of a probability and the log of a spread, so they stay in range."""
+    found, domain = covariance(estimate, kind), estimate.structure.domain
+    value, se = found.values, found.se
+    reach = critical_value(level) * se * np.array([[-1.0], [1.0]])
+    probability, spread = (np.pad(mask, (0, len(value) - len(mask))) for mask in (domain.probability, domain.spread))
+    with np.errstate(all="ignore"):
+        of_probability = logistic(log_odds(value) + reach / (value * (1 - value)))
+        lower, upper = np.select([probability, spread], [of_probability, value * np.exp(reach / value)], value + reach)
+        z = value / se
+    p = np.array([math.erfc(abs(each) / math.sqrt(2)) for each in z])
+    return {"estimate": value, "se": se, "z": z, "p": p, "lower": lower, "upper": upper}
+
+
+def wald_table(estimate: Estimate, kind: str, level: float) -> pd.DataFrame:
+    index = pd.Index(reported_names(estimate.structure), name="parameter")
+    return pd.DataFrame(wald_columns(estimate, kind, level), index, copy=True)

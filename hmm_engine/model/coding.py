@@ -1,0 +1,60 @@
+"""All that a model takes from data besides its estimates. It is the same for any number of states."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Self
+
+from ..data.columns import Level
+from .formulas.design import Design
+from .spec import Spec
+
+# How a stretch of the chain starts. For each response with its own lag, the level conditioned on (0 for a number),
+# or UNCONDITIONED.
+StartClass = tuple[int, ...]
+UNCONDITIONED = -1
+
+
+@dataclass(frozen=True)
+class Coding:
+    levels: tuple[tuple[Level, ...], ...]  # of each response; empty for a number, or until they are known
+    designs: tuple[Design, ...]  # of each response
+    initial: Design | None
+    transition: Design | None
+    classes: tuple[StartClass, ...] = ()
+    times: tuple[Level, ...] = ()  # those with a transition matrix of their own
+    known: tuple[int, ...] = ()  # the states that the data name
+    step: int | float | str | None = None
+
+    @classmethod
+    def blank(cls, spec: Spec) -> Self:
+        designs = tuple(family.design for family in spec.responses)
+        return cls(((),) * len(designs), designs, spec.initial_design, spec.transition_design)
+
+    def with_classes(self, classes: Iterable[StartClass]) -> Self:
+        return replace(self, classes=tuple(sorted({*self.classes, *classes})))
+
+    def forgetting_transforms(self) -> Self:
+        designs = tuple(design.forgetting_transforms() for design in self.designs)
+        initial, transition = (design and design.forgetting_transforms() for design in (self.initial, self.transition))
+        return replace(self, designs=designs, initial=initial, transition=transition)
+
+
+def class_name(spec: Spec, coding: Coding, start: StartClass) -> str:
+    """What follows the state in `initial[0|y=1]`."""
+    parts = []
+    for number, code in zip(spec.self_lagged, start):
+        family = spec.responses[number]
+        if code != UNCONDITIONED:
+            parts.append(family.column + (f"={family.labels(coding.levels[number])[code]}" if family.discrete else ""))
+    return "|" + ",".join(parts) if parts else ""
+
+
+def measured(spec: Spec, start: StartClass) -> list[int]:
+    """The responses that a class conditions on as numbers. If there are any, its probabilities are a logit in them."""
+    pairs = zip(spec.self_lagged, start)
+    return [number for number, code in pairs if code != UNCONDITIONED and not spec.responses[number].discrete]
+
+
+def tabled(spec: Spec, coding: Coding) -> list[StartClass]:
+    """The classes that have free probabilities."""
+    return [start for start in coding.classes if not measured(spec, start)]

@@ -1,0 +1,1 @@
+"""Formulas: from text to design matrices, without running any of the text as code."""

@@ -1,0 +1,253 @@
+"""A panel as the model sees it: columns of floats, cut into the sequences over which the chain runs."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from ..arrays import Array, Indices, Mask
+from ..data.columns import Factor, level_name, plain
+from ..data.grid import offsets
+from ..data.panel import Panel
+from ..errors import DataError
+from .coding import UNCONDITIONED, Coding, measured, tabled
+from .formulas.design import Design
+from .formulas.source import Source
+from .spec import Spec
+
+NOTHING_TO_FIT = "There is no response to fit: each is missing, lacks a covariate, or only supplies a lag."
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """`cells` holds the blocks' columns in the order transition, responses, known states.
+
+    A unit is one sequence, or several if its chain restarts. Occasions that are conditioned on lie between them.
+    """
+
+    cells: Array  # (columns, occasions)
+    heads: Array  # (columns, sequences) the columns of the initial blocks
+    sources: Indices  # (sequences) the first occasion
+    lengths: Indices
+    spans: Indices  # (sequences) the length up to the last occasion that says anything; the rest needs no fitting
+    units: Indices  # (sequences)
+    scored: Indices  # (sequences) the number of occasions with a response
+    classes: Indices  # (sequences) place among the coding's classes, or -1
+    left_out: Indices  # occasions at which a response is lost for want of a covariate
+    conditioned: Indices
+
+    @cached_property
+    def rows(self) -> Indices:
+        """The occasions in sequences."""
+        return _rows(self.sources, self.lengths)
+
+    def moves(self) -> tuple[Indices, Indices]:
+        """The occasions that the fitted chain moves into, and their sequences."""
+        counts = np.maximum(self.spans - 1, 0)
+        return _rows(self.sources + 1, counts), np.repeat(np.arange(len(counts)), counts)
+
+    @staticmethod
+    def join(samples: Sequence[Sample]) -> Sample:
+        """Samples of one coding, end to end. Units keep their numbers within each."""
+        starts = offsets(np.array([sample.cells.shape[1] for sample in samples]))
+        joined = {}
+        for name in Sample.__dataclass_fields__:
+            parts = [getattr(sample, name) for sample in samples]
+            joined[name] = np.concatenate(parts, axis=-1)
+            if name in ("sources", "left_out", "conditioned"):
+                joined[name] += np.repeat(starts[:-1], list(map(len, parts)))
+        return Sample(**joined)
+
+
+def read_responses(spec: Spec, coding: Coding, panel: Panel) -> tuple[Coding, list[Array]]:
+    pairs = zip(spec.responses, coding.levels)
+    levels = tuple(known or family.learn_levels(panel) for family, known in pairs)
+    return replace(coding, levels=levels), [family.read(panel, own) for family, own in zip(spec.responses, levels)]
+
+
+def source_of(spec: Spec, coding: Coding, panel: Panel, responses: Sequence[Array]) -> Source:
+    lagged = zip(spec.responses, responses, coding.levels)
+    return Source(
+        panel, {f.column: f.as_covariate(y, levels) for f, y, levels in lagged if f.column in spec.columns_read}
+    )
+
+
+def encode(
+    spec: Spec, coding: Coding, panel: Panel, fitting: bool, responses: Sequence[Array] | None = None
+) -> tuple[Coding, Sample]:
+    """Read a panel, learning whatever the coding lacks. `responses` stand in for the panel's own.
+
+    Unless `fitting`, sequences without any response get a class too, and known states are optional.
+    """
+    if not isinstance(panel, Panel):
+        raise DataError(
+            f"The data must be a Panel, not a {type(panel).__name__}. Wrap a table in Panel(frame, id=...)."
+        )
+    if responses is None:
+        coding, responses = read_responses(spec, coding, panel)
+    source = source_of(spec, coding, panel, responses)
+    conditioned = _conditioned(spec, source, responses)
+    coding, columns, scored, left_out = _response_columns(spec, coding, source, responses, conditioned)
+    informative = scored
+    if spec.known_states is not None:
+        columns.append(known := _known_states(spec, panel, fitting))
+        informative = scored | (known == known) & ~conditioned
+        coding = replace(coding, known=tuple(sorted({*coding.known, *map(int, np.unique(known[known == known]))})))
+    sources, lengths, units = _sequences(panel.bounds, conditioned)
+    spans, counts = _spans(informative, sources, lengths), _counts(scored, sources)
+    if fitting and not counts.any():
+        raise DataError(NOTHING_TO_FIT)
+    if spec.transition != "constant":
+        needed = np.zeros(source.size, bool)
+        needed[_rows(sources, spans)] = True
+        needed[sources] = False
+        coding, moves = _transition_columns(coding, source, needed, fitting)
+        columns = [*moves, *columns]
+    coding, classes = _classes(spec, coding, panel, responses, sources, units, (spans > 0) | (not fitting))
+    if coding.initial is None:
+        heads = class_columns(spec, coding, classes, {n: responses[n][sources - 1] for n in spec.self_lagged})
+    else:
+        design, heads = _chain_columns(coding.initial, Source(panel, source.responses, sources), spans > 0, "initial")
+        coding = replace(coding, initial=design)
+    cells = np.array(columns) if len(columns) > 1 else np.ascontiguousarray(columns[0])[None]
+    sample = Sample(
+        cells, heads, sources, lengths, spans, units, counts, classes, left_out, np.flatnonzero(conditioned)
+    )
+    return replace(coding, step=panel.step if coding.step is None and fitting else coding.step), sample
+
+
+def _rows(sources: Indices, lengths: Indices) -> Indices:
+    return np.arange(lengths.sum()) + np.repeat(sources - offsets(lengths)[:-1], lengths)
+
+
+def _conditioned(spec: Spec, source: Source, responses: Sequence[Array]) -> Mask:
+    """The occasions at which a response is observed and its own lag is not."""
+    result = np.zeros(source.size, bool)
+    for number in spec.self_lagged:
+        family, y = spec.responses[number], responses[number]
+        unknown = np.roll(np.isnan(y), 1)
+        unknown[source.panel.bounds[:-1]] = not all(formula.fills(family.column) for formula in family.formulas())
+        result |= unknown & (y == y)
+    return result
+
+
+def _response_columns(
+    spec: Spec, coding: Coding, source: Source, responses: Sequence[Array], conditioned: Mask
+) -> tuple[Coding, list[Array], Mask, Indices]:
+    columns, designs = [], []
+    scored, left_out = np.zeros(source.size, bool), np.zeros(source.size, bool)
+    for family, y, design in zip(spec.responses, responses, coding.designs):
+        needed = (y == y) & ~conditioned
+        design, matrix = design.build(source, needed, family.references)
+        extras = family.extras(source, y, needed)
+        lost = needed & (np.isnan(matrix[:1]).any(axis=0) | np.isnan(extras).any(axis=0))
+        columns += [np.where(lost | conditioned, np.nan, y) if lost.any() or spec.self_lagged else y, *matrix, *extras]
+        scored, left_out = scored | needed & ~lost, left_out | lost
+        designs.append(design)
+    return replace(coding, designs=tuple(designs)), columns, scored, np.flatnonzero(left_out)
+
+
+def _known_states(spec: Spec, panel: Panel, fitting: bool) -> Array:
+    name = str(spec.known_states)
+    if not fitting and name not in panel.columns:
+        return np.full(panel.n_occasions, np.nan)
+    known = panel.column(name)
+    if isinstance(known, Factor) and not known.numeric:
+        raise DataError(f"The known states in {name!r} must be numbers from 0, not text such as {known.levels[0]!r}.")
+    known = known.numbers() if isinstance(known, Factor) else known
+    if (faulty := (known < 0) | (known >= spec.states) | (known > np.floor(known))).any():
+        row = int(faulty.argmax())
+        raise DataError(
+            f"Column {name!r} has the state {plain(known[row])} at {panel.where(row)}, but the model's states run "
+            f"from 0 to {spec.states - 1}."
+        )
+    return known
+
+
+def _sequences(bounds: Indices, conditioned: Mask) -> tuple[Indices, Indices, Indices]:
+    """The first occasion, the length and the unit of each run of occasions that are not conditioned on."""
+    if not conditioned.any():
+        return bounds[:-1].copy(), np.diff(bounds), np.arange(len(bounds) - 1)
+    opens, closes = np.roll(conditioned, 1), np.roll(conditioned, -1)
+    opens[bounds[:-1]] = closes[bounds[1:] - 1] = True
+    sources, lasts = np.flatnonzero(opens & ~conditioned), np.flatnonzero(closes & ~conditioned)
+    return sources, lasts + 1 - sources, bounds.searchsorted(sources, "right") - 1
+
+
+def _spans(informative: Mask, sources: Indices, lengths: Indices) -> Indices:
+    if informative[sources + lengths - 1].all():
+        return lengths
+    rows = np.r_[-1, np.flatnonzero(informative)]
+    return np.maximum(rows[rows.searchsorted(sources + lengths) - 1] + 1 - sources, 0)
+
+
+def _counts(scored: Mask, sources: Indices) -> Indices:
+    return (
+        np.diff(np.append(sources, len(scored))) if scored.all() else np.add.reduceat(scored, sources, dtype=np.int64)
+    )
+
+
+def _chain_columns(design: Design, source: Source, needed: Mask, title: str) -> tuple[Design, Array]:
+    """A gate, then the covariates. The chain cannot step over a missing covariate, as a response can."""
+    design, matrix = design.build(source, needed)
+    gate = np.where(np.isnan(matrix[:1]).any(axis=0), np.nan, 0.0)
+    if (lacking := needed & np.isnan(gate)).any():
+        place = int(lacking.argmax())
+        raise DataError(
+            f"The {title} probabilities need {design.lacking(source, place)}, which is missing at "
+            f"{source.where(place)}. Fill it in, or split the unit there."
+        )
+    return design, np.vstack([gate, matrix])
+
+
+def _transition_columns(coding: Coding, source: Source, needed: Mask, fitting: bool) -> tuple[Coding, Array]:
+    if coding.transition is not None:
+        design, columns = _chain_columns(coding.transition, source, needed, "transition")
+        if fitting:
+            columns[0, ~needed] = np.nan
+        return replace(coding, transition=design), columns
+    times = source.panel.times()
+    if not coding.times:
+        wanted = needed if fitting else source.positions > 0
+        coding = replace(coding, times=tuple(times.levels[code] for code in np.unique(times.codes[wanted])))
+        if not coding.times:
+            raise DataError("No unit has two occasions, so there are no transitions by time.")
+    places = {level_name(time): place for place, time in enumerate(coding.times)}
+    cases = np.array([places.get(level_name(time), np.nan) for time in times.levels], float)[times.codes]
+    if (unknown := needed & np.isnan(cases)).any():
+        raise DataError(f"The model has no transition probabilities into {source.where(int(unknown.argmax()))}.")
+    return coding, cases[None]
+
+
+def _classes(
+    spec: Spec, coding: Coding, panel: Panel, responses: Sequence[Array], sources: Indices, units: Indices, wanted: Mask
+) -> tuple[Coding, Indices]:
+    """Each sequence's place among the ways to start, which are extended by those that are new."""
+    if spec.initial != "auto" or not spec.self_lagged:
+        return replace(coding, classes=((),)), np.zeros(len(sources), np.int64)
+    restarts, codes = sources > panel.bounds[units], []
+    for number in spec.self_lagged:
+        before = np.where(restarts, responses[number][sources - 1], np.nan)
+        code = before if spec.responses[number].discrete else 0 * before
+        codes.append(np.nan_to_num(code, nan=UNCONDITIONED).astype(np.int64) - UNCONDITIONED)
+    shape = [code.max(initial=0) + 1 for code in codes]
+    distinct, which = np.unique(np.ravel_multi_index(codes, shape), return_inverse=True)
+    starts = [tuple(int(code) + UNCONDITIONED for code in np.unravel_index(each, shape)) for each in distinct]
+    coding = coding.with_classes(starts[each] for each in np.unique(which[wanted]))
+    places = np.array([coding.classes.index(start) if start in coding.classes else -1 for start in starts], np.int64)
+    return coding, places[which]
+
+
+def class_columns(spec: Spec, coding: Coding, classes: Indices, before: Mapping[int, Array]) -> Array:
+    """The heads of sequences in these classes, given the responses that came before them."""
+    table = tabled(spec, coding)
+    cases = np.array([*(table.index(start) if start in table else np.nan for start in coding.classes), np.nan])
+    columns = [cases[classes]] if table else []
+    for place, start in enumerate(coding.classes):
+        if numbers := measured(spec, start):
+            gate = np.where(classes == place, 0.0, np.nan)
+            columns += [gate, *(gate + before[number] for number in numbers)]
+    return np.array(columns).reshape(len(columns), len(classes))

@@ -1,0 +1,149 @@
+"""Given parameters on a panel: likelihoods and state probabilities, as arrays over the panel's occasions."""
+
+from __future__ import annotations
+
+import functools
+from functools import cached_property
+
+import numpy as np
+
+from hmm_kernels import decoding
+from hmm_kernels.estep import Pass
+from hmm_kernels.packing import Packed, Source, pack
+from hmm_kernels.runtime import Records
+from hmm_kernels.structures import NONNEGATIVE, REAL, Rules, Sequences, Subsets, Task
+from hmm_kernels.workspace import Sizes, new_pass
+
+from ..arrays import Array, Indices, Mask
+from ..data.panel import Panel
+from ..errors import DataError
+from ..model.sample import Sample, encode
+from ..model.structure import Structure
+from .setting import Setting
+
+
+def as_sequences(sample: Sample, lengths: Indices) -> tuple[Sequences, Sequences]:
+    """A sample's cells and heads, as the kernels read them."""
+    heads = Sequences(sample.heads, np.arange(len(lengths)), np.ones(len(lengths), np.int64))
+    return Sequences(sample.cells, sample.sources, lengths), heads
+
+
+def one_pass(structure: Structure, theta: Array, packed: Packed) -> tuple[Records, Pass]:
+    """What a decoding kernel needs."""
+    model, rules, nothing = structure.kernel_model, _kinds_alone(structure), np.zeros((1, 0, 0))
+    task = Task.many(
+        1, model=model, data=packed.data, rules=rules, penalty=0, starts=nothing, outputs=nothing, results=nothing
+    )
+    state = new_pass(Sizes.of(model, packed.layouts, rules), np.zeros(1, np.int64))
+    state.theta[:] = theta
+    return task, state
+
+
+@functools.lru_cache(maxsize=256)
+def _kinds_alone(structure: Structure) -> Rules:
+    """A pass reads only which parameters are probabilities."""
+    floats, ints, grid = np.zeros(0), np.zeros(0, np.int64), np.zeros((0, 0), np.int64)
+    kind = np.where(structure.domain.probability, NONNEGATIVE, REAL)
+    return Rules(kind, floats, floats, floats, grid, grid, ints, ints, floats, floats, grid, floats)
+
+
+class Applied:
+    """Results are NaN at occasions that are conditioned on, or that the chain lacks the covariates to reach."""
+
+    def __init__(self, structure: Structure, theta: Array, sample: Sample, panel: Panel) -> None:
+        self.structure, self.theta, self.sample, self.panel = structure, theta, sample, panel
+
+    @classmethod
+    def of(cls, setting: Setting, panel: Panel) -> Applied:
+        spec, coding = setting.structure.spec, setting.structure.coding
+        panel = panel.with_step(coding.step) if isinstance(panel, Panel) else panel
+        coding, sample = encode(spec, coding, panel, fitting=False)
+        return cls(*setting.under(coding), sample, panel)
+
+    def _pass(self, members: Indices, lengths: Indices) -> tuple[Records, Pass]:
+        blanks = self.structure.blanks
+        source = Source(
+            *as_sequences(self.sample, lengths), blanks, np.zeros((1, len(blanks))), np.ones((1, len(blanks)))
+        )
+        subsets = Subsets(np.array([0, len(members)]), members, np.ones(len(members)))
+        return one_pass(self.structure, self.theta, pack(source, subsets, np.zeros(1), merge=False))
+
+    def unit_logliks(self, chosen: Mask | None = None) -> Array:
+        """Unweighted, and 0 for units that are not chosen."""
+        sample = self.sample
+        members = np.flatnonzero((sample.spans > 0) & (True if chosen is None else chosen[sample.units]))
+        logliks = np.zeros((len(members), 1))
+        if len(members):
+            decoding.by_sequence(*self._pass(members, sample.spans), logliks)
+        return np.bincount(
+            sample.units[members], np.nan_to_num(logliks[:, 0], nan=-np.inf, neginf=-np.inf), self.panel.n_units
+        )
+
+    def loglik(self) -> float:
+        weights = self.panel.weights
+        return float(np.sum(weights * self.unit_logliks(weights > 0)))
+
+    def refuse_impossible(self) -> None:
+        if len(units := np.flatnonzero(np.isneginf(self.unit_logliks()))):
+            raise DataError(f"The responses of {self.panel.unit_name(units[0])} are impossible under these parameters.")
+
+    @cached_property
+    def initial(self) -> Array:
+        return self.structure.initial_of(self.theta, self.sample.heads)
+
+    @cached_property
+    def transition(self) -> Array:
+        return self.structure.transition_of(self.theta, self.sample.cells)
+
+    @cached_property
+    def reached(self) -> Mask:
+        sample, result = self.sample, np.zeros(self.panel.n_occasions, bool)
+        unknown = np.broadcast_to(np.isnan(self.transition[:, 0, 0]), result.shape).copy()
+        unknown[sample.sources] = np.isnan(self.initial[:, 0])
+        so_far = np.cumsum(unknown)
+        result[sample.rows] = so_far[sample.rows] == np.repeat((so_far - unknown)[sample.sources], sample.lengths)
+        return result
+
+    def _decode(self, width: int, *arguments: bool) -> Array:
+        sample, out = self.sample, np.full((self.panel.n_occasions, width), np.nan)
+        if len(sample.sources):
+            kernel = decoding.state_probabilities if arguments else decoding.viterbi
+            kernel(*self._pass(np.arange(len(sample.sources)), sample.lengths), sample.sources, *arguments, out)  # type: ignore[operator]
+        out[~self.reached] = np.nan
+        return out
+
+    def probabilities(self, smoothed: bool) -> Array:
+        """(occasions, k), NaN from where a unit's responses are impossible."""
+        found = self._decode(self.structure.k, smoothed)
+        with np.errstate(invalid="ignore"):
+            return found / found.sum(axis=1, keepdims=True)
+
+    def path(self) -> Array:
+        return self._decode(1)[:, 0]
+
+    @cached_property
+    def priors(self) -> Array:
+        """(occasions, k) P(state | earlier responses)."""
+        before = np.roll(self.probabilities(smoothed=False), 1, axis=0)
+        priors = np.einsum("ni,nij->nj", before, np.broadcast_to(self.transition, (*before.shape, self.structure.k)))
+        priors[self.sample.sources], priors[self.sample.conditioned] = self.initial, np.nan
+        return priors
+
+    def predictions(self) -> dict[str, Array]:
+        """Each response's expectation given earlier responses."""
+        columns: dict[str, Array] = {}
+        for block in self.structure.responses:
+            by_state = block.distribution(self.theta[block.span], block.own(self.sample.cells)).expectation()
+            columns |= block.family.predicted(np.einsum("nk,nkm->nm", self.priors, by_state), block.levels)
+        return columns
+
+    def expectations(self) -> dict[str, Array]:
+        """(occasions, k) each response's mean in each state or, for levels that are not numbers, each one's probability."""
+        columns: dict[str, Array] = {}
+        for block in self.structure.responses:
+            by_state = block.distribution(self.theta[block.span], block.own(self.sample.cells)).expectation()
+            scores = block.family.scores(block.levels) if block.family.discrete else None
+            columns |= (
+                block.family.predicted(by_state, block.levels) if scores is None else {block.title: by_state @ scores}
+            )
+        return columns

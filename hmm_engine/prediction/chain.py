@@ -1,0 +1,74 @@
+"""The initial and transition probabilities at given values of their covariates."""
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Array
+from ..data.columns import level_name, truth
+from ..data.panel import Panel
+from ..errors import DataError
+from ..model.coding import UNCONDITIONED
+from ..model.formulas.design import Design
+from ..model.formulas.source import Column, Source
+from ..model.sample import class_columns
+from .setting import Setting
+
+
+def initial_at(setting: Setting, table: Panel) -> Array:
+    """(rows, k). Where the start depends on a response that is conditioned on, the table gives it, or `lag(y)`."""
+    spec, coding = setting.structure.spec, setting.structure.coding
+    if coding.initial is not None:
+        return setting.structure.initial_of(setting.theta, _columns(setting, coding.initial, table))
+    lagged = spec.self_lagged if spec.initial == "auto" else ()
+    given = {number: _response(setting, number, table, needed=False) for number in lagged}
+    codes = [np.nan_to_num(y * spec.responses[number].discrete, nan=UNCONDITIONED) for number, y in given.items()]
+    starts = [tuple(map(int, row)) for row in np.reshape(codes, (len(codes), table.n_occasions)).T]
+    structure, theta = setting.under(coding := coding.with_classes(starts))
+    classes = np.array([coding.classes.index(start) for start in starts])
+    return structure.initial_of(theta, class_columns(spec, coding, classes, given))
+
+
+def transition_at(setting: Setting, table: Panel) -> Array:
+    """(rows, k, k). By time, the table needs one column of the times."""
+    structure, coding = setting.structure, setting.structure.coding
+    if coding.transition is not None:
+        return structure.transition_of(setting.theta, _columns(setting, coding.transition, table))
+    if not coding.times:
+        return np.repeat(setting.transition[None], table.n_occasions, axis=0)
+    names, frame = list(map(level_name, coding.times)), table.to_frame()
+    cases = [pd.Index(names).get_indexer(frame[column].map(level_name)) for column in frame]
+    if len(fitting := [each for each in cases if each.min() >= 0]) != 1:
+        raise DataError(f"Give one column that holds times from {names[0]} to {names[-1]}, and no other that does.")
+    return structure.transition_of(setting.theta, fitting[0][None].astype(float))
+
+
+def _response(setting: Setting, number: int, table: Panel, needed: bool) -> Array:
+    family, levels = setting.structure.spec.responses[number], setting.structure.coding.levels[number]
+    for name in (f"lag({family.column})", family.column):
+        if name in table.columns:
+            column = table.factor(name) if family.discrete else table.column(name)
+            if family.labels(levels) == ["0", "1"] and None not in map(truth, getattr(column, "levels", [None])):
+                return np.array([*map(truth, column.levels), np.nan], float)[column.codes]  # type: ignore[union-attr]
+            return family.read(Panel.blank(table.n_occasions, 1).with_columns({family.column: column}), levels)
+    if needed:
+        raise DataError(
+            f"The table needs a column 'lag({family.column})' or {family.column!r} with the previous response."
+        )
+    return np.full(table.n_occasions, np.nan)
+
+
+def _columns(setting: Setting, design: Design, table: Panel) -> Array:
+    """Rows stand alone, so a lag is read from the column `lag(x)` or, without one, `x`."""
+    spec, previous = setting.structure.spec, dict[str, Column]()
+    numbers = {family.column: number for number, family in enumerate(spec.responses)}
+    for name, back in design.formula.reads():
+        if back and name in numbers:
+            values = _response(setting, numbers[name], table, needed=True)
+            previous[name] = spec.responses[numbers[name]].as_covariate(
+                values, setting.structure.coding.levels[numbers[name]]
+            )
+        elif back:
+            previous[name] = table.column(f"lag({name})" if f"lag({name})" in table.columns else name)
+    source = Source(table, {}, None, previous)
+    source.positions = np.full(table.n_occasions, 1)  # no row is a first occasion, which a fill would overwrite
+    return np.vstack([np.zeros(table.n_occasions), design.build(source)[1]])

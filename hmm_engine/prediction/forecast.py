@@ -1,0 +1,168 @@
+"""Predictions past the end of each unit.
+
+A response that later occasions depend on is unknown there, so the forecast carries a weighted list of cases: a
+state, and a value for each lagged response. For discrete responses the list is complete and the sum is exact. For
+a count or a measurement it follows a quadrature rule, and close values are pooled at their mean.
+"""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Array, Indices
+from ..data.panel import Panel
+from ..errors import DataError, ModelError
+from ..model.formulas.source import Source
+from ..model.sample import read_responses, source_of
+from .applied import Applied
+from .setting import Setting
+
+_BINS_PER_SD = 8
+_UNITS_AT_ONCE = 20_000  # divided by the states, and by far more where values are pooled
+
+
+class _Cases(NamedTuple):
+    unit: Indices
+    state: Indices
+    weight: Array
+    lags: Array  # (cases, lagged responses)
+
+    def take(self, chosen: Any) -> "_Cases":
+        return _Cases(*(each[chosen] for each in self))
+
+
+def forecast(setting: Setting, panel: Panel, steps: int, future: Any) -> tuple[Panel, Indices, dict[str, Array]]:
+    """The extended panel, the rows that are forecast, and the predictions there."""
+    spec, coding = setting.structure.spec, setting.structure.coding
+    if spec.transition == "by_time" and coding.times and steps:
+        _refuse_beyond_times(setting, panel, steps)
+    panel = panel.with_step(coding.step).extended(steps, future)
+    rows = (panel.bounds[1:, None] - steps + np.arange(steps)).ravel()
+    coding, responses = read_responses(spec, coding, panel)
+    responses = [y.copy() for y in responses]
+    for y in responses:
+        y[rows] = np.nan  # whatever `future` holds
+    panel = panel.with_columns(
+        {f.column: f.write(y, own) for f, y, own in zip(spec.responses, responses, coding.levels)}
+    )
+    applied = Applied.of(setting, panel)
+    applied.refuse_impossible()
+    lagged = [number for number, family in enumerate(spec.responses) if family.column in spec.columns_read]
+    if lagged:
+        columns = _Carrier(applied, responses, lagged, steps).predictions()
+    else:
+        columns = {name: values[rows] for name, values in applied.predictions().items()}
+    for name, values in columns.items():
+        if np.isnan(values).any():
+            raise DataError(
+                f"{name} cannot be forecast at {panel.where(rows[np.isnan(values).argmax()])}: a covariate is missing "
+                f"there or on the way. Give {', '.join(sorted(spec.columns_read - {f.column for f in spec.responses}))} in future=."
+            )
+    return panel, rows, columns
+
+
+def _refuse_beyond_times(setting: Setting, panel: Panel, steps: int) -> None:
+    longer = panel.with_step(setting.structure.coding.step).extended(steps)
+    times = longer.times()
+    last = times.levels[times.codes[longer.bounds[1:] - 1].max()]
+    if last not in setting.structure.coding.times:
+        raise ModelError(f"The transitions are by time, and the model has none into time {last}.")
+
+
+class _Carrier:
+    def __init__(self, applied: Applied, responses: list[Array], lagged: list[int], steps: int) -> None:
+        self.applied, self.responses, self.lagged, self.steps = applied, responses, lagged, steps
+        self.structure, self.panel = applied.structure, applied.panel
+        self.whole = source_of(self.structure.spec, self.structure.coding, self.panel, responses)
+        self.pooled = [not self.structure.responses[number].family.discrete for number in lagged]
+        known = np.flatnonzero(np.all([responses[number] == responses[number] for number in lagged], axis=0))
+        self.ends = self.panel.bounds[1:]
+        # Each unit's cases begin just after the last occasion at which every lagged response is known.
+        self.origins = np.maximum(np.r_[-1, known][known.searchsorted(self.ends)] + 1, self.panel.bounds[:-1])
+
+    def predictions(self) -> dict[str, Array]:
+        blocks, n = self.structure.responses, self.panel.n_units
+        totals = [np.zeros((n * self.steps, max(len(block.levels), 1))) for block in blocks]
+        size = max(_UNITS_AT_ONCE // self.structure.k // (200 if any(self.pooled) else 1), 1)
+        for first in range(0, n, size):
+            for cases, rows, distributions in self._walk(np.arange(first, min(first + size, n))):
+                ahead = rows - self.ends[cases.unit] + self.steps
+                for total, distribution in zip(totals, distributions):
+                    weighted = cases.weight[:, None] * distribution.expectation()
+                    np.add.at(total, (cases.unit * self.steps + ahead)[ahead >= 0], weighted[ahead >= 0])
+        columns: dict[str, Array] = {}
+        for block, total in zip(blocks, totals):
+            columns |= block.family.predicted(total, block.levels)
+        return columns
+
+    def _walk(self, units: Indices) -> Iterator[tuple[_Cases, Indices, list[Any]]]:
+        k, origins = self.structure.k, self.origins[units]
+        before = np.column_stack([self.responses[number][origins - 1] for number in self.lagged])
+        before[origins == self.panel.bounds[units]] = np.nan
+        cases = _Cases(
+            np.repeat(units, k),
+            np.tile(np.arange(k), len(units)),
+            self.applied.priors[origins].ravel(),
+            np.repeat(before, k, axis=0),
+        )
+        for step in range((self.ends[units] - origins).max()):
+            cases = cases.take(self.origins[cases.unit] + step < self.ends[cases.unit])
+            cases = self._moved(cases, step) if step else cases
+            rows = self.origins[cases.unit] + step
+            yield cases, rows, (distributions := list(self._distributions(cases, rows)))
+            cases = self._emitted(cases, rows, distributions)
+
+    def _source(self, cases: _Cases, rows: Indices) -> Source:
+        blocks = [self.structure.responses[number] for number in self.lagged]
+        previous = {each.title: each.family.as_covariate(lags, each.levels) for each, lags in zip(blocks, cases.lags.T)}
+        return Source(self.panel, self.whole.responses, rows, previous)
+
+    def _moved(self, cases: _Cases, step: int) -> _Cases:
+        structure, k, rows = self.structure, self.structure.k, self.origins[cases.unit] + step
+        cells = self.applied.sample.cells[:1, rows]
+        if design := structure.coding.transition:
+            cells = np.vstack([np.zeros(len(rows)), design.build(self._source(cases, rows))[1]])
+        matrices = np.broadcast_to(structure.transition_of(self.applied.theta, cells), (len(rows), k, k))
+        weights = cases.weight[:, None] * matrices[np.arange(len(rows)), cases.state]
+        cases = cases.take(np.repeat(np.arange(len(rows)), k))
+        return self._merged(cases._replace(state=np.tile(np.arange(k), len(rows)), weight=weights.ravel()))
+
+    def _distributions(self, cases: _Cases, rows: Indices) -> Iterator[Any]:
+        source, everywhere, blank = self._source(cases, rows), np.ones(len(rows), bool), np.zeros(len(rows))
+        for block, design in zip(self.structure.responses, self.structure.coding.designs):
+            columns = np.vstack([blank, design.build(source)[1], block.family.extras(source, blank, everywhere)])
+            yield block.distribution(self.applied.theta[block.span], columns, cases.state)
+
+    def _emitted(self, cases: _Cases, rows: Indices, distributions: list[Any]) -> _Cases:
+        """Weigh the cases by what is observed at the rows, and branch them over each lagged response that is not."""
+        weight = cases.weight
+        for y, distribution in zip(self.responses, distributions):
+            weight = weight * np.where(y[rows] == y[rows], distribution.density(np.nan_to_num(y[rows])), 1.0)
+        parents, lags = np.arange(len(rows)), np.zeros((len(rows), 0))
+        for number in self.lagged:
+            values, shares = (each[parents] for each in np.broadcast_arrays(*distributions[number].outcomes()))
+            seen = self.responses[number][rows[parents], None]
+            values, shares = np.where(seen == seen, seen, values), np.where(seen == seen, 1 / shares.shape[1], shares)
+            width = shares.shape[1]
+            parents, weight = np.repeat(parents, width), (weight[:, None] * shares).ravel()
+            lags = np.c_[np.repeat(lags, width, axis=0), values.ravel()]
+        cases = cases.take(parents)._replace(weight=weight, lags=lags)
+        return self._merged(cases._replace(weight=weight / np.bincount(cases.unit, weight)[cases.unit]))
+
+    def _merged(self, cases: _Cases) -> _Cases:
+        cases = cases.take(~(cases.weight <= 1e-17))
+        keys = [cases.unit, cases.state]
+        for lags, pooled in zip(cases.lags.T, self.pooled):
+            if pooled:
+                lags = lags - np.bincount(cases.unit, cases.weight * lags)[cases.unit]
+                sd = np.sqrt(np.bincount(cases.unit, cases.weight * lags**2))[cases.unit]
+                lags = np.round(_BINS_PER_SD * lags / np.maximum(sd, 1e-300))
+            keys.append(np.nan_to_num(lags).astype(np.int64))
+        which = pd.DataFrame(dict(enumerate(keys))).groupby(list(range(len(keys)))).ngroup().to_numpy()
+        weight, first = np.bincount(which, cases.weight), np.unique(which, return_index=True)[1]
+        merged = cases.take(first)._replace(weight=weight)
+        for place in np.flatnonzero(self.pooled):
+            merged.lags[:, place] = np.bincount(which, cases.weight * cases.lags[:, place]) / weight
+        return merged
