@@ -11,5 +11,40 @@ from .data import datasets
 from .data.panel import Panel
 from .errors import DataError, FitWarning, ModelError
 from .model.families import Categorical, Gaussian, Logit, Ordinal, Poisson
+from .study.design import Estimator, Scenario
+from .study.results import StudyResults
+from .study.study import Study, load_study
 
 __version__ = "0.1.0"
+__all__ = [
+    "HMM",
+    "Assessment",
+    "Bootstrap",
+    "Categorical",
+    "CrossValidation",
+    "DataError",
+    "Estimator",
+    "Fit",
+    "FitWarning",
+    "Fits",
+    "Gaussian",
+    "Given",
+    "LikelihoodRatio",
+    "Logit",
+    "ModelError",
+    "Ordinal",
+    "Panel",
+    "Poisson",
+    "Profile",
+    "Scenario",
+    "Selection",
+    "Study",
+    "StudyResults",
+    "compare",
+    "cross_validate",
+    "datasets",
+    "load",
+    "load_study",
+    "lr_test",
+    "select",
+]

@@ -1,8 +1,9 @@
-"""Names for the kinds of array that pass between layers."""
+"""Names for the kinds of array that pass between layers. They are for readers: NumPy's types lose track of dtypes."""
 
-import numpy as np
+from typing import Any, TypeAlias
+
 from numpy.typing import NDArray
 
-Array = NDArray[np.float64]
-Indices = NDArray[np.int64]
-Mask = NDArray[np.bool_]
+Array: TypeAlias = NDArray[Any]  # float64
+Indices: TypeAlias = NDArray[Any]  # int64
+Mask: TypeAlias = NDArray[Any]  # bool

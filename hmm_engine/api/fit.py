@@ -149,7 +149,7 @@ class Fit(Given):
             return self.table(level=level, **options).iloc[places][["lower", "upper"]]
         if method == "bootstrap":
             return self.bootstrap(**options).conf_int(level).iloc[places]
-        bounds, better = np.full((len(places), 2), np.nan), []
+        bounds, better = np.full((len(places), 2), np.nan), list[Estimate]()
         for row, place in zip(bounds, places):
             if can_profile(structure, place) or not (names is None or place < structure.size):
                 profiler = Profiler(self._setting, place, **options)
@@ -177,7 +177,13 @@ class Fit(Given):
         curve, better = profiler.curve(grid), profiler.better()
         table = pd.DataFrame({"value": grid, "objective": curve, "deviance": 2 * (self.objective - curve)})
         return Profile(
-            known[places[0]], profiler.value, lower, upper, level, table, better and self._handed_back(better, "better")
+            known[places[0]],
+            profiler.value,
+            lower,
+            upper,
+            level,
+            table,
+            self._handed_back(better, "better") if better else None,
         )
 
     def _handed_back(self, better: Estimate, where: str) -> Fit:
@@ -190,9 +196,9 @@ class Fit(Given):
     def bootstrap(
         self, replicates: int = 500, kind: str = "parametric", *, starts: int = 5, **options: Any
     ) -> Bootstrap:
-        """Refit to data drawn from the fit ("parametric") or to resampled units ("unit"), with `fit`'s options.
+        """Refit to data drawn from the fit ("parametric") or to resampled units ("unit").
 
-        Each replicate starts from the estimate, and from `starts - 1` fresh points.
+        Each replicate starts from the estimate, and from `starts - 1` fresh points. It takes `fit`'s other options.
         """
         kind = one_of("kind", "unit" if kind == "units" else kind, ("parametric", "unit"))
         settings = Options.of(starts=starts, **options)
@@ -207,7 +213,7 @@ class Fit(Given):
     def assess(
         self, panel: Panel | None = None, replicates: int = 199, *, starts: int = 3, **options: Any
     ) -> Assessment:
-        """Goodness of fit on the fitted data or a held-out `panel`, with p-values from a bootstrap that refits."""
+        """Goodness of fit on the fitted data or a held-out `panel`, with p-values from a refitting bootstrap."""
         result = Assessment.of(
             self._setting, panel, whole_number("replicates", replicates, 0), Options.of(starts=starts, **options)
         )

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Given(Shown):
-    """Tables by occasion are indexed by unit and time. They include skipped occasions, and omit those conditioned on."""
+    """Tables by occasion are indexed by unit and time. They have skipped occasions, not those conditioned on."""
 
     _setting: Setting
     _PLOTS: ClassVar[tuple[str, ...]] = ("transition", "states", "paths", "response")
@@ -85,7 +85,7 @@ class Given(Shown):
         return path.astype("Int64" if path.hasnans else "int64")
 
     def fitted(self, panel: Panel) -> pd.DataFrame:
-        """The expected response in each state. Several responses, or levels that are text, add a level of columns."""
+        """The expected response in each state. Several responses, or text levels, add a level of columns."""
         applied, states = Applied.of(self._setting, panel), pd.RangeIndex(self.model.states, name="state")
         found = applied.expectations()
         columns = (
@@ -96,13 +96,13 @@ class Given(Shown):
         return _by_occasion(applied, np.hstack(list(found.values())), columns)
 
     def predict(self, panel: Panel) -> pd.DataFrame:
-        """Each response given earlier ones: its mean, the event's probability, or a column `y[level]` for each level."""
+        """Each response given earlier ones: its mean, the event's probability, or a column `y[level]` a level."""
         applied = Applied.of(self._setting, panel)
         found = applied.predictions()
         return _by_occasion(applied, np.column_stack(list(found.values())), list(found))
 
     def forecast(self, panel: Panel, steps: int = 1, future: Any = None) -> pd.DataFrame:
-        """As `predict`, for `steps` occasions past each unit's end. `future` is a table of ids, times and covariates."""
+        """As `predict`, for `steps` occasions past each unit's end. `future` holds ids, times and covariates."""
         if not isinstance(panel, Panel):
             raise DataError(f"The data must be a Panel, not a {type(panel).__name__}.")
         extended, rows, columns = forecast(self._setting, panel, whole_number("steps", steps, 1), future)

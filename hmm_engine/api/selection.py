@@ -44,7 +44,7 @@ class Selection(Shown):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class CrossValidation(Shown):
-    """`table` has a row for each cell of the grid, and `scores` a column for each fold. `best` is fitted to all data."""
+    """`table` has a row for each cell of the grid, `scores` a column for each fold. `best` is fitted to all data."""
 
     rule: str
     table: pd.DataFrame
@@ -88,7 +88,10 @@ def cross_validate(
 
 
 def select(model: HMM, panel: Panel, states: int | Iterable[int], criterion: str = "bic", **options: Any) -> Selection:
-    """Fit each number of states, with `fit`'s options, and choose by aic, bic, bic_units, aic_adjusted or bic_adjusted."""
+    """Fit each number of states, with `fit`'s options, and choose by a criterion.
+
+    That is "aic", "bic", "bic_units", "aic_adjusted" or "bic_adjusted".
+    """
     best, found = by_criterion(grid_of(model, states, None), panel, criterion, Options.of(**options))
     notes = {k: [str(each)] if isinstance(each, DataError) else each.warnings for k, each in found.items()}
     warn(f"With {k} states: {message}" for k, messages in notes.items() for message in messages)

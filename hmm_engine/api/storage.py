@@ -5,16 +5,12 @@ docs/reference.md describes the format.
 """
 
 import dataclasses
-import hashlib
-import json
-import math
 import os
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..data.writing import write_atomically
+from ..data.documents import read_document, write_document
 from ..errors import DataError, ModelError
 from ..estimation.estimate import Counts, Estimate
 from ..estimation.options import Options
@@ -27,7 +23,7 @@ from ..model.formulas.design import Design, Learnt
 from ..model.spec import Spec
 from ..model.structure import structure_of
 
-FORMAT, VERSION = "hmm-engine fit", 1
+FORMAT, VERSION = "fit", 1
 _RESULTS = ("loglik", "objective", "status", "message", "iterations")
 
 
@@ -56,12 +52,10 @@ def save(estimate: Estimate, path: str | os.PathLike[str]) -> None:
         "params": dict(zip(structure.names, estimate.theta)),
         **{
             name: getattr(estimate, name)
-            for name in (*_RESULTS, "initial", "transition", "n_params_adjusted", "fingerprint")
+            for name in (*_RESULTS, "initial", "transition", "n_params_adjusted", "fingerprint", "roles")
         },
         "counts": estimate.counts._asdict(),
-        "options": {
-            name: value for name, value in vars(estimate.options).items() if name not in ("threads", "progress")
-        },
+        "options": estimate.options.that_matter(),
         "starts": {
             "objective": objectives,
             "iterations": iterations.astype(int),
@@ -69,41 +63,11 @@ def save(estimate: Estimate, path: str | os.PathLike[str]) -> None:
         },
         "covariance": covariances,
     }
-    content = _plain(content)
-    document = {"format": FORMAT, "version": VERSION, "checksum": _checksum(content), **content}
-    write_atomically(path, json.dumps(document, indent=1, ensure_ascii=False, allow_nan=False) + "\n")
-
-
-def _plain(value: Any) -> Any:
-    """As JSON has it. A number that is not finite becomes null."""
-    if isinstance(value, dict):
-        return {key: _plain(each) for key, each in value.items()}
-    if isinstance(value, np.ndarray | np.generic):
-        return _plain(value.tolist())
-    if isinstance(value, list | tuple):
-        return list(map(_plain, value))
-    return None if isinstance(value, float) and not math.isfinite(value) else value
-
-
-def _checksum(content: dict[str, Any]) -> str:
-    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+    write_document(path, FORMAT, VERSION, content)
 
 
 def read(path: str | os.PathLike[str], model_type: type[Spec]) -> Estimate:
-    try:
-        document = json.loads(Path(path).expanduser().read_bytes())
-    except (ValueError, RecursionError) as error:
-        raise DataError(f"{path} is damaged, or is not a saved fit: {error}.") from None
-    if not isinstance(document, dict) or document.pop("format", None) != FORMAT:
-        raise DataError(f"{path} is not a saved fit.")
-    version, checksum = document.pop("version", None), document.pop("checksum", None)
-    if version != VERSION:
-        advice = " It comes from a newer release: upgrade hmm-engine." * (
-            isinstance(version, int) and version > VERSION
-        )
-        raise DataError(f"{path} has format version {version}, and this release reads version {VERSION}.{advice}")
-    if checksum != _checksum(document):
-        raise DataError(f"{path} is damaged or was edited: its content does not match its checksum.")
+    document = read_document(path, FORMAT, VERSION)
     try:
         return _estimate(document, model_type)
     except (ValueError, TypeError, LookupError, AttributeError) as error:
@@ -143,6 +107,7 @@ def _estimate(document: dict[str, Any], model_type: type[Spec]) -> Estimate:
         transition=np.array(document["transition"], float).reshape(k, k),
         n_params_adjusted=document["n_params_adjusted"],
         fingerprint=document["fingerprint"],
+        roles=document["roles"],
     )
     return estimate
 

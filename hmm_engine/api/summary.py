@@ -51,18 +51,22 @@ def _section(title: str, blocks: list, table: pd.DataFrame) -> tuple[str, pd.Dat
 def _heading(estimate: Estimate) -> Iterator[str]:
     counts, step, objectives = estimate.counts, estimate.structure.coding.step, estimate.trials[:, 0]
     grid = "rows in order" if step is None else f"step {step}, {counts.inserted:,} occasions inserted"
-    yield f"Data:            {counts.n_units:,} unit{'s' * (counts.n_units != 1)}, {counts.n_obs:,} observations; {grid}"
+    units = f"{counts.n_units:,} unit{'s' * (counts.n_units != 1)}"
+    yield f"Data:            {units}, {counts.n_obs:,} observations; {grid}"
     if counts.conditioned or counts.left_out:
-        yield f"Not scored:      {counts.conditioned:,} conditioned on for a lag, {counts.left_out:,} left out for a missing covariate"
+        left_out = f"{counts.left_out:,} left out for a missing covariate"
+        yield f"Not scored:      {counts.conditioned:,} conditioned on for a lag, {left_out}"
     penalised = f"; penalised {estimate.objective:.4f}" if estimate.structure.spec.penalty else ""
     yield f"Log-likelihood:  {estimate.loglik:.4f}{penalised}"
     yield f"Parameters:      {estimate.n_params} (adjusted {estimate.n_params_adjusted})"
     aic, bic, by_units, a_aic, a_bic = map(
         estimate.criterion, ("aic", "bic", "bic_units", "aic_adjusted", "bic_adjusted")
     )
-    yield f"Criteria:        AIC {aic:.2f}, BIC {bic:.2f} (by units {by_units:.2f}), A-AIC {a_aic:.2f}, A-BIC {a_bic:.2f}"
+    adjusted = f"A-AIC {a_aic:.2f}, A-BIC {a_bic:.2f}"
+    yield f"Criteria:        AIC {aic:.2f}, BIC {bic:.2f} (by units {by_units:.2f}), {adjusted}"
     hits = int((objectives >= estimate.objective - SAME_MAXIMUM).sum())
-    yield f"Search:          {estimate.status} after {estimate.iterations:,} iterations; {hits} of {len(objectives)} starts reached the best maximum"
+    reached = f"{hits} of {len(objectives)} starts reached the best maximum"
+    yield f"Search:          {estimate.status} after {estimate.iterations:,} iterations; {reached}"
 
 
 def _notes(estimate: Estimate, kind: str, names: list[str]) -> Iterator[str]:
@@ -72,7 +76,7 @@ def _notes(estimate: Estimate, kind: str, names: list[str]) -> Iterator[str]:
         if (reasons == reason).any():
             yield f"{words}, so without a standard error: {listed(np.array(names)[reasons == reason], 40)}."
     if estimate.options.equality != "exact":
-        yield f"Equalities were imposed by Visser's {estimate.options.equality!r} way, so this is not the exact maximum."
+        yield f"Equalities are by Visser's {estimate.options.equality!r} way, so this is not the exact maximum."
     if len(estimate.trials) > 1 and (estimate.trials[:, 0] >= estimate.objective - SAME_MAXIMUM).sum() == 1:
         yield "One start alone reached the best maximum, so there may be a higher one. Try more starts."
     if estimate.message:

@@ -81,6 +81,10 @@ class Estimate(Setting):
         return self.panel
 
     @cached_property
+    def roles(self) -> dict[str, Any]:
+        return {"id": list(self.data.id), "time": self.data.time}
+
+    @cached_property
     def problem(self) -> Problem:
         return Problem.of(self.structure.spec, self.data, self.structure.coding)
 

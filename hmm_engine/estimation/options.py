@@ -58,6 +58,10 @@ class Options:
     def tolerance(self) -> float:
         return _TOL if self.tol is None else self.tol
 
+    def that_matter(self) -> dict[str, Any]:
+        """Those that the result depends on."""
+        return {name: value for name, value in vars(self).items() if name not in ("threads", "progress")}
+
     def for_kernel(self) -> kernel.Options:
         method = kernel.PLAIN_EM if self.method == "em" else kernel.ACCELERATED
         return kernel.Options(method, self.iteration_cap, self.tolerance)

@@ -73,7 +73,7 @@ class Search:
         return ~np.isin(self.statuses, (COLLAPSED, IMPOSSIBLE))
 
     def estimates(self) -> Array:
-        """(data sets, size) in the user's units. States keep the labels of a given start, else take the stable order."""
+        """(data sets, size) in the user's units. States take the stable order, unless a given start won."""
         structure, feasible = self.problem.structure, self.problem.feasible
         theta = self.problem.scaling().to_user(self._ends[:, None])[:, 0]
         if (drawn := self.usable & (self.winners >= self._n_given)).any():
@@ -96,7 +96,10 @@ def run(searches: Sequence[Search], progress: Progress | None = None) -> None:
             progress.total = max(progress.total, progress.done + sum(jobs.results[..., 0].size for _, jobs in pending))
         if options.equality == "exact":
             run_batch(
-                [jobs for _, jobs in pending], options.for_kernel(), options.n_threads, progress and progress.advance
+                [jobs for _, jobs in pending],
+                options.for_kernel(),
+                options.n_threads,
+                progress.advance if progress else None,
             )
         for search, jobs in pending:
             if options.equality != "exact":

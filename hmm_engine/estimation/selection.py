@@ -83,7 +83,7 @@ def by_cross_validation(
         table[name] = getattr(results, name).sum(axis=1).astype(int)
     eligible, note = _eligible(results)
     chosen = _choose(specs, results, eligible, rule)
-    unhindered = _choose(specs, results, np.isfinite(results.scores).all(axis=1), rule)
+    unhindered = _choose(specs, results, np.isfinite(results.scores.sum(axis=1)), rule)
     if not eligible[unhindered]:
         cell = specs[unhindered]
         note += (
@@ -116,5 +116,5 @@ def _choose(specs: Sequence[Spec], results: FoldResults, eligible: Mask, rule: s
     best = int((scores >= scores.max() - 1e-7).argmax())
     if rule == "best":
         return best
-    close = np.flatnonzero(scores >= scores[best] - _se(results)[best])
+    close = np.flatnonzero(scores >= scores[best] - _se(results)[best]).tolist()
     return int(min(close, key=lambda cell: (specs[cell].states, -specs[cell].penalty)))

@@ -166,7 +166,7 @@ def statistics(judged: list, training: list, rng: np.random.Generator) -> pd.Ser
 
 
 def replicated_statistics(estimate: Estimate, held_out: Panel | None, replicates: int, options: Options) -> list[Array]:
-    """Each replicate draws the training data anew and refits, then draws any held-out data too. Failures are left out."""
+    """Each replicate draws the training data anew and refits, then draws any held-out data. Failures are left out."""
     rng, rows = np.random.default_rng(options.seed), []
     with Progress(options.progress, replicates * (options.starts or 1)) as progress:
         for count in slab_sizes(estimate, replicates):

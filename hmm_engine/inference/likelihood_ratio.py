@@ -33,7 +33,7 @@ def statistic(restricted: Estimate, full: Estimate) -> float:
     value = 2 * (full.loglik - restricted.loglik)
     if value < -_ROUNDING and not (restricted.structure.spec.penalty or full.structure.spec.penalty):
         raise ModelError(
-            f"The full fit's log-likelihood ({full.loglik:.4f}) is below the restricted one's ({restricted.loglik:.4f}). "
+            f"The full fit's log-likelihood is {-value / 2:.4f} below the restricted one's. "
             "Give the restricted fit first; if you did, the full one missed its maximum and needs more starts, or "
             "the models are not nested."
         )
@@ -83,7 +83,8 @@ def relabelling_note(restricted: Estimate, full: Estimate) -> str:
     if swapped > 0.5 * as_is:
         return ""
     return (
-        f"With its states relabelled as {order.tolist()}, the full fit all but meets the constraints, and the restricted "
+        f"With its states relabelled as {order.tolist()}, the full fit all but meets the constraints. The "
+        "restricted "
         "fit has taken those labels. The test is not about the states as the full fit numbers them; to pin them, give "
         "both models a constraint that tells the states apart."
     )

@@ -48,7 +48,7 @@ def embed(restricted: Estimate, full: Estimate) -> Embedding | None:
 def _rewritten(source: Estimate, theta: Array, target: Estimate) -> tuple[Array, bool]:
     """The target's θ that comes nearest, and whether it sends a logit of the chain to infinity."""
     ours, theirs = source.problem.data, target.problem.data
-    if not np.array_equal(*(data.sample.spans[data.subsets.members] for data in (ours, theirs))):
+    if not np.array_equal(ours.sample.spans[ours.subsets.members], theirs.sample.spans[theirs.subsets.members]):
         raise _NotNested
     heads, cells = (theirs.sample.heads[:, theirs.subsets.members], theirs.sample.cells[:, theirs.sample.moves()[0]])
     initial = source.structure.initial_of(theta, ours.sample.heads[:, ours.subsets.members])[:, None]

@@ -36,7 +36,7 @@ def reported(estimate: Estimate, theta: Array) -> Array:
 
 def places_of(names: list[str], wanted: str | list[str]) -> list[int]:
     """Where the wanted names, or patterns with *, stand."""
-    vocabulary, places = Vocabulary(names), []
+    vocabulary, places = Vocabulary(names), list[int]()
     for name in [wanted] if isinstance(wanted, str) else map(str, wanted):
         if not (found := vocabulary.matches(name)):
             raise ModelError(f"There is no parameter {name!r}.{suggestion(name, names)}")

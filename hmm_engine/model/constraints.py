@@ -59,7 +59,7 @@ def _parse(text: str) -> tuple[Relation, ...]:
 
 def _set_names_aside(text: str) -> tuple[str, dict[str, str]]:
     """The text with each parameter's name swapped for a Python identifier, and the names that those stand for."""
-    pieces, names, at = [], {}, 0
+    pieces, names, at = [], dict[str, str](), 0
     while at < len(text):
         if number := _NUMBER.match(text, at):
             pieces.append(repr(float(number[0])) if math.isfinite(float(number[0])) else "1e999")

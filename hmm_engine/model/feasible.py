@@ -91,7 +91,9 @@ def analyse(domain: Domain, relations: Sequence[Relation]) -> Feasible:
     dimension = int((~domain.probability).sum() + (lengths - 1).sum())
     if not relations:
         order, limits = as_matrix(domain.orderings, size)
-        return Feasible(centre, fixed, np.zeros((0, size)), np.zeros(0), order, limits, dimension, order.any(axis=0))
+        return Feasible(
+            centre, fixed, np.zeros((0, size)), np.zeros(0), order, limits, dimension, np.any(order, axis=0)
+        )
 
     system = _System(domain, relations)
     tight = system.tight()

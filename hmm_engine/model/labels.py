@@ -40,10 +40,12 @@ def interchangeable(structure: Structure) -> list[list[int]]:
     free = [state for state in range(structure.k) if state not in structure.coding.known]
     if not structure.spec.constraints:
         return [free]
-    point, groups = generic_point(structure), []
+    point, groups = generic_point(structure), list[list[int]]()
     for state in free:
-        group = next((group for group in groups if _can_swap(structure, point, group[0], state)), None)  # type: ignore[has-type]
-        groups.append([state]) if group is None else group.append(state)
+        group = next((group for group in groups if _can_swap(structure, point, group[0], state)), None)
+        if group is None:
+            groups.append(group := [])
+        group.append(state)
     return groups
 
 

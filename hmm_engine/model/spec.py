@@ -91,7 +91,7 @@ class Spec:
 
     @property
     def responses(self) -> tuple[Family, ...]:
-        return self.response if isinstance(self.response, tuple) else (self.response,)  # type: ignore[return-value]
+        return self.response if isinstance(self.response, tuple) else (self.response,)
 
     @property
     def initial_design(self) -> Design | None:

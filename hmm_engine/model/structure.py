@@ -105,8 +105,8 @@ class Structure:
                 place, coefficient = next(iter(terms.items()))
                 if len(terms) > 1 or not equality or not coefficient or target not in (0, coefficient):
                     raise ModelError(
-                        f"The {title} probabilities depend on covariates, so the constraint {text!r} may only fix one at "
-                        f"0 or 1. Constrain coefficients such as {table.names[min(1, self.k - 1)]}.intercept instead."
+                        f"The {title} probabilities depend on covariates, so the constraint {text!r} may only fix "
+                        "one at 0 or 1. Constrain their coefficients instead."
                     )
                 origin, state = divmod(place, self.k)
                 allowed[origin] &= (np.arange(self.k) == state) == bool(target)

@@ -157,8 +157,8 @@ def coding_from(spec: Spec, values: Mapping[str, Array]) -> Coding:
 
 
 def _as_levels(labels: Any) -> Levels:
-    numbers = [as_number(label) for label in labels]
-    return tuple(labels) if None in numbers else tuple(sorted(numbers))  # type: ignore[type-var]
+    numbers: list[Any] = [as_number(label) for label in labels]
+    return tuple(labels) if None in numbers else tuple(sorted(numbers))
 
 
 def _levels_from(spec: Spec, family: Family, values: Mapping[str, Array]) -> Levels:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -10,7 +11,6 @@ import numpy as np
 from hmm_kernels import decoding
 from hmm_kernels.estep import Pass
 from hmm_kernels.packing import Packed, Source, pack
-from hmm_kernels.runtime import Records
 from hmm_kernels.structures import NONNEGATIVE, REAL, Rules, Sequences, Subsets, Task
 from hmm_kernels.workspace import Sizes, new_pass
 
@@ -28,7 +28,7 @@ def as_sequences(sample: Sample, lengths: Indices) -> tuple[Sequences, Sequences
     return Sequences(sample.cells, sample.sources, lengths), heads
 
 
-def one_pass(structure: Structure, theta: Array, packed: Packed) -> tuple[Records, Pass]:
+def one_pass(structure: Structure, theta: Array, packed: Packed) -> tuple[Any, Pass]:
     """What a decoding kernel needs."""
     model, rules, nothing = structure.kernel_model, _kinds_alone(structure), np.zeros((1, 0, 0))
     task = Task.many(
@@ -60,7 +60,7 @@ class Applied:
         coding, sample = encode(spec, coding, panel, fitting=False)
         return cls(*setting.under(coding), sample, panel)
 
-    def _pass(self, members: Indices, lengths: Indices) -> tuple[Records, Pass]:
+    def _pass(self, members: Indices, lengths: Indices) -> tuple[Any, Pass]:
         blanks = self.structure.blanks
         source = Source(
             *as_sequences(self.sample, lengths), blanks, np.zeros((1, len(blanks))), np.ones((1, len(blanks)))
@@ -104,22 +104,21 @@ class Applied:
         result[sample.rows] = so_far[sample.rows] == np.repeat((so_far - unknown)[sample.sources], sample.lengths)
         return result
 
-    def _decode(self, width: int, *arguments: bool) -> Array:
+    def _decode(self, kernel: Callable[..., None], width: int, *arguments: bool) -> Array:
         sample, out = self.sample, np.full((self.panel.n_occasions, width), np.nan)
         if len(sample.sources):
-            kernel = decoding.state_probabilities if arguments else decoding.viterbi
-            kernel(*self._pass(np.arange(len(sample.sources)), sample.lengths), sample.sources, *arguments, out)  # type: ignore[operator]
+            kernel(*self._pass(np.arange(len(sample.sources)), sample.lengths), sample.sources, *arguments, out)
         out[~self.reached] = np.nan
         return out
 
     def probabilities(self, smoothed: bool) -> Array:
         """(occasions, k), NaN from where a unit's responses are impossible."""
-        found = self._decode(self.structure.k, smoothed)
+        found = self._decode(decoding.state_probabilities, self.structure.k, smoothed)
         with np.errstate(invalid="ignore"):
             return found / found.sum(axis=1, keepdims=True)
 
     def path(self) -> Array:
-        return self._decode(1)[:, 0]
+        return self._decode(decoding.viterbi, 1)[:, 0]
 
     @cached_property
     def priors(self) -> Array:
@@ -138,7 +137,7 @@ class Applied:
         return columns
 
     def expectations(self) -> dict[str, Array]:
-        """(occasions, k) each response's mean in each state or, for levels that are not numbers, each one's probability."""
+        """(occasions, k) each response's mean in each state or, for text levels, each level's probability."""
         columns: dict[str, Array] = {}
         for block in self.structure.responses:
             by_state = block.distribution(self.theta[block.span], block.own(self.sample.cells)).expectation()

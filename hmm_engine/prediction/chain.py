@@ -4,10 +4,11 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Array
-from ..data.columns import level_name, truth
+from ..data.columns import Factor, level_name
 from ..data.panel import Panel
 from ..errors import DataError
 from ..model.coding import UNCONDITIONED
+from ..model.families import Logit
 from ..model.formulas.design import Design
 from ..model.formulas.source import Column, Source
 from ..model.sample import class_columns
@@ -47,8 +48,8 @@ def _response(setting: Setting, number: int, table: Panel, needed: bool) -> Arra
     for name in (f"lag({family.column})", family.column):
         if name in table.columns:
             column = table.factor(name) if family.discrete else table.column(name)
-            if family.labels(levels) == ["0", "1"] and None not in map(truth, getattr(column, "levels", [None])):
-                return np.array([*map(truth, column.levels), np.nan], float)[column.codes]  # type: ignore[union-attr]
+            if isinstance(family, Logit) and isinstance(column, Factor) and set(column.levels) <= {0, 1}:
+                return column.numbers()  # the event itself, as the lag has it
             return family.read(Panel.blank(table.n_occasions, 1).with_columns({family.column: column}), levels)
     if needed:
         raise DataError(

@@ -56,9 +56,10 @@ def forecast(setting: Setting, panel: Panel, steps: int, future: Any) -> tuple[P
         columns = {name: values[rows] for name, values in applied.predictions().items()}
     for name, values in columns.items():
         if np.isnan(values).any():
+            covariates = ", ".join(sorted(spec.columns_read - {family.column for family in spec.responses}))
             raise DataError(
                 f"{name} cannot be forecast at {panel.where(rows[np.isnan(values).argmax()])}: a covariate is missing "
-                f"there or on the way. Give {', '.join(sorted(spec.columns_read - {f.column for f in spec.responses}))} in future=."
+                f"there or on the way. Give {covariates} in future=."
             )
     return panel, rows, columns
 

@@ -26,7 +26,8 @@ from numba.extending import is_jitted, lower_builtin
 from .grids import WORD, GridType
 from .records import FunctionType, RecordType, numba_type
 
-Arguments, Result = ParamSpec("Arguments"), TypeVar("Result")
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 _OPTIONS = {
     "_nrt": False,
     "error_model": "numpy",
@@ -34,7 +35,7 @@ _OPTIONS = {
     "no_cfunc_wrapper": True,
     "no_rewrites": True,
 }
-_C_TYPES = {types.float64: ctypes.c_double, types.boolean: ctypes.c_bool}
+_C_TYPES: dict[Any, Any] = {types.float64: ctypes.c_double, types.boolean: ctypes.c_bool}
 
 
 @functools.cache

@@ -10,7 +10,7 @@ import dataclasses
 import functools
 import struct
 from collections.abc import Sequence
-from typing import Annotated, Any, dataclass_transform, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, cast, dataclass_transform, get_args, get_origin, get_type_hints
 
 import numpy as np
 from llvmlite import ir
@@ -72,7 +72,7 @@ def numba_type(hint: Any) -> Any:
 
 
 @functools.cache
-def _layout(record: type) -> tuple[dict[str, tuple[Any, int]], struct.Struct]:
+def _layout(record: Any) -> tuple[dict[str, tuple[Any, int]], struct.Struct]:
     """Each field's type and first word, and the format of all the words."""
     fields, codes = {}, ""
     for name, hint in get_type_hints(record, include_extras=True).items():
@@ -111,7 +111,7 @@ class Record:
         dataclasses.dataclass(frozen=True, eq=False, repr=False)(cls)
 
     def __post_init__(self) -> None:
-        fields, packer = _layout(type(self))
+        fields, packer = _layout(cast(Any, type(self)))
         words: list[Any] = []
         kept: list[Any] = []
         for name, (kind, _) in fields.items():
@@ -127,7 +127,7 @@ class Record:
     @classmethod
     def many(cls, count: int, **values: Any) -> Records:
         """`count` records, without a loop over them. Each gets its own row of an array and its own of `Records`."""
-        fields, packer = _layout(cls)
+        fields, packer = _layout(cast(Any, cls))
         words = np.empty((count, packer.size // 8), np.int64)
         for name, (kind, first) in fields.items():
             value = values[name]

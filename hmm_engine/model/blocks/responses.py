@@ -26,7 +26,7 @@ class ResponseBlock(Block):
         self.family, self.levels, self.width = family, levels, k
 
     def distribution(self, theta: Array, columns: Array, states: Indices | None = None) -> Distribution:
-        """The response at each row of the block's own columns: in every state (rows, k), or in the given ones (rows)."""
+        """The response at each row of the block's columns: in every state (rows, k), or in the given ones (rows)."""
         raise NotImplementedError
 
     def rank(self, theta: Array) -> Array:

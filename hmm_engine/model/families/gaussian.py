@@ -1,5 +1,6 @@
 import math
 from dataclasses import dataclass
+from typing import ClassVar
 
 from hmm_kernels.families import gaussian
 
@@ -13,7 +14,7 @@ from .base import Further, Levels, Regression, log_odds
 class Gaussian(Regression):
     """A normal response with mean η and a standard deviation for each state."""
 
-    kernels = gaussian
+    kernels: ClassVar = gaussian
     reach = math.inf
     has_unit = True
 

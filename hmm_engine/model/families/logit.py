@@ -1,4 +1,5 @@
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -21,7 +22,7 @@ class Logit(Regression):
 
     event: Level | None = None
     discrete = True
-    kernels = logit
+    kernels: ClassVar = logit
 
     def __post_init__(self) -> None:
         super().__post_init__()

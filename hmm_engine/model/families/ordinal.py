@@ -1,5 +1,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -21,7 +22,7 @@ class Ordinal(Regression):
 
     levels: Sequence[Level] | None = None
     discrete = True
-    kernels = ordinal
+    kernels: ClassVar = ordinal
 
     def __post_init__(self) -> None:
         super().__post_init__()

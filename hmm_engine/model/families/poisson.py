@@ -1,4 +1,5 @@
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -24,7 +25,7 @@ class Poisson(Regression):
 
     offset: str | None = None
     n_extras = 2
-    kernels = poisson
+    kernels: ClassVar = poisson
     reach = 2.0
 
     def __post_init__(self) -> None:

@@ -45,17 +45,18 @@ class Design:
     def _factors(self) -> list[list[list[tuple[int, int, str]]]]:
         """For each term and each of its variables, the (variable, level or column, label) that it contributes."""
         assert self.learnt is not None
-        present, result = {frozenset(), *map(frozenset, self.formula.terms)}, []
+        present = {frozenset(), *map(frozenset, self.formula.terms)}
+        result: list[list[list[tuple[int, int, str]]]] = []
         for term in self.formula.terms:
-            result.append([])  # type: ignore[var-annotated]
+            result.append([])
             for number in term:
                 name, (levels, width, _) = self.formula.variables[number].name, self.learnt[number]
                 if levels:  # R's rule: a factor loses its reference level where the term's margin is in the model
                     codes = range(frozenset(term) - {number} in present, len(levels))
-                    result[-1].append([(number, code, f"{name}[{level_name(levels[code])}]") for code in codes])
+                    result[-1].append([(number, code, f"{name}[{levels[code]}]") for code in codes])
                 else:
                     result[-1].append([(number, c, f"{name}[{c + 1}]" if width > 1 else name) for c in range(width)])
-        if sum(math.prod(map(len, term)) for term in result) > MAX_COLUMNS:
+        if sum(math.prod([len(parts) for parts in term]) for term in result) > MAX_COLUMNS:
             raise ModelError(f"The formula {self.text!r} gives more than {MAX_COLUMNS:,} columns.")
         return result
 

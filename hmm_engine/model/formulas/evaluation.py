@@ -82,7 +82,8 @@ class Evaluation:
     def _operate(self, operator: ast.AST, back: int, *operands: ast.expr) -> tuple[Any, Any]:
         values, absences = zip(*(self._visit(operand, back) for operand in operands))
         absent = absences[0] | absences[-1]
-        factors, texts = ([value for value in values if isinstance(value, kind)] for kind in (Factor, str))
+        factors = [value for value in values if isinstance(value, Factor)]
+        texts = [value for value in values if isinstance(value, str)]
         if factors and texts and isinstance(operator, ast.Eq | ast.NotEq):
             same = np.array([*(level_name(level) == texts[0] for level in factors[0].levels), False])[factors[0].codes]
             return (same == isinstance(operator, ast.Eq)).astype(float), absent

@@ -50,7 +50,7 @@ class Source:
         values = column.codes if isinstance(column, Factor) else column
         moved = np.roll(values, back) if self.rows is None else values[np.maximum(self.rows - back, 0)]
         moved[self.positions < back] = -1 if isinstance(column, Factor) else np.nan
-        return Factor(moved, column.levels, column.declared) if isinstance(column, Factor) else moved  # type: ignore[arg-type]
+        return Factor(moved, column.levels, column.declared) if isinstance(column, Factor) else moved
 
     def _covariate(self, name: str) -> Column:
         """A column that is constant within every unit holds at the skipped occasions too."""

@@ -1,0 +1,34 @@
+"""The `hmm-engine` command."""
+
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+
+from ..errors import DataError, FitWarning, ModelError
+from .arguments import parser
+from .commands import run
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Results go to standard output. Progress, warnings and errors go to standard error, a line each."""
+    args = parser().parse_args(arguments)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("always", FitWarning)
+            warnings.showwarning = lambda message, *_: _say("warning", message)
+            run(args)
+            sys.stdout.flush()
+    except BrokenPipeError:  # the reader has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (DataError, ModelError, OSError, ImportError) as error:
+        _say("error", error)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    return 0
+
+
+def _say(kind: str, message: object) -> None:
+    print(f"hmm-engine: {kind}: {' '.join(str(message).split())}", file=sys.stderr)

@@ -1,0 +1,146 @@
+"""What each command does. Each returns its table, and the text to print in the table's place."""
+
+import dataclasses
+import itertools
+import sys
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ..api.fit import Fit
+from ..api.hmm import HMM, load
+from ..api.selection import cross_validate, select
+from ..data.datasets import EXAMPLES
+from ..data.panel import Panel
+from ..data.writing import write_atomically, write_table
+from ..errors import DataError, ModelError
+from ..model.families import FAMILIES
+from .arguments import READING, SEARCH
+
+Output = tuple[pd.DataFrame, str | None]
+
+
+def run(args: Namespace) -> None:
+    _check_targets(args)
+    table, text = {"fit": _fit, "select": _select, "decode": _decode, "predict": _predict}[args.command](args)
+    suffix = Path(args.output or "").suffix.lower()
+    kind = args.format or (
+        "json" if suffix == ".json" else "text" if text and (not args.output or suffix == ".txt") else "csv"
+    )
+    if kind != "text":
+        write_table(table, args.output or sys.stdout, kind)
+    elif args.output:
+        write_atomically(args.output, f"{text or table.to_string()}\n")
+    else:
+        print(text or table.to_string())
+
+
+def _check_targets(args: Namespace) -> None:
+    """Before any work: nothing that is read may be written over, and the folders must be there."""
+    taken = [
+        Path(path).expanduser().resolve() for name in ("data", "fit", "future") if (path := getattr(args, name, None))
+    ]
+    for name in ("output", "save"):
+        if given := getattr(args, name, None):
+            if (path := Path(given).expanduser().resolve()) in taken:
+                raise DataError(f"--{name} {given} would overwrite another file of this command.")
+            if not path.parent.is_dir() or path.is_dir():
+                raise DataError(f"--{name} {given} must be a file in a folder that exists.")
+            if path.suffix.lower() in (".xlsx", ".xls", ".parquet", ".tsv"):
+                raise DataError(f"--{name} writes CSV, JSON or text, not {path.suffix}.")
+            taken.append(path)
+
+
+def _given(args: Namespace, *names: str) -> dict[str, Any]:
+    return {name: value for name in names if (value := getattr(args, name)) is not None}
+
+
+def _panel(args: Namespace, defaults: dict[str, Any] | None = None) -> Panel:
+    layout = _given(args, "id", "time", "step", "weight")
+    if args.data in EXAMPLES and not Path(args.data).is_file():
+        example = EXAMPLES[args.data]()
+        return Panel(example.to_frame(), layout.pop("id", example.id), layout.pop("time", example.time), **layout)
+    layout = (defaults or {}) | layout | ({"id": None} if args.one_sequence else {})
+    if "id" not in layout and getattr(args, "by", None):
+        layout["id"] = args.by
+    panel = Panel.read(args.data, **layout, **_given(args, *READING))
+    if not (panel.id or args.one_sequence or defaults):
+        raise DataError(
+            "Name the column that tells units apart with --id, or say that there is none with --one-sequence."
+        )
+    return panel
+
+
+def _model(args: Namespace, states: int) -> HMM:
+    if not args.responses:
+        raise ModelError(f"Name a response with {', '.join(f'--{name.lower()}' for name in FAMILIES)}.")
+    families = []
+    for options in args.responses:
+        kind = FAMILIES[options.pop("family")]
+        for name in options.keys() - {field.name for field in dataclasses.fields(kind)}:
+            raise ModelError(f"--{kind.__name__.lower()} takes no --{name.replace('_', '-')}.")
+        families.append(kind(**options))
+    response = families if len(families) > 1 else families[0]
+    return HMM(response, states, args.penalty, args.initial, args.transition, args.constraint, args.known_states)
+
+
+def _search(args: Namespace, shown: bool | None) -> dict[str, Any]:
+    return _given(args, *SEARCH) | {"progress": False if args.quiet else shown}
+
+
+def _kept(fit: Fit, args: Namespace) -> Fit:
+    if args.save:
+        fit.save(args.save)
+    return fit
+
+
+def _fit(args: Namespace) -> Output:
+    model, panel, options = _model(args, args.states), _panel(args), _search(args, None)
+    if not args.by:
+        fit = _kept(model.fit(panel, **options), args)
+        return fit.table(args.cov), fit.summary(args.cov)
+    if args.save:
+        raise ModelError("--save writes one fit, and --by makes many. Write their table with --output.")
+    return model.fit_many(panel, by=args.by, **options).table, None
+
+
+def _select(args: Namespace) -> Output:
+    states, validation = [*itertools.chain(*args.states)], _given(args, "penalties", "folds", "groups", "rule")
+    model, panel = _model(args, max(states, default=0)), _panel(args)
+    criterion = args.criterion or ("cv" if validation else "bic")
+    result: Any
+    if criterion == "cv":
+        validation |= {"penalties": [*itertools.chain(*args.penalties)]} if args.penalties else {}
+        result = cross_validate(model, panel, states, **validation, **_search(args, True))
+    elif validation:
+        raise ModelError(f"--{next(iter(validation))} belongs to --criterion cv.")
+    else:
+        result = select(model, panel, states, criterion, **_search(args, None))
+    best, table = _kept(result.best, args), result.table
+    chosen = (table["states"] == best.model.states) & (table["penalty"] == best.model.penalty)
+    return table.assign(chosen=chosen), f"{result.summary()}\n\n{best.summary(args.cov)}"
+
+
+def _applied(args: Namespace) -> tuple[Fit, Panel]:
+    """Unless told otherwise, new data are read with the id and time columns of the fitted ones."""
+    fit = load(args.fit)
+    return fit, _panel(args, fit._setting.roles)
+
+
+def _decode(args: Namespace) -> Output:
+    fit, panel = _applied(args)
+    table = fit.decode(panel).to_frame()
+    return table.join(getattr(fit, args.probabilities)(panel).add_prefix("p")) if args.probabilities else table, None
+
+
+def _predict(args: Namespace) -> Output:
+    fit, panel = _applied(args)
+    if args.steps is None:
+        if args.future:
+            raise ModelError("--future needs --steps.")
+        return fit.predict(panel), None
+    reading = _given(args, "missing", "sep", "decimal", "thousands", "encoding", "date_format")
+    future = args.future and Panel.read(args.future, id=panel.id, time=panel.time, **reading)
+    return fit.forecast(panel, args.steps, future), None

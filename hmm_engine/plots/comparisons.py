@@ -1,0 +1,69 @@
+"""Pictures that compare models or estimators."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from ..api.selection import CrossValidation
+from ..checks import one_of
+from ..study.results import StudyResults
+from .canvas import axes, colours, legend, text
+
+
+def _nudges(count: int) -> np.ndarray:
+    """Offsets that keep several series at one tick apart."""
+    return (np.arange(count) - (count - 1) / 2) * min(0.12, 0.6 / count)
+
+
+def cross_validation(result: CrossValidation, ax: Axes | None = None) -> Axes:
+    """Each cell's score, with one standard error. Hollow cells have a separated fold; impossible ones are absent."""
+    table, best, ax = result.table, result.best.model, axes(ax)
+    groups = table[np.isfinite(table["score"])].groupby("penalty")
+    for (penalty, own), colour, nudge in zip(groups, colours(len(groups)), _nudges(max(len(groups), 1))):
+        x = own["states"] + nudge
+        ax.errorbar(x, own["score"], own["se"], color=colour, linewidth=1.2, elinewidth=0.6, label=f"λ = {penalty:g}")
+        ax.scatter(
+            x, own["score"], edgecolors=[colour], c=["white" if n else colour for n in own["separated"]], zorder=3
+        )
+        if penalty == best.penalty:
+            chosen = own["states"] == best.states
+            ax.scatter(
+                x[chosen], own["score"][chosen], 220, facecolors="none", edgecolors="black", label="chosen", zorder=4
+            )
+    if table["separated"].any():
+        ax.scatter([], [], edgecolors="grey", c="white", label="separated")
+    ax.set(xlabel="States", ylabel="Held-out log-likelihood per fold", xticks=table["states"].unique())
+    legend(ax)
+    return ax
+
+
+def study(
+    results: StudyResults, measure: str = "rmsre", baseline: Any = None, parameters: Any = None, ax: Axes | None = None
+) -> Axes:
+    """A column of the study's `overview` by scenario and estimator, with two Monte Carlo standard errors.
+
+    With a `baseline`, it shows the percentage change against that estimator.
+    """
+    table = results.overview(baseline, parameters)
+    column = one_of("measure", measure if baseline is None else f"{measure}_change", table.select_dtypes("number"))
+    scenarios = list(table["scenario"].unique())
+    groups = table[~table["estimator"].isin([baseline])].groupby("estimator", sort=False)
+    ax = axes(ax, (6.4, 1.6 + 0.3 * len(scenarios)))
+    for (name, own), colour, nudge in zip(groups, colours(len(groups)), _nudges(max(len(groups), 1))):
+        heights = -np.array([scenarios.index(each) for each in own["scenario"]]) - 2 * nudge
+        errors = 2 * own[f"{column}_mcse"] if f"{column}_mcse" in own else None
+        ax.errorbar(
+            own[column], heights, xerr=errors, fmt="o", color=colour, markersize=4, elinewidth=0.8, label=text(name)
+        )
+    if baseline is not None:
+        ax.axvline(0, color="grey", linewidth=0.8)
+    ax.set_yticks(-np.arange(len(scenarios)), map(text, scenarios))
+    label = {"rmsre": "RMSRE", "mean_se": "Mean standard error"}.get(measure, measure.replace("_", " ").capitalize())
+    ax.set(
+        xlabel=label if baseline is None else f"{label}, % change against {text(baseline)}",
+        ylim=(0.4 - len(scenarios), 0.6),
+    )
+    ax.grid(axis="y", linewidth=0.3)
+    legend(ax)
+    return ax

@@ -1,0 +1,80 @@
+"""Pictures of one fit's parameters and search."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from ..api.fit import Fit
+from ..api.given import Given
+from ..api.results import Profile
+from ..inference.reported import places_of
+from ..inference.wald import critical_value
+from .canvas import axes, colours, legend, text
+
+_STATUSES = {"converged": "o", "separated": "^", "max_iter": "s", "failed": "x"}
+
+
+def transition(fit: Given, ax: Axes | None = None) -> Axes:
+    """The transition matrix, averaged over the data where it varies."""
+    matrix, ax = fit.transition, axes(ax, (4.8, 4.0))
+    image = ax.imshow(matrix, cmap="Blues", vmin=0, vmax=1)
+    for (i, j), value in np.ndenumerate(matrix) if len(matrix) <= 12 else ():
+        size = 10 if len(matrix) <= 6 else 7
+        ax.text(j, i, f"{value:.2f}", ha="center", va="center", color="white" if value > 0.6 else "black", size=size)
+    ticks = range(0, len(matrix), -(-len(matrix) // 16))
+    ax.set(xlabel="To state", ylabel="From state", xticks=ticks, yticks=ticks)
+    ax.figure.colorbar(image, ax=ax, label="Probability", shrink=0.85)
+    return ax
+
+
+def coefficients(
+    fit: Fit, names: Any = None, level: float = 0.95, cov: str = "observed", ax: Axes | None = None
+) -> Axes:
+    """Estimates with Wald intervals: by default the slopes or, without any, the parameters of the responses."""
+    table, structure = fit.table(cov, level), fit._setting.structure
+    slopes = sorted(
+        {block.offset + place for block in structure.blocks for each in block.slopes() for place in each.places}
+    )
+    places = (
+        places_of(list(table.index), names) if names else slopes or range(structure.responses[0].offset, structure.size)
+    )
+    table, (colour,) = table.iloc[places], colours(1)
+    ax, heights = axes(ax, (6.4, 1.2 + 0.3 * len(table))), -np.arange(len(table))
+    ax.axvline(0, color="grey", linewidth=0.8)
+    ax.hlines(heights, table["lower"], table["upper"], color=colour)
+    ax.scatter(table["estimate"], heights, edgecolors=colour, c=np.where(table["se"].isna(), "white", colour), zorder=3)
+    ax.set_yticks(heights, map(text, table.index))
+    hollow = " (hollow: no standard error)" * bool(table["se"].isna().any())
+    ax.set(xlabel=f"Estimate and {100 * level:g}% interval{hollow}", ylim=(0.5 - len(table), 0.5))
+    return ax
+
+
+def starts(fit: Fit, ax: Axes | None = None) -> Axes:
+    """Where each start ended, best first. A step is a local maximum."""
+    table, ax = fit.starts.sort_values("objective", ascending=False, ignore_index=True), axes(ax)
+    for (status, marker), colour in zip(_STATUSES.items(), colours(4)):
+        if len(own := table[table["status"] == status]):
+            ax.plot(own.index + 1, own["objective"], marker, color=colour, markersize=4, label=f"{status} ({len(own)})")
+    if (span := np.ptp(ax.get_ylim())) < 1:  # or rounding error would look like different maxima
+        ax.set_ylim(fit.objective - 1 - span, fit.objective + 0.2)
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.ticklabel_format(axis="y", useOffset=False)
+    ax.set(xlabel="Start, from best to worst", ylabel="Objective" if fit.model.penalty else "Log-likelihood")
+    legend(ax)
+    return ax
+
+
+def profile(curve: Profile | Fit, name: str | None = None, ax: Axes | None = None, **options: Any) -> Axes:
+    """A profile curve with its interval, from a `Profile`, or from a fit and a parameter's name."""
+    curve, ax = curve if isinstance(curve, Profile) else curve.profile(str(name), **options), axes(ax)
+    table, (colour, accent) = curve.table.sort_values("value"), colours(2)
+    ends = np.clip([curve.lower, curve.upper], table["value"].min(), table["value"].max())
+    ax.axvspan(*ends, color=colour, alpha=0.12, linewidth=0, label=f"{100 * curve.level:g}% interval")
+    ax.axhline(critical_value(curve.level) ** 2, color="grey", linestyle="--", linewidth=0.8, label="χ² cut-off")
+    ax.plot(table["value"], table["deviance"], color=colour)
+    ax.plot(curve.estimate, 0, "o", color=accent, label="estimate", clip_on=False)
+    ax.set(xlabel=text(curve.name), ylabel="Deviance from the maximum")
+    legend(ax)
+    return ax

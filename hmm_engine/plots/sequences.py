@@ -1,0 +1,108 @@
+"""Pictures over time. Without a panel, they show the data that were fitted."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap
+from matplotlib.patches import Patch
+from matplotlib.ticker import FuncFormatter, MaxNLocator
+
+from ..api.fit import Fit
+from ..api.given import Given
+from ..data.columns import level_name
+from ..data.panel import Panel
+from ..data.pieces import reorder
+from ..errors import DataError, ModelError, suggestion
+from .canvas import axes, colours, legend, text
+
+
+def _data(fit: Given, panel: Panel | None) -> Panel:
+    if panel is None and not isinstance(fit, Fit):
+        raise ModelError("This picture needs data: give a panel.")
+    return fit.panel if panel is None else panel  # type: ignore[attr-defined]
+
+
+def _time_axis(ax: Axes, times: pd.Index) -> None:
+    """Occasions stand at 0, 1, 2 and so on, and are labelled with their times, of whatever kind."""
+    ax.xaxis.set_major_locator(MaxNLocator(8 if times.dtype.kind in "iuf" else 5, integer=True))
+    ax.xaxis.set_major_formatter(
+        FuncFormatter(lambda x, _: text(level_name(times[int(x)])) if 0 <= x < len(times) else "")
+    )
+    ax.set_xlabel(text(times.name))
+
+
+def _unit_label(unit: Any) -> str:
+    return text(", ".join(map(str, unit)) if isinstance(unit, tuple) else unit)
+
+
+def states(
+    fit: Given, panel: Panel | None = None, unit: Any = None, smooth: bool = True, ax: Axes | None = None
+) -> Axes:
+    """The probability of each state along one unit, by default the first: smoothed, or else filtered."""
+    panel = _data(fit, panel)
+    unit = panel.units[0] if unit is None else unit
+    if unit not in panel.units:
+        raise DataError(f"There is no unit {unit!r}.{suggestion(str(unit), map(str, panel.units[:1000]))}")
+    own = reorder(panel, panel.units.get_indexer([unit]))
+    table, ax = (fit.smooth if smooth else fit.filter)(own), axes(ax, (7.5, 3.0))
+    times = own.index().get_level_values(-1)
+    table = table.set_axis(table.index.get_level_values(-1)).reindex(times).fillna(0)
+    edges, tops = np.arange(len(table) + 1) - 0.5, table.cumsum(axis=1)
+    for state, colour in enumerate(colours(fit.model.states)):
+        ax.stairs(
+            tops[state], edges, baseline=tops[state] - table[state], fill=True, color=colour, label=f"state {state}"
+        )
+    ax.set(xlim=edges[[0, -1]], ylim=(0, 1), ylabel=f"{'Smoothed' if smooth else 'Filtered'} probability")
+    ax.set_title(f"Unit {_unit_label(unit)}" * (panel.n_units > 1))
+    _time_axis(ax, times)
+    legend(ax, reverse=True)
+    return ax
+
+
+def paths(fit: Given, panel: Panel | None = None, sort: bool = True, ax: Axes | None = None) -> Axes:
+    """The decoded path of every unit, a row each. `sort` puts like paths together."""
+    table, ax = fit.decode(_data(fit, panel)).astype(float).unstack(-1), axes(ax)
+    if sort:
+        table = table.iloc[np.lexsort([*table.fillna(-1).to_numpy().T[::-1], table.mean(axis=1)])]
+    palette = colours(fit.model.states)
+    ax.imshow(
+        table, ListedColormap(palette), aspect="auto", interpolation="nearest", vmin=-0.5, vmax=len(palette) - 0.5
+    )
+    if len(table) <= 25:
+        ax.set_yticks(range(len(table)), map(_unit_label, table.index))
+    ax.set_ylabel("Units, sorted by path" if sort else "Units")
+    _time_axis(ax, table.columns)
+    legend(ax, handles=[Patch(color=colour, label=f"state {state}") for state, colour in enumerate(palette)])
+    return ax
+
+
+def response(fit: Given, panel: Panel | None = None, name: str | None = None, ax: Axes | None = None) -> Axes:
+    """The expected response in each state over time, averaged over the units.
+
+    `name` picks a response, or a level as `y[level]`, where `fitted` has several.
+    """
+    panel, family = _data(fit, panel), fit.model.responses[0]
+    table = fit.fitted(panel)
+    known = list(table.columns.unique(0)) if table.columns.nlevels > 1 else [family.column]
+    if (name := name or known[0]) not in known:
+        raise ModelError(f"There is no response {name!r}; there are {', '.join(known)}.")
+    table, ax = table[name] if table.columns.nlevels > 1 else table, axes(ax)
+    weights = table.notna().mul(panel.weights[panel.units.get_indexer(table.index.droplevel(-1))], axis=0)
+    means = (table * weights).groupby(level=-1, observed=True).sum() / weights.groupby(level=-1, observed=True).sum()
+    for state, colour in enumerate(colours(fit.model.states)):
+        ax.plot(
+            means[state].to_numpy(),
+            "o-" if len(means) <= 40 else "-",
+            color=colour,
+            markersize=4,
+            label=f"state {state}",
+        )
+    if "[" in name or any(each.column == name and type(each).__name__ == "Logit" for each in fit.model.responses):
+        ax.set(ylabel=f"Probability of {text(name)}", ylim=(-0.03, 1.03))
+    else:
+        ax.set_ylabel(f"Expected {text(name)}")
+    _time_axis(ax, means.index)
+    legend(ax, reverse=True)
+    return ax

@@ -1,0 +1,1 @@
+"""Simulation studies: scenarios crossed with estimators and replicates."""

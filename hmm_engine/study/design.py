@@ -1,0 +1,131 @@
+"""What a study consists of: where its data come from, and how they are fitted."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..api.given import Given
+from ..api.hmm import HMM, given_starts
+from ..api.storage import describe
+from ..checks import one_of
+from ..data.panel import Panel
+from ..data.storage import series_of
+from ..errors import DataError, ModelError
+from ..estimation.criteria import CRITERIA
+from ..estimation.estimate import Estimate, estimate
+from ..estimation.options import Options
+from ..estimation.selection import RULES, by_criterion, by_cross_validation, grid_of
+from ..inference.covariance import KINDS
+
+_COLUMNS = ("scenario", "estimator", "replicate", "parameter", "truth", "estimate", "se", "status", "states", "penalty")
+
+
+@dataclass(frozen=True, eq=False)
+class Scenario:
+    """A true model, from `model.at(values)` or a fit, and the size of the panels to draw from it.
+
+    `covariates(rng, units, length)` returns a table with a row for each occasion, unit after unit, or for each unit.
+    `labels`, such as {"separation": "wide"}, become columns of the study's tables.
+    """
+
+    truth: Given
+    units: int
+    length: Any
+    covariates: Callable[[np.random.Generator, int, Any], Any] | None = None
+    labels: Mapping[str, Any] | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.truth, Given):
+            raise ModelError("The truth of a scenario needs parameter values: give model.at(values), or a fit.")
+        if taken := set(self.labels or ()) & set(_COLUMNS):
+            raise ModelError(f"The label {taken.pop()!r} is a column of the study's tables already. Rename it.")
+        Panel.blank(self.units, self.length)
+
+    def draw(self, rng: np.random.Generator) -> Panel:
+        if self.covariates is None:
+            return self.truth.simulate(self.units, self.length, seed=rng)
+        return self.truth.simulate(like=self._design(rng), seed=rng)
+
+    def _design(self, rng: np.random.Generator) -> Panel:
+        assert self.covariates is not None
+        table, blank = self.covariates(rng, self.units, self.length), Panel.blank(self.units, self.length).to_frame()
+        frame = pd.DataFrame(dict(series_of(table))).reset_index(drop=True)
+        if {"id", "t"} <= set(frame):
+            return Panel(frame, id="id", time="t")
+        if len(frame) not in (len(blank), self.units):
+            raise DataError(
+                f"covariates returned {len(frame):,} rows for {self.units:,} units on {len(blank):,} occasions."
+            )
+        frame = frame if len(frame) == len(blank) else frame.iloc[blank["id"]].reset_index(drop=True)
+        return Panel(frame.assign(**blank.drop(columns=list(frame), errors="ignore")), id="id", time="t")
+
+    def description(self) -> dict[str, Any]:
+        """A function cannot be stored, so `covariates` is known by what it draws."""
+        drawn = self.covariates and self._design(np.random.default_rng(0)).to_frame().to_csv(
+            float_format="%.8g", lineterminator="\n"
+        )
+        return {
+            "model": describe(self.truth.model),
+            "params": {name: float(f"{value:.12g}") for name, value in self.truth.params.items()},
+            "units": self.units,
+            "length": np.asarray(self.length),
+            "covariates": drawn and hashlib.sha256(drawn.encode()).hexdigest(),
+        }
+
+
+class Estimator:
+    """A model with `fit`'s options or, given `states` or `penalties` to choose from, a selection procedure.
+
+    criterion: one of `select`'s, or "cv" with `cross_validate`'s `folds` and `rule`. By default "bic", or "cv" if
+        there are penalties or folds.
+    cov: the kind of standard errors, or None to save the time.
+    """
+
+    def __init__(
+        self,
+        model: HMM,
+        *,
+        states: Any = None,
+        penalties: Any = None,
+        criterion: str | None = None,
+        folds: Any = None,
+        rule: str = "best",
+        cov: str | None = "observed",
+        start: Any = None,
+        **options: Any,
+    ) -> None:
+        self.model, self._grid, self._starts = model, grid_of(model, states, penalties), given_starts(start)
+        if criterion is None and (states is not None or penalties is not None):
+            criterion = "bic" if penalties is None and folds is None else "cv"
+        if criterion is not None:
+            one_of("criterion", criterion, (*CRITERIA, "cv"))
+            if self._starts or (criterion != "cv" and penalties is not None):
+                raise ModelError("A selection takes no start=, and only criterion='cv' can choose among penalties.")
+        self._criterion, self._folds, self._rule = criterion, folds or 10, one_of("rule", rule, RULES)
+        self.cov = cov and one_of("cov", cov, KINDS)
+        defaults = {"starts": 25} if criterion == "cv" else {}
+        self._options = Options.of(**(defaults | options | {"threads": 1, "progress": False}))
+
+    def fit(self, panel: Panel) -> Estimate:
+        """On one thread: a study runs its replicates side by side."""
+        if self._criterion is None:
+            return estimate(self.model, panel, self._options, self._starts)
+        if self._criterion == "cv":
+            return by_cross_validation(self._grid, panel, self._folds, None, self._rule, self._options).best
+        return by_criterion(self._grid, panel, self._criterion, self._options)[0]
+
+    def description(self) -> dict[str, Any]:
+        return {
+            "model": describe(self.model),
+            "grid": [[cell.states, cell.penalty] for cell in self._grid],
+            "selection": [self._criterion, str(self._folds), self._rule],
+            "options": self._options.that_matter(),
+            "start": self._starts,
+            "cov": self.cov,
+        }

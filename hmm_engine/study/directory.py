@@ -1,0 +1,53 @@
+"""A study's folder: `study.json` says what the study is, and `chunks/` holds a JSON file for each finished piece."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from ..data.documents import as_json, read_document, write_document
+from ..errors import DataError, ModelError
+from .replicates import Run, digest
+
+STUDY, CHUNK, VERSION = "study", "study chunk", 1
+
+
+class Directory:
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path).expanduser()
+        self._manifest, self._chunks = self.path / "study.json", self.path / "chunks"
+
+    def manifest(self) -> dict[str, Any]:
+        if not self._manifest.exists():
+            raise DataError(f"{self.path} holds no study: it has no study.json.")
+        return read_document(self._manifest, STUDY, VERSION)
+
+    def claim(self, manifest: dict[str, Any]) -> None:
+        """Take the folder for a study that is the one it holds, or that one with more scenarios or replicates."""
+        manifest = as_json(manifest)
+        if self._manifest.exists():
+            stored = self.manifest()
+            differing = [
+                f"the scenario {name!r}"
+                for name, each in stored["scenarios"].items()
+                if manifest["scenarios"].get(name) != each
+            ]
+            differing += [f"the {name}" for name in ("seed", "estimators") if stored[name] != manifest[name]]
+            if differing:
+                raise ModelError(f"{self.path} holds a different study (see {differing[0]}). Choose another directory.")
+        elif any(self._chunks.glob("*.json")):
+            raise DataError(
+                f"{self.path} has results but no study.json to say what they are. Choose another directory."
+            )
+        self._chunks.mkdir(parents=True, exist_ok=True)
+        write_document(self._manifest, STUDY, VERSION, manifest)
+
+    def write(self, scenario: str, runs: list[Run]) -> None:
+        name = f"{digest(scenario)}-{runs[0]['replicate']:07d}.json"
+        write_document(self._chunks / name, CHUNK, VERSION, {"scenario": scenario, "runs": runs}, indent=None)
+
+    def read(self) -> dict[str, list[Run]]:
+        runs: dict[str, list[Run]] = {}
+        for path in sorted(self._chunks.glob("[!.]*.json")):
+            chunk = read_document(path, CHUNK, VERSION)
+            runs.setdefault(chunk["scenario"], []).extend(chunk["runs"])
+        return runs

@@ -1,0 +1,92 @@
+"""The work of a study: drawing a replicate, fitting it with every estimator, and aligning the results."""
+
+import dataclasses
+import hashlib
+import re
+import time
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ..data.panel import Panel
+from ..errors import DataError, ModelError
+from ..estimation.estimate import Estimate
+from ..inference.wald import wald_columns
+from ..model.blocks.responses import Coefficients
+from ..model.labels import matching, relabel
+from ..model.structure import Structure
+from ..prediction.applied import Applied
+from .design import Estimator, Scenario
+
+Run = dict[str, Any]  # one estimator on one replicate
+PER_PARAMETER = ("parameter", "truth", "estimate", "se", "lower", "upper", "estimated")
+
+
+def digest(name: Any) -> str:
+    return hashlib.sha256(str(name).encode()).hexdigest()[:16]
+
+
+def draw(seed: int, name: Any, scenario: Scenario, replicate: int) -> Panel:
+    return scenario.draw(np.random.default_rng([seed, int(digest(name), 16), replicate]))
+
+
+def run_replicate(
+    seed: int, name: Any, scenario: Scenario, estimators: Mapping[Any, Estimator], replicate: int
+) -> list[Run]:
+    panel = draw(seed, name, scenario, replicate)
+    truth = Applied.of(scenario.truth._setting, panel)
+    return [
+        {"estimator": str(label), "replicate": replicate, **_run(each, truth)} for label, each in estimators.items()
+    ]
+
+
+def _run(estimator: Estimator, truth: Applied) -> Run:
+    began, known = time.perf_counter(), dict(zip(truth.structure.names, truth.theta))
+    try:
+        found = estimator.fit(truth.panel)
+    except (DataError, ModelError) as error:
+        failure = {"status": "failed", "message": str(error), "seconds": time.perf_counter() - began}
+        return failure | {"parameter": list(known), "truth": list(known.values())}
+    seconds, structure = time.perf_counter() - began, found.structure
+    wanted = _true_values(structure, truth.structure, known)
+    if structure.k == truth.structure.k:
+        order = matching(structure, found.theta, np.where(np.isnan(wanted), found.theta, wanted))
+        found = dataclasses.replace(found, theta=relabel(structure, found.theta, order))
+    return {
+        "status": found.status,
+        "message": found.message,
+        "seconds": seconds,
+        "iterations": found.iterations,
+        "loglik": found.loglik,
+        "states": structure.k,
+        "penalty": structure.spec.penalty,
+        "parameter": structure.names,
+        "truth": wanted,
+        "estimate": found.theta,
+        "estimated": ~structure.feasible.fixed,
+        **_uncertainty(found, estimator.cov),
+    }
+
+
+def _uncertainty(found: Estimate, kind: str | None) -> dict[str, np.ndarray]:
+    columns = wald_columns(found, kind, 0.95) if kind else {}
+    return {
+        name: values[: found.structure.size] for name, values in columns.items() if name in ("se", "lower", "upper")
+    }
+
+
+def _true_values(structure: Structure, truth: Structure, known: dict[str, float]) -> np.ndarray:
+    """NaN where a parameter has no counterpart. With other numbers of states, only what the states share has one."""
+    values = np.array([known.get(name, np.nan) if structure.k == truth.k else np.nan for name in structure.names])
+    theirs = {block.title: block for block in truth.responses}
+    for block in structure.responses:
+        other = theirs.get(block.title)
+        if not (isinstance(block, Coefficients) and other and type(other.family) is type(block.family)):
+            continue
+        for place, (state, column) in enumerate(block.index, block.offset):
+            term = block.covariates[column - 1] if column else None
+            if term and np.isnan(values[place]) and (state == block.k or structure.k == truth.k):
+                absent = not set(re.findall(r"\w+", term)) - {"lag"} & truth.spec.columns_read
+                values[place] = known.get(f"{block.title}.{term}", 0.0 if absent else np.nan)
+    return values

@@ -1,0 +1,181 @@
+"""The results of a study, and their summaries. docs/studies.md defines each column."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from ..api.display import Summary, warn
+from ..errors import DataError, ModelError, suggestion
+from ..inference.reported import places_of
+from .replicates import PER_PARAMETER, Run
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_CELL, _FIT = ["scenario", "estimator"], ["scenario", "estimator", "replicate"]
+_PER_FIT = ("status", "message", "seconds", "iterations", "loglik", "states", "penalty")
+_STATUSES = ("converged", "separated", "max_iter", "failed")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class StudyResults:
+    """`fits` has a row for each fit, `estimates` one for each of its parameters, and `scenarios` the labels."""
+
+    scenarios: pd.DataFrame
+    fits: pd.DataFrame
+    estimates: pd.DataFrame
+
+    @classmethod
+    def of(
+        cls, manifest: dict[str, Any], runs: dict[str, list[Run]], scenarios: list[Any], estimators: list[Any]
+    ) -> StudyResults:
+        rows = []
+        for scenario in scenarios:
+            found = {(run["estimator"], run["replicate"]): run for run in runs.get(str(scenario), [])}
+            for estimator in estimators:
+                numbers = sorted(
+                    number for label, number in found if label == str(estimator) and number < manifest["replicates"]
+                )
+                rows += [
+                    found[str(estimator), number] | {"scenario": scenario, "estimator": estimator} for number in numbers
+                ]
+        if not rows:
+            raise DataError("The study has no finished replicate yet.")
+        fits = pd.DataFrame({name: [row.get(name, np.nan) for row in rows] for name in (*_FIT, *_PER_FIT)})
+        sizes = [len(row["parameter"]) for row in rows]
+        estimates = fits[_FIT].take(np.repeat(fits.index, sizes)).reset_index(drop=True)
+        estimates["parameter"] = [name for row in rows for name in row["parameter"]]
+        for name in PER_PARAMETER[1:]:
+            estimates[name] = np.concatenate(
+                [np.array(row.get(name, [None] * size), float) for row, size in zip(rows, sizes)]
+            )
+        estimates["estimated"] = estimates["estimated"] == 1
+        estimates.insert(7, "status", np.repeat(fits["status"].to_numpy(), sizes))
+        described = [
+            {"scenario": name, "true_states": manifest["scenarios"][str(name)]["model"]["states"]}
+            | manifest["labels"][str(name)]
+            for name in scenarios
+        ]
+        return cls(pd.DataFrame(described), fits, estimates)
+
+    def warn(self) -> None:
+        counts = self.fits["status"].value_counts().drop("converged", errors="ignore")
+        if len(counts):
+            parts, failed = (
+                ", ".join(f"{count:,} {status}" for status, count in counts.items()),
+                self.fits.query("status == 'failed'"),
+            )
+            first = f" The first failure: {failed['message'].iloc[0]}" if len(failed) else ""
+            warn([f"Of {len(self.fits):,} fits, some did not converge: {parts}. The summaries count them.{first}"])
+
+    def overview(self, baseline: Any = None, parameters: Any = None) -> pd.DataFrame:
+        """A row for each scenario and estimator: statuses, time, how often k is right, RMSRE and mean standard error.
+
+        RMSRE covers the estimated parameters, or the named ones, whose true value is not 0.
+        """
+        estimates = self._chosen(parameters).query("estimated and truth == truth")
+        squares = ((estimates["estimate"] / estimates["truth"].replace(0, np.nan) - 1) ** 2).rename("rmsre")
+        per_fit = pd.concat([estimates[[*_FIT, "se"]], squares], axis=1).groupby(_FIT, sort=False).mean().reset_index()
+        fits = self.fits.merge(per_fit, "left").merge(self.scenarios[["scenario", "true_states"]], "left")
+        fits = fits.assign(
+            rmsre=np.sqrt(fits["rmsre"]), right_states=fits["states"] == fits["true_states"], mean_se=fits["se"]
+        )
+        groups = fits.assign(**{status: fits["status"] == status for status in _STATUSES}).groupby(_CELL, sort=False)
+        table = groups[list(_STATUSES)].sum()
+        table.insert(0, "replicates", groups.size())
+        table["convergence"] = table["converged"] / table["replicates"]
+        table["convergence_mcse"] = _binomial_error(table["convergence"], table["replicates"])
+        for name in ("right_states", "rmsre", "mean_se", "seconds"):
+            table[name], table[f"{name}_mcse"] = groups[name].mean(), groups[name].sem()
+        table["rmsre_median"] = groups["rmsre"].median()
+        return self._labelled(
+            self._against(table.reset_index(), baseline, ["scenario"], ("rmsre", "mean_se", "seconds"))
+        )
+
+    def summary(self, baseline: Any = None, parameters: Any = None) -> pd.DataFrame:
+        """A row for each scenario, estimator and parameter: bias, RMSE, mean standard error and coverage, with Monte
+        Carlo standard errors and the percentage change against a baseline estimator. The `overview` is joined on."""
+        rows = self._chosen(parameters)
+        error = rows["estimate"] - rows["truth"]
+        covered = ((rows["lower"] <= rows["truth"]) & (rows["truth"] <= rows["upper"])).where(
+            (rows["se"] + rows["truth"]).notna()
+        )
+        groups = rows.assign(error=error, square=error**2, covered=covered.astype(float)).groupby(
+            [*_CELL, "parameter"], sort=False
+        )
+        table = pd.DataFrame(
+            {"truth": groups["truth"].first(), "n": groups["estimate"].count(), "mean": groups["estimate"].mean()}
+        )
+        table["bias"], table["bias_mcse"], table["sd"] = (
+            groups["error"].mean(),
+            groups["error"].sem(),
+            groups["estimate"].std(),
+        )
+        table["rmse"] = np.sqrt(groups["square"].mean())
+        table["rmse_mcse"] = groups["square"].sem() / (2 * table["rmse"])
+        table["n_se"], table["mean_se"], table["mean_se_mcse"] = (
+            groups["se"].count(),
+            groups["se"].mean(),
+            groups["se"].sem(),
+        )
+        table["coverage"] = groups["covered"].mean()
+        table["coverage_mcse"] = _binomial_error(table["coverage"], groups["covered"].count())
+        table = self._against(table.reset_index(), baseline, ["scenario", "parameter"], ("rmse", "mean_se"))
+        overview = self.overview(baseline, parameters)
+        return table.merge(overview.drop(columns=overview.filter(like="mean_se").columns), "left", _CELL)
+
+    def selection(self) -> pd.DataFrame:
+        """How often each estimator ended with each number of states and penalty. Failed fits have neither."""
+        table = (
+            self.fits.groupby([*_CELL, "states", "penalty"], sort=False, dropna=False)
+            .size()
+            .rename("count")
+            .reset_index()
+        )
+        totals = table.groupby(_CELL, sort=False)["count"].transform("sum")
+        return self._labelled(
+            table.assign(rate=table["count"] / totals, rate_mcse=_binomial_error(table["count"] / totals, totals))
+        )
+
+    def plot(self, measure: str = "rmsre", **options: Any) -> Axes:
+        from .. import plots
+
+        return plots.study(self, measure, **options)
+
+    def _shown(self) -> Summary:
+        columns = [*_CELL, "replicates", *_STATUSES, "right_states", "rmsre", "mean_se", "seconds"]
+        return Summary.of(("Study overview", self.overview()[columns]))
+
+    def __repr__(self) -> str:
+        return str(self._shown())
+
+    def _repr_html_(self) -> str:
+        return self._shown()._repr_html_()
+
+    def _chosen(self, parameters: Any) -> pd.DataFrame:
+        if parameters is None:
+            return self.estimates
+        names = list(self.estimates["parameter"].unique())
+        return self.estimates[
+            self.estimates["parameter"].isin([names[place] for place in places_of(names, parameters)])
+        ]
+
+    def _labelled(self, table: pd.DataFrame) -> pd.DataFrame:
+        return table.merge(self.scenarios.drop(columns="true_states"), "left", "scenario", suffixes=("", "_label"))
+
+    def _against(self, table: pd.DataFrame, baseline: Any, keys: list[str], measures: tuple[str, ...]) -> pd.DataFrame:
+        if baseline is None:
+            return table
+        names = list(self.fits["estimator"].unique())
+        if baseline not in names:
+            raise ModelError(f"There is no estimator {baseline!r}.{suggestion(str(baseline), map(str, names))}")
+        base = table[keys].merge(table[table["estimator"].isin([baseline])], "left", keys)
+        return table.assign(**{f"{name}_change": 100 * (table[name] / base[name] - 1) for name in measures})
+
+
+def _binomial_error(rate: pd.Series, count: pd.Series) -> pd.Series:
+    return np.sqrt(rate * (1 - rate) / count)
