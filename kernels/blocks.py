@@ -3,7 +3,7 @@
 import math
 
 from .recursions.logspace import log_backward, log_forward
-from .recursions.scaled import LEAST, backward, forward
+from .recursions.scaled import LEAST, backward, forward, normalise
 from .recursions.stitch import Links
 from .runtime import WIDTH, Floats, LaneGrid, Lanes, apart, exp, inline, kernel, log, maximum, splat, where
 from .structures import Data, Model, Scratch
@@ -95,9 +95,10 @@ def summarise(
         s.slope[0, i] = s.loglik[0]
         for lane in range(WIDTH):
             end = max(int(apart(data.layout.last)[block, lane]), 0)
-            scale = 1.0 if logs else apart(s.scale)[end, lane]
             for j in range(k):
-                apart(transfer)[i, j, lane] = apart(s.alpha)[end, j, lane] * scale
+                apart(transfer)[i, j, lane] = apart(s.alpha)[end, j, lane]
+        if not logs:
+            normalise(k, transfer[i])
     if not logs:
         _leave_logs(s.slope[:1], k)
     for i in range(k):

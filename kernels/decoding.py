@@ -3,6 +3,7 @@
 from .blocks import cells_of, expect, gather, link, tally
 from .estep import Pass, in_logs, join_pieces
 from .recursions.logspace import log_forward, trace_back
+from .recursions.scaled import normalise
 from .runtime import WIDTH, FloatGrid, Ints, LaneGrid, apart, exp, kernel, splat
 from .structures import Layout, Task
 
@@ -26,7 +27,8 @@ def state_probabilities(task: Task, state: Pass, sources: Ints, smoothed: bool, 
         logs = expect(model, state.theta, data, block, splat(1.0), in_logs(task, state, block), state.links, s)
         for t in range(0 if smoothed else len(cells_of(data, block))):
             for u in range(model.k):
-                s.posterior[t, u] = exp(s.alpha[t, u]) if logs else s.alpha[t, u] * s.scale[t]
+                s.posterior[t, u] = exp(s.alpha[t, u]) if logs else s.alpha[t, u]
+            normalise(model.k, s.posterior[t])
         _unpack(data.layout, sources, block, s.posterior, out)
 
 

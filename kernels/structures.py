@@ -69,6 +69,7 @@ class Scratch(Record):
     leaving: LaneRow  # (k) the likelihood of what follows the piece, given its last state
     alpha: LaneGrid  # (steps, k)
     scale: LaneRow  # (steps)
+    rescaled: Ints  # (steps) whether `scale` applies
     ahead: LaneGrid  # (steps, k) the likelihood of this step and all later ones
     posterior: LaneGrid  # (steps, k) weighted
     moves: LaneGrid  # (steps, k²) transition matrices, where they vary
@@ -76,6 +77,7 @@ class Scratch(Record):
     flows: LaneGrid  # (steps, k²) expected transitions, where their matrices vary
     slope: LaneGrid  # (steps, k + 1) for a family's own use
     bend: LaneGrid  # (steps, k + 1) likewise
+    spare: LaneGrid  # (2, k) for the recursions
     sums: LaneRow  # (size + curvature) expected counts for probabilities, derivatives for the rest
     loglik: LaneRow  # (1) each piece's log-likelihood
 

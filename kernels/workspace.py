@@ -44,19 +44,22 @@ class Sizes(NamedTuple):
 
 def new_pass(sizes: Sizes, stop: Ints) -> Pass:
     k, steps = sizes.k, sizes.steps
+    odd = k + (k % 8 == 0)  # rows a power of two apart would fight over the same cache lines
     scratch = Scratch(
         values=lane_zeros(sizes.parts, steps, 3 * k + 2),
         entering=lane_zeros(k),
         leaving=lane_zeros(k),
-        alpha=lane_zeros(steps, k),
+        alpha=lane_zeros(steps, odd),
         scale=lane_zeros(steps),
-        ahead=lane_zeros(steps, k),
-        posterior=lane_zeros(steps, k),
+        rescaled=np.zeros(steps, np.int64),
+        ahead=lane_zeros(steps, odd),
+        posterior=lane_zeros(steps, odd),
         moves=lane_zeros(sizes.varying_steps, k * k),
         log_moves=lane_zeros(sizes.varying_steps, k * k),
         flows=lane_zeros(sizes.varying_steps, k * k),
         slope=lane_zeros(steps, k + 1),
         bend=lane_zeros(steps, k + 1),
+        spare=lane_zeros(2, k),
         sums=lane_zeros(sizes.sums),
         loglik=lane_zeros(1),
     )

@@ -188,7 +188,7 @@ class Fit(Given):
 
     def _handed_back(self, better: Estimate, where: str) -> Fit:
         warn([
-            f"The profile found a higher maximum ({better.objective:.4f}, against {self.objective:.4f}), so its intervals "
+            f"The profile found a higher maximum, by {better.objective - self.objective:.4f}, so its intervals "
             f"are about the wrong point. The higher fit is in the result's .{where}."
         ])  # fmt: skip
         return Fit(replace(better, options=self._setting.options))

@@ -37,7 +37,7 @@ def tally(
             y = cells[t, part.column]
             weight = where(y == y, posterior[t, u], 0.0)
             count += weight
-            squares += s.slope[t, u] * values[t, part.width + u]
+            squares += weight * values[t, part.width + u] * values[t, part.width + u]
             s.bend[t, u] = weight * precision
         s.sums[part.offset + at] += (squares - count * precision) * sd
         if curved:

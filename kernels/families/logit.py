@@ -2,7 +2,7 @@
 
 import math
 
-from ..runtime import Floats, LaneGrid, any_lane, exp, kernel, log, minimum, splat, where
+from ..runtime import Floats, LaneGrid, any_lane, exp, kernel, log, minimum, moderate_exp, splat, where
 from ..structures import Part, Scratch
 from .regression import add_gradient, add_information, has_slopes_by_state, predict
 from .table import settle
@@ -15,26 +15,25 @@ _MODERATE = 140.0  # two terms below this keep a probability above `scaled.LEAST
 @kernel
 def _emit_by_odds(part: Part, theta: Floats, cells: LaneGrid, values: LaneGrid) -> bool:
     """With shared slopes, one exp(x′β) serves all states. Returns False, unfinished, if a term is too large."""
-    k, beta = part.width, theta[part.offset :]
+    k, beta, x = part.width, theta[part.offset :], part.column + 1 - part.width
+    levels = values[0][2 * k :]
+    for u in range(k):
+        if abs(beta[u]) > _MODERATE:
+            return False
+        levels[u] = math.exp(beta[u])
     for t in range(len(cells)):
         shared = splat(0.0)
         for j in range(k, len(part.index)):
-            shared += beta[j] * cells[t, part.column + 1 + j - k]
+            shared += beta[j] * cells[t, x + j]
         if any_lane(abs(shared) > _MODERATE):
             return False
         y = cells[t, part.column]
-        values[t, 0] = where(y == y, exp(where(y == 1.0, -shared, shared)), 0.0)
-    for u in range(k - 1, -1, -1):  # state 0 comes last: its column holds the shared odds
-        if abs(beta[u]) > _MODERATE:
-            return False
-        up = math.exp(beta[u])
-        down = 1.0 / up
-        for t in range(len(cells)):
-            event = cells[t, part.column] == 1.0
-            against = values[t, 0] * where(event, down, up)
-            probability = 1.0 / (1.0 + against)
-            values[t, u] = probability
-            values[t, k + u] = where(event, against, -against) * probability
+        shared, event = where(y == y, moderate_exp(shared), 0.0), y == 1.0
+        for u in range(k):
+            odds = shared * levels[u]
+            no = 1.0 / (1.0 + odds)
+            yes = odds * no
+            values[t, u], values[t, k + u] = where(event, yes, no), where(event, no, -yes)
     return True
 
 

@@ -5,7 +5,7 @@ response, or 0 for an intercept. The k intercepts come first and shared slopes l
 follow the coefficients in θ. Its `emit` leaves ∂ log f / ∂η, 0 where y is missing, in values[t, k + u].
 """
 
-from ..runtime import Floats, LaneGrid, LaneRow, Lanes, inline, kernel, splat
+from ..runtime import Floats, LaneGrid, LaneRow, Lanes, inline, kernel, registers, splat
 from ..structures import Part, Scratch
 
 
@@ -49,6 +49,25 @@ def weigh(weights: LaneGrid, state: int, cells: LaneGrid, base: int, a: int, b: 
 
 
 @inline
+def _add_slopes(part: Part, cells: LaneGrid, weights: LaneGrid, stop: int, sums: LaneRow) -> None:
+    """sums[j] += Σₜ weights[t, state of j] x[t, j] for the slopes before `stop`. Shared ones go four at a time."""
+    k, index, j = part.width, part.index, part.width
+    while j < stop:
+        state, x = index[j, 0], part.column + index[j, 1]
+        if state < k or j + 4 > stop or index[j + 3, 1] != index[j, 1] + 3:
+            sums[j] += weigh(weights, state, cells, x - 1, 1, 0)
+            j += 1
+            continue
+        a, b, c, d = sums[j], sums[j + 1], sums[j + 2], sums[j + 3]
+        for t in range(len(cells)):
+            weight = weights[t, k]
+            a, b = a + weight * cells[t, x], b + weight * cells[t, x + 1]
+            c, d = c + weight * cells[t, x + 2], d + weight * cells[t, x + 3]
+        sums[j], sums[j + 1], sums[j + 2], sums[j + 3] = a, b, c, d
+        j += 4
+
+
+@inline
 def _pool(k: int, steps: int, weights: LaneGrid) -> None:
     for t in range(steps):
         pooled = weights[t, 0]
@@ -61,18 +80,41 @@ def _pool(k: int, steps: int, weights: LaneGrid) -> None:
 def add_design(part: Part, cells: LaneGrid, weights: LaneGrid, sums: LaneRow) -> None:
     """sums[j] += Σₜ Σᵤ weights[t, u] ∂η[t, u] / ∂βⱼ, for weights (steps, k + 1)."""
     _pool(part.width, len(cells), weights)
-    for j in range(len(part.index)):
-        sums[j] += weigh(weights, part.index[j, 0], cells, part.column, part.index[j, 1], 0)
+    for u in range(part.width):
+        sums[u] += weigh(weights, u, cells, 0, 0, 0)
+    _add_slopes(part, cells, weights, len(part.index), sums)
+
+
+@inline
+def _add_intercepts(k: int, steps: int, values: LaneGrid, posterior: LaneGrid, pooled: LaneGrid, sums: LaneRow) -> None:
+    """The intercepts' gradient for k ≤ 4, kept in registers, and the weight that shared slopes need."""
+    own = registers()
+    for u in range(4):
+        own[u] = 0.0
+    for t in range(steps):
+        total = splat(0.0)
+        for u in range(4):
+            if u < k:
+                term = posterior[t, u] * values[t, k + u]
+                own[u], total = own[u] + term, total + term
+        pooled[t, k] = total
+    for u in range(4):
+        if u < k:
+            sums[u] += own[u]
 
 
 @kernel
 def add_gradient(part: Part, cells: LaneGrid, values: LaneGrid, posterior: LaneGrid, s: Scratch) -> None:
     """The gradient of the coefficients: `add_design` of posterior × ∂ log f / ∂η."""
-    k = part.width
+    k, sums = part.width, s.sums[part.offset :]
+    if k <= 4 and not has_slopes_by_state(part):
+        _add_intercepts(k, len(cells), values, posterior, s.slope, sums)
+        _add_slopes(part, cells, s.slope, len(part.index), sums)
+        return
     for t in range(len(cells)):
         for u in range(k):
             s.slope[t, u] = posterior[t, u] * values[t, k + u]
-    add_design(part, cells, s.slope, s.sums[part.offset :])
+    add_design(part, cells, s.slope, sums)
 
 
 @inline
@@ -83,11 +125,18 @@ def information(part: Part, s: Scratch, row: int) -> LaneRow:
 
 @kernel
 def add_information(part: Part, cells: LaneGrid, s: Scratch) -> None:
-    """information[j, l] += Σₜ Σᵤ s.bend[t, u] (∂η / ∂βⱼ)(∂η / ∂βₗ), for l ≤ j."""
-    k, index = part.width, part.index
+    """information[j, l] += Σₜ Σᵤ s.bend[t, u] (∂η / ∂βⱼ)(∂η / ∂βₗ), for l ≤ j. It overwrites s.slope."""
+    k, index, by_state = part.width, part.index, has_slopes_by_state(part)
     _pool(k, len(cells), s.bend)
     for j in range(len(index)):
-        for other in range(j + 1):
-            if index[j, 0] == k or index[j, 0] == index[other, 0]:
-                product = weigh(s.bend, index[other, 0], cells, part.column, index[j, 1], index[other, 1])
-                information(part, s, j)[other] += product
+        row = information(part, s, j)
+        if index[j, 0] < k or by_state:
+            for other in range(j + 1):
+                if index[j, 0] == k or index[j, 0] == index[other, 0]:
+                    row[other] += weigh(s.bend, index[other, 0], cells, part.column, index[j, 1], index[other, 1])
+            continue
+        for t in range(len(cells)):
+            s.slope[t, k] = s.bend[t, k] * cells[t, part.column + index[j, 1]]
+        _add_slopes(part, cells, s.slope, j + 1, row)
+        for u in range(k):
+            row[u] += weigh(s.bend, u, cells, part.column, index[j, 1], 0)

@@ -5,8 +5,8 @@ owns, and compute on `Lanes`: sixteen float64 values handled as one.
 """
 
 from .atomics import atomic_add, atomic_read, atomic_write
-from .elementary import exp, log
-from .grids import FloatGrid, Floats, IntGrid, Ints, LaneCube, LaneGrid, LaneRow, apart, lane_zeros
+from .elementary import exp, log, moderate_exp
+from .grids import FloatGrid, Floats, IntGrid, Ints, LaneCube, LaneGrid, LaneRow, apart, lane_zeros, registers
 from .jit import inline, kernel, summing_kernel
 from .lanes import WIDTH, Lanes, any_lane, maximum, minimum, splat, total, where
 from .records import Record, Records
@@ -35,6 +35,8 @@ __all__ = [
     "log",
     "maximum",
     "minimum",
+    "moderate_exp",
+    "registers",
     "splat",
     "summing_kernel",
     "total",

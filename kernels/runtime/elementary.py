@@ -38,16 +38,21 @@ def _mantissa(builder: Any, x: Any) -> Any:
 
 
 @inline
-def exp(x: Lanes) -> Lanes:
-    """eˣ = 2ⁿ eʳ with |r| ≤ ½ log 2. It is 0 below -700 and stays at e⁷⁰⁰ above 700."""
-    clamped = minimum(700.0, maximum(-700.0, x))
-    rounded = clamped * _LOG2_E + _ROUNDER
+def moderate_exp(x: Lanes) -> Lanes:
+    """eˣ = 2ⁿ eʳ with |r| ≤ ½ log 2, for |x| ≤ 700. Odd and even terms are summed apart, which halves the wait."""
+    rounded = x * _LOG2_E + _ROUNDER
     n = rounded - _ROUNDER
-    r = clamped - n * _LN2_HIGH - n * _LN2_LOW
-    series = splat(_EXP_SERIES[0])
-    for term in range(1, len(_EXP_SERIES)):
-        series = series * r + _EXP_SERIES[term]
-    return where(x < -700.0, 0.0, series * _power_of_two(rounded))
+    r = x - n * _LN2_HIGH - n * _LN2_LOW
+    square, odd, even = r * r, splat(_EXP_SERIES[0]), splat(_EXP_SERIES[1])
+    for term in range(2, len(_EXP_SERIES), 2):
+        odd, even = odd * square + _EXP_SERIES[term], even * square + _EXP_SERIES[term + 1]
+    return (odd * r + even) * _power_of_two(rounded)
+
+
+@inline
+def exp(x: Lanes) -> Lanes:
+    """It is 0 below -700 and stays at e⁷⁰⁰ above 700."""
+    return where(x < -700.0, 0.0, moderate_exp(minimum(700.0, maximum(-700.0, x))))
 
 
 @inline

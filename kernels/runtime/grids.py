@@ -16,7 +16,7 @@ from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import intrinsic, lower_builtin, models, register_model
 from numpy.typing import NDArray
 
-from .lanes import WIDTH, as_vector, lanes_type
+from .lanes import VECTOR, WIDTH, as_vector, lanes_type
 
 WORD = ir.IntType(64)
 
@@ -144,3 +144,14 @@ def apart(_: Any, grid: Any) -> Any:
         return cgutils.pack_struct(builder, [builder.bitcast(data, ir.DoubleType().as_pointer()), *shape, WORD(WIDTH)])
 
     return GridType(types.float64, grid.ndim + 1)(grid), build
+
+
+@intrinsic
+def registers(_: Any) -> Any:
+    """A local row of 16 lanes, not yet set. If every index is a constant once loops unroll, it needs no memory."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        row = cgutils.alloca_once(builder, ir.ArrayType(VECTOR, 16), zfill=False)
+        return cgutils.pack_struct(builder, [builder.bitcast(row, VECTOR.as_pointer()), WORD(16)])
+
+    return GridType(lanes_type, 1)(), build

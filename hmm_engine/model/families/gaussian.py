@@ -1,5 +1,6 @@
 import math
 from dataclasses import dataclass
+from types import ModuleType
 from typing import ClassVar
 
 from hmm_kernels.families import gaussian
@@ -14,7 +15,7 @@ from .base import Further, Levels, Regression, log_odds
 class Gaussian(Regression):
     """A normal response with mean η and a standard deviation for each state."""
 
-    kernels: ClassVar = gaussian
+    kernels: ClassVar[ModuleType] = gaussian
     reach = math.inf
     has_unit = True
 

@@ -1,4 +1,5 @@
 from dataclasses import dataclass
+from types import ModuleType
 from typing import ClassVar
 
 import numpy as np
@@ -22,7 +23,7 @@ class Logit(Regression):
 
     event: Level | None = None
     discrete = True
-    kernels: ClassVar = logit
+    kernels: ClassVar[ModuleType] = logit
 
     def __post_init__(self) -> None:
         super().__post_init__()

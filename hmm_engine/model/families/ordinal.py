@@ -1,5 +1,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
+from types import ModuleType
 from typing import ClassVar
 
 import numpy as np
@@ -22,7 +23,7 @@ class Ordinal(Regression):
 
     levels: Sequence[Level] | None = None
     discrete = True
-    kernels: ClassVar = ordinal
+    kernels: ClassVar[ModuleType] = ordinal
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -1,4 +1,5 @@
 from dataclasses import dataclass
+from types import ModuleType
 from typing import ClassVar
 
 import numpy as np
@@ -25,7 +26,7 @@ class Poisson(Regression):
 
     offset: str | None = None
     n_extras = 2
-    kernels: ClassVar = poisson
+    kernels: ClassVar[ModuleType] = poisson
     reach = 2.0
 
     def __post_init__(self) -> None:

@@ -74,6 +74,7 @@ def options_of(call: ast.Call) -> dict[str, object]:
     return {str(keyword.arg): ast.literal_eval(keyword.value) for keyword in call.keywords}
 
 
+@functools.lru_cache(maxsize=4096)
 def spelling(name: str) -> str:
     """What the ways of typing a term or a parameter's name have in common."""
     return re.sub(r"""[\s`"']""", "", _FILL.sub("", name))
