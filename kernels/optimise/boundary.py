@@ -78,6 +78,14 @@ def snap_to_bounds(task: Task, w: Search) -> None:
         trial.z[j] = w.target[j]
         if rules.kind[j] == NONNEGATIVE and w.target[j] <= 0.0:
             trial.z[j], any_pinned = FLOOR if w.here.stiffness[j] > 0.0 else 0.0, True
+    for row in range(len(rules.rows)):  # the largest free item takes up the rounding, so that a lone one is exactly 1
+        largest, rest = -1, 1.0
+        for j in range(rules.rows[row, 0], rules.rows[row, 1]):
+            if rules.kind[j] == NONNEGATIVE and (largest < 0 or trial.z[j] > trial.z[largest]):
+                largest = j
+        for j in range(rules.rows[row, 0], rules.rows[row, 1]):
+            rest -= trial.z[j] if j != largest else 0.0
+        trial.z[largest] = rest
     lowest = w.here.value[OBJECTIVE] - noise(task, w.here)
     if any_pinned and violation(rules, trial.z) < 1e-10 and evaluate(task, w, trial, False) >= lowest:
         copy_point(len(rules.kind), trial, w.here)

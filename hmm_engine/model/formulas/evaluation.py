@@ -115,6 +115,8 @@ class Evaluation:
         state, self._used = self._states[self._used], self._used + 1
         for name in ("alpha", "norms2") if function == "poly" and state else ():
             state[name] = {int(degree): value for degree, value in state[name].items()}  # JSON made the keys text
+        if function == "cr" and state:
+            state["constraints"] = np.array(state["constraints"])  # and this array a list
         if function in ("bs", "cr"):
             options = options | {"extrapolation": "extend"} | ({"constraints": "center"} if function == "cr" else {})
         usable = ~absent & np.isfinite(values)

@@ -1,0 +1,93 @@
+"""A true model for each part of the library, and data drawn from them."""
+
+import functools
+
+import numpy as np
+import pandas as pd
+
+import hmm_engine as he
+
+CHAIN = {"initial": [0.6, 0.4], "transition": [[0.85, 0.15], [0.25, 0.75]]}
+SYMBOLS = {"y": [[0.7, 0.2, 0.1], [0.1, 0.25, 0.65]]}
+EVENTS = {"y.intercept": [-2.0, 2.0], "y.x": 0.8}
+MEASURES = {"y.intercept": [0.0, 3.0], "y.x": 0.5, "y.sd": [1.0, 0.7]}
+LOGITS = {"transition[0,1].intercept": -1.5, "transition[0,1].x": 0.8}
+TIMES = {
+    f"transition[{i},{j}]@{t}": leaving if i != j else 1 - leaving
+    for t in range(1, 6)
+    for i, j in np.ndindex(2, 2)
+    for leaving in [0.1 + 0.05 * t + 0.05 * i]
+}
+
+
+def _model(response, **options):
+    return he.HMM(response, states=2, **options)
+
+
+TRUTHS = {
+    "categorical": _model(he.Categorical("y")).at(CHAIN | SYMBOLS),
+    "logit": _model(he.Logit("y ~ x")).at(CHAIN | EVENTS),
+    "lagged": _model(he.Logit("y ~ x + lag(y, fill=0)")).at(CHAIN | EVENTS | {"y.lag(y)": 0.5}),
+    "stationary": _model(he.Logit("y ~ x"), initial="stationary").at({"transition": CHAIN["transition"]} | EVENTS),
+    "by_state": _model(he.Logit("y ~ x + g", by_state=["x"])).at(CHAIN | EVENTS | {"y.x": [0.3, 1.0], "y.g": -0.5}),
+    "ordinal": _model(he.Ordinal("y ~ x", levels=[0, 1, 2, 3])).at(
+        CHAIN | {"y.intercept": [-0.5, 3.5], "y.x": 0.8, "y.cut": [1.2, 2.6]}
+    ),
+    "gaussian": _model(he.Gaussian("y ~ x")).at(CHAIN | MEASURES),
+    "poisson": _model(he.Poisson("y ~ x", offset="log(exposure)")).at(CHAIN | {"y.intercept": [0.2, 1.8], "y.x": 0.3}),
+    "mixed": _model([he.Gaussian("y ~ x"), he.Categorical("c"), he.Logit("b")]).at(
+        CHAIN | MEASURES | {"c": SYMBOLS["y"], "b.intercept": [-1.0, 1.0]}
+    ),
+    "initial_formula": _model(he.Gaussian("y ~ x"), initial="~ g").at(
+        {"initial[1].intercept": -0.7, "initial[1].g": 1.2, "transition": CHAIN["transition"]} | MEASURES
+    ),
+    "transition_formula": _model(he.Gaussian("y ~ x"), transition="~ x").at(
+        {"initial": [0.6, 0.4], "transition[1,0].intercept": -1.0, "transition[1,0].x": -0.5} | LOGITS | MEASURES
+    ),
+    "absorbing": _model(he.Logit("y ~ x"), transition="~ x", constraints=["transition[1,1] = 1"]).at(
+        {"initial": [0.8, 0.2]} | LOGITS | EVENTS
+    ),
+    "by_time": _model(he.Gaussian("y ~ x"), transition="by_time").at({"initial": [0.6, 0.4]} | TIMES | MEASURES),
+    "known": _model(he.Logit("y ~ x"), known_states="seen").at(CHAIN | EVENTS),
+}
+
+
+def design(lengths, seed=0):
+    """Covariates: `x` and `exposure` vary within a unit and `g` between units. `seen` marks a fifth of the rows."""
+    rng, size = np.random.default_rng(seed), np.sum(lengths)
+    return pd.DataFrame(
+        {
+            "id": np.repeat(np.arange(len(lengths)), lengths),
+            "t": np.concatenate([np.arange(length) for length in lengths]),
+            "x": rng.normal(0.3, 1.2, size),
+            "g": np.repeat(rng.integers(0, 2, len(lengths)), lengths),
+            "exposure": rng.uniform(0.5, 2, size),
+            "seen": np.where(rng.random(size) < 0.2, 0, np.nan),
+        }
+    )
+
+
+def panel_of(frame, **options):
+    return he.Panel(frame, id="id", time="t", **options)
+
+
+def drawn(name, lengths, seed=0, missing=0.0):
+    """`missing` is the share of each response that is blanked, unless it has a lag."""
+    truth, rng = TRUTHS[name], np.random.default_rng(seed + 1)
+    frame = truth.simulate(like=panel_of(design(lengths, seed)), seed=seed).to_frame()
+    for family in truth.model.responses:
+        kept = rng.random(len(frame)) >= missing * (name != "lagged")
+        frame[family.column] = frame[family.column].astype(float).where(kept)
+    return panel_of(frame)
+
+
+@functools.cache
+def fitted(name):
+    return TRUTHS[name].model.fit(drawn(name, [6] * 600, missing=0.05), starts=8)
+
+
+def symbols(k, m, seed=0):
+    """A categorical model with random parameters."""
+    rng = np.random.default_rng(seed)
+    values = {"initial": rng.dirichlet(np.ones(k)), "transition": rng.dirichlet(np.ones(k), k)}
+    return he.HMM(he.Categorical("y", levels=range(m)), k).at(values | {"y": rng.dirichlet(np.ones(m), k)})

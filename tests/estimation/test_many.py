@@ -1,0 +1,63 @@
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pytest
+from cases import TRUTHS, drawn, panel_of, symbols
+
+import hmm_engine as he
+
+
+def test_each_sequence_gets_what_fit_gives_it():
+    truth = symbols(2, 3)
+    frame = truth.simulate(length=[50, 200, 200, 31, 1200], seed=0).to_frame()
+    fits = truth.model.fit_many(panel_of(frame), by="id")
+    for unit, rows in frame.groupby("id"):
+        alone = truth.model.fit(panel_of(rows))
+        pd.testing.assert_frame_equal(fits[unit].starts, alone.starts)
+        assert fits.table.loc[unit, alone.params.index].tolist() == alone.params.tolist()
+        assert fits.table.loc[unit, "aic_adjusted"] == pytest.approx(alone.aic_adjusted)
+
+
+def test_bad_data_sets_get_a_row_with_the_reason_and_one_warning():
+    frame = drawn("logit", [6] * 200).to_frame()
+    panels = {
+        "good": panel_of(frame),
+        "flat": panel_of(frame.assign(x=1.0)),
+        "empty": panel_of(frame.assign(y=np.nan)),
+        "lacking": panel_of(frame.drop(columns="x")),
+        "table": frame,
+    }
+    with pytest.warns(he.FitWarning, match="4 failed") as caught:
+        fits = TRUTHS["logit"].model.fit_many(panels, starts=2)
+    assert len(caught) == 1
+    assert fits.table["status"].tolist() == ["converged"] + ["failed"] * 4
+    for key, words in {"flat": "does not vary", "empty": "response|values", "lacking": "'x'", "table": "Panel"}.items():
+        assert fits.table.loc[[key], "message"].str.contains(words).all()
+        with pytest.raises(ValueError, match=words):
+            fits[key]
+
+
+def test_a_piece_that_lacks_a_level_is_fitted_as_it_would_be_alone():
+    frame = drawn("gaussian", [6] * 120).to_frame()
+    frame = frame.assign(site=frame["id"] // 60, f=np.array(["a", "b", "c"])[frame["id"] % (2 + frame["id"] // 60)])
+    model = he.HMM(he.Gaussian("y ~ f"), 2)
+    table = model.fit_many(panel_of(frame), by="site", starts=2).table
+    assert table["y.f[c]"].isna().tolist() == [True, False]
+    assert table.loc[0, "loglik"] == pytest.approx(model.fit(panel_of(frame.query("site == 0")), starts=2).loglik)
+
+
+def peak_bytes(work):
+    tracemalloc.start()
+    work()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
+
+
+def test_memory_does_not_grow_with_the_starts():
+    truth = TRUTHS["categorical"]
+    panel = truth.simulate(2000, 20, seed=0)
+    truth.model.fit(panel, starts=1)
+    few, many = (peak_bytes(lambda count=count: truth.model.fit(panel, starts=count)) for count in (2, 50))
+    assert many < 1.2 * few

@@ -1,0 +1,116 @@
+"""Covariances, profiles and the bootstrap."""
+
+import naive
+import numpy as np
+import pytest
+from cases import TRUTHS, drawn, fitted, panel_of
+from scipy import stats
+from scipy.optimize import brentq
+
+import hmm_engine as he
+
+
+def coin(heads, tails, **options):
+    return he.HMM(he.Categorical("y", levels=[0, 1]), 1, **options).fit(he.Panel({"y": [1] * heads + [0] * tails}))
+
+
+@pytest.mark.parametrize(("name", "penalty"), [("gaussian", 0.5), ("stationary", 0.5), ("categorical", 0)])
+def test_observed_and_sandwich_covariances_match_numerical_derivatives(name, penalty):
+    model, panel = TRUTHS[name].model.replace(penalty=penalty), drawn(name, [30] * 20)
+    fit = model.fit(panel, start=TRUTHS[name])
+    structure = fit._setting.structure
+    lasts = {stop - 1: start for start, stop in structure.domain.rows}
+    free = [place for place in np.flatnonzero(~structure.derived) if place not in lasts]
+    steps = 2e-4 * np.eye(structure.size)[free]
+    for last, start in lasts.items():
+        steps[:, last] = -steps[:, start:last].sum(axis=1)
+
+    def by_unit(step):
+        params = fit.params + step
+        apart = penalty and penalty * (params["y.intercept[0]"] - params["y.intercept[1]"]) ** 2 / 2
+        return np.array([chain.loglik() for chain in naive.chains_of(model, params, panel)]) - apart / panel.n_units
+
+    ahead, behind, here = *(np.array([by_unit(sign * step) for step in steps]) for sign in (1, -1)), by_unit(0)
+    bends = (ahead + behind - 2 * here).sum(axis=1)
+    information = np.diag(-bends)
+    for i, j in zip(*np.triu_indices(len(free), 1)):
+        both = np.sum(by_unit(steps[i] + steps[j]) + by_unit(-steps[i] - steps[j]) - 2 * here)
+        information[i, j] = information[j, i] = (bends[i] + bends[j] - both) / 2
+    inverse, scores = np.linalg.inv(information), (ahead - behind) / 2
+    for kind, wanted in {"observed": inverse, "sandwich": inverse @ scores @ scores.T @ inverse}.items():
+        np.testing.assert_allclose(fit.cov(kind).iloc[free, free], 4e-8 * wanted, rtol=2e-3, atol=2e-6)
+
+
+def test_a_proportion_has_its_textbook_error_and_intervals():
+    fit = coin(3, 37)
+    assert fit.se["y[0,1]"] == pytest.approx(np.sqrt(0.075 * 0.925 / 40))
+    assert 0 < fit.table().loc["y[0,1]", "lower"] < 0.075 < 1.96 * fit.se["y[0,1]"]
+
+    def excess(p):
+        return 2 * (stats.binom.logpmf(3, 40, 0.075) - stats.binom.logpmf(3, 40, p)) - stats.chi2.ppf(0.9, 1)
+
+    wanted = brentq(excess, 1e-6, 0.075), brentq(excess, 0.075, 0.9)
+    np.testing.assert_allclose(fit.conf_int("y[0,1]", 0.9, "profile").iloc[0], wanted, atol=1e-6)
+    curve = fit.profile("y[0,1]", values=[0.02, 0.3], level=0.9)
+    np.testing.assert_allclose(curve.table["deviance"], excess(np.array([0.02, 0.3])) + stats.chi2.ppf(0.9, 1))
+
+
+def test_a_parameter_on_the_boundary_has_a_profile_interval_and_no_standard_error():
+    fit = coin(0, 40)
+    assert fit.se.isna().all()
+    assert "On the boundary, so without a standard error: y[0,0], y[0,1]" in fit.summary()
+    wanted = [0, 1 - np.exp(-stats.chi2.ppf(0.95, 1) / 80)]
+    np.testing.assert_allclose(fit.conf_int("y[0,1]", method="profile").iloc[0], wanted, atol=1e-6)
+
+
+def test_an_active_inequality_is_a_boundary_and_a_slack_one_is_nothing():
+    assert coin(10, 30, constraints=["y[0,1] <= 0.2"]).se.isna().all()
+    np.testing.assert_allclose(coin(10, 30, constraints=["y[0,1] <= 0.5"]).se, coin(10, 30).se)
+
+
+def test_unidentified_parameters_are_named_and_get_no_standard_error():
+    panel = he.Panel.from_sequences([[0, 0]] * 40 + [[0, 1]] * 15 + [[1, 0]] * 20 + [[1, 1]] * 25)
+    fit = he.HMM(he.Categorical("y"), 2).fit(panel)
+    assert fit.se.isna().all()
+    assert "Not identified" in fit.summary()
+
+
+def test_support_points_are_centred_by_the_initial_probabilities():
+    fit = fitted("logit")
+    table, cov = fit.table(), fit.cov()
+    slopes = {"initial[0]": fit.params["y.intercept[0]"] - fit.params["y.intercept[1]"]}
+    slopes |= {f"y.intercept[{i}]": fit.initial[i] for i in range(2)}
+    assert table.loc[["y.alpha[0]", "y.alpha[1]"], "estimate"] @ fit.initial == pytest.approx(0, abs=1e-12)
+    gradient = np.array(list(slopes.values()))
+    assert table.loc["y.mu", "se"] ** 2 == pytest.approx(gradient @ cov.loc[[*slopes], [*slopes]] @ gradient, rel=1e-5)
+
+
+def test_a_profile_hands_back_a_higher_maximum(toy, toy_fit):
+    with pytest.warns(he.FitWarning):
+        short = toy_fit.model.fit(toy, starts=1, method="em", max_iter=8)
+    with pytest.warns(he.FitWarning, match="higher maximum"):
+        better = short.profile("transition[0,0]").better
+    assert better.loglik > short.loglik
+    assert better.converged
+
+
+def test_a_fixed_parameter_has_no_profile():
+    with pytest.raises(he.ModelError, match="fixed"):
+        coin(10, 30, constraints=["y[0,1] = 0.2"]).profile("y[0,1]")
+
+
+def test_replicates_are_aligned_to_the_estimate_and_not_to_the_stable_order():
+    values = {"initial": [0.5, 0.5], "transition": [[0.9, 0.1], [0.1, 0.9]], "y.intercept": [0, 0], "y.sd": [1, 4]}
+    truth = he.HMM(he.Gaussian("y"), 2).at(values)
+    fit = truth.model.fit(truth.simulate(100, 10, seed=0), start=truth)
+    estimates = fit.bootstrap(40).estimates
+    assert (estimates["y.sd[0]"] < estimates["y.sd[1]"]).all()
+    assert 0 < (estimates["y.intercept[0]"] < estimates["y.intercept[1]"]).mean() < 1
+
+
+def test_failed_replicates_are_counted():
+    frame = drawn("gaussian", [6] * 30).to_frame()
+    fit = he.HMM(he.Gaussian("y ~ rare"), 1).fit(panel_of(frame.assign(rare=frame["id"] == 0)))
+    with pytest.warns(he.FitWarning, match="replicates failed"):
+        found = fit.bootstrap(50, "unit")
+    assert 5 < found.n_failed == found.estimates["y.rare"].isna().sum() < 35

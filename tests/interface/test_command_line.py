@@ -1,0 +1,107 @@
+import io
+import json
+import shlex
+
+import numpy as np
+import pandas as pd
+import pytest
+from cases import drawn, panel_of
+
+import hmm_engine as he
+from hmm_engine.cli import main
+
+FIT = "fit data.csv --id id --time t --logit 'y ~ x + lag(y)' --states 2 --starts 3 --penalty 0.1"
+MODEL = he.HMM(he.Logit("y ~ x + lag(y)"), 2, penalty=0.1)
+
+
+@pytest.fixture
+def frame(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    frame = drawn("lagged", [6] * 300).to_frame()[["id", "t", "x", "g", "y"]]
+    frame.to_csv("data.csv", index=False)
+    return frame
+
+
+@pytest.fixture
+def run(capsys):
+    def run(line, status=0):
+        try:
+            ended = main(shlex.split(line))
+        except SystemExit as stop:
+            ended = stop.code
+        captured = capsys.readouterr()
+        assert ended == status, captured.err
+        return captured.err if status else captured.out
+
+    return run
+
+
+def table(text):
+    return pd.read_csv(io.StringIO(text))
+
+
+def test_fit_prints_the_summary_or_writes_the_table(frame, run):
+    fit = MODEL.fit(panel_of(frame), starts=3)
+    assert run(FIT).strip() == fit.summary()
+    np.testing.assert_allclose(table(run(f"{FIT} --format csv"))["se"], fit.table()["se"])
+    rows = json.loads(run(f"{FIT} --format json"))
+    assert {row["parameter"]: row["estimate"] for row in rows} == pytest.approx(fit.table()["estimate"].to_dict())
+
+
+def test_fit_by_writes_a_row_for_each_part(frame, run):
+    run(f"{FIT} --by g -o parts.csv")
+    wanted = MODEL.fit_many(panel_of(frame), by="g", starts=3).table
+    np.testing.assert_allclose(pd.read_csv("parts.csv", index_col="g")["loglik"], wanted["loglik"])
+
+
+def test_select_by_a_criterion_under_constraints(run, toy):
+    found = table(run("select toy --categorical y --states 1-3 --criterion aic --constraint 'y[0,1] >= 0.4' --format csv"))
+    wanted = he.select(he.HMM(he.Categorical("y"), 1, constraints=["y[0,1] >= 0.4"]), toy, [1, 2, 3], "aic")
+    np.testing.assert_allclose(found["aic"], wanted.table["aic"])
+    assert found.query("chosen")["states"].tolist() == [wanted.best.model.states]
+
+
+def test_select_by_cross_validation_prints_the_grid_and_the_chosen_model(run):
+    text = run("select union --logit 'union ~ educ + lag(union)' --states 1,2 --penalties 0,0.05 --folds 3 --starts 3")
+    assert text.index("Held-out") < text.index("chooses states=2") < text.index("union.educ")
+
+
+def test_decode_and_predict_apply_a_saved_fit(frame, run):
+    run(f"{FIT} --save fit.json")
+    fit, past = he.load("fit.json"), frame.query("t < 4")
+    past.to_csv("new.csv", index=False)
+    frame.query("t >= 4").drop(columns="y").to_csv("future.csv", index=False)
+    decoded = table(run("decode fit.json new.csv --probabilities smooth"))
+    assert decoded["state"].tolist() == fit.decode(panel_of(past)).tolist()
+    np.testing.assert_allclose(decoded["p1"], fit.smooth(panel_of(past))[1])
+    np.testing.assert_allclose(table(run("predict fit.json new.csv"))["y"], fit.predict(panel_of(past))["y"])
+    ahead = pd.DataFrame(json.loads(run("predict fit.json new.csv --steps 2 --future future.csv --format json")))
+    np.testing.assert_allclose(ahead["y"], fit.forecast(panel_of(past), 2, frame.query("t >= 4"))["y"])
+
+
+def test_a_wide_spreadsheet_gives_the_same_fit_as_the_long_file(frame, run):
+    wide = frame.assign(y=np.where(frame["y"] == 1, "Yes", "no ")).pivot(index="id", columns="t", values=["y", "x"])
+    wide.set_axis([f"{name}{t}" for name, t in wide], axis=1).to_excel("wide.xlsx")
+    assert run(FIT.replace("data.csv", "wide.xlsx --wide y --wide x")) == run(FIT)
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        (FIT.replace("data.csv", "absent.csv"), "absent.csv"),
+        (FIT.replace("~ x", "~ z"), "'z'"),
+        (FIT.replace("--id id --time t", ""), "--id"),
+        (f"{FIT} --states two", "--states"),
+        (f"{FIT} --constraint 'y.z = 0'", "y.z"),
+        (f"{FIT} --offset x", "takes no --offset"),
+        (f"{FIT} -o data.csv", "overwrite"),
+        (f"{FIT} --save nowhere/fit.json", "folder"),
+        ("fit toy --states 2", "Name a response"),
+        ("select toy --categorical y --states 3-1", "states"),
+        ("decode data.csv data.csv", "data.csv"),
+    ],
+)
+def test_bad_input_is_one_line_and_a_failing_exit(frame, run, line, message):
+    (said,) = run(line, status=2).splitlines()
+    assert message in said
+    pd.testing.assert_frame_equal(pd.read_csv("data.csv"), frame)

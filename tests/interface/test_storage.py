@@ -1,0 +1,71 @@
+import json
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from cases import drawn, fitted, panel_of
+
+import hmm_engine as he
+from hmm_engine.data.documents import read_document, write_document
+
+STORED = Path(__file__).parents[1] / "stored"
+
+
+@pytest.fixture
+def saved(tmp_path):
+    fitted("logit").save(tmp_path / "fit.json")
+    return tmp_path / "fit.json"
+
+
+def test_a_version_1_file_opens_whole(union):
+    fit = he.load(STORED / "fit-1.json")
+    assert json.loads((STORED / "fit-1.json").read_text())["version"] == 1
+    pd.testing.assert_frame_equal(fit.table(), pd.read_csv(STORED / "fit-1-table.csv", index_col=0))
+    assert (fit.seed, len(fit.starts), fit.n_obs, fit.model.penalty) == (7, 5, 3815, 0.05)
+    assert fit.score(union) == pytest.approx(fit.loglik, abs=1e-8)
+    assert fit.model.fit(union, start=fit).objective == pytest.approx(fit.objective, abs=1e-8)
+
+
+def test_a_file_holds_no_ids_and_no_rows(tmp_path):
+    frame = drawn("gaussian", [6] * 300).to_frame()
+    fit = he.HMM(he.Gaussian("y ~ x"), 2).fit(panel_of(frame.assign(id="patient-" + frame["id"].astype(str))))
+    fit.save(tmp_path / "fit.json")
+    text = (tmp_path / "fit.json").read_text()
+    assert "patient" not in text
+    assert not any(repr(value)[:12] in text for value in frame["y"].tolist())
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda text: text[:200], "damaged|not"),
+        (lambda text: "", "damaged|not"),
+        (lambda text: "[1, 2]", "not"),
+        (lambda text: text.replace('"loglik": -', '"loglik": -1'), "damaged"),
+        (lambda text: text.replace('"version": 1', '"version": 2'), "newer"),
+    ],
+)
+def test_a_damaged_or_newer_file_gets_a_clear_error(saved, spoil, message):
+    saved.write_text(spoil(saved.read_text()))
+    with pytest.raises(he.DataError, match=message):
+        he.load(saved)
+
+
+def test_loading_runs_no_code(saved, tmp_path):
+    document = read_document(saved, "fit", 1)
+    document["model"]["response"]["formula"] = f"y ~ open({str(tmp_path / 'made')!r}, 'w')"
+    write_document(saved, "fit", 1, document)
+    with pytest.raises(he.DataError, match="not allowed"):
+        he.load(saved)
+    assert not (tmp_path / "made").exists()
+
+
+def test_a_save_that_fails_leaves_the_old_file(saved, monkeypatch):
+    def fail(*_):
+        raise OSError(28, "The disk is full")
+
+    before = saved.read_bytes()
+    monkeypatch.setattr("os.fsync", fail)
+    with pytest.raises(OSError, match="full"):
+        fitted("gaussian").save(saved)
+    assert [path.read_bytes() for path in saved.parent.iterdir()] == [before]

@@ -1,0 +1,89 @@
+"""Each family's gradient and curvature, against differences of the naive likelihood."""
+
+import naive
+import numpy as np
+import pytest
+from cases import TRUTHS, drawn, symbols
+from hypothesis import given
+from hypothesis import strategies as st
+
+import hmm_engine as he
+from hmm_engine.estimation.problem import Problem
+
+
+def set_up(model, panel, params):
+    """The problem, the parameters on the scale of its search, and a way back to parameters by name."""
+    problem = Problem.of(model, panel)
+    scaling, names = problem.scaling(), problem.structure.names
+    point = scaling.to_search(params[names].to_numpy()[None, None])[0, 0]
+    return problem, point, lambda moved: dict(zip(names, scaling.to_user(moved[None, None])[0, 0]))
+
+
+def direction_in(structure, seed):
+    step = np.random.default_rng(seed).normal(size=structure.size) * ~structure.derived
+    for start, stop in structure.domain.rows:
+        step[start:stop] -= step[start:stop].mean()
+    return step
+
+
+def assert_gradient(model, panel, params, seed):
+    problem, point, named = set_up(model, panel, params)
+
+    def objective(moved):
+        values = named(moved)
+        intercepts = [value for name, value in values.items() if name[1:].startswith(".intercept")]
+        apart = sum(np.var(each) * len(each) for each in np.reshape(intercepts, (-1, model.states)))
+        return naive.loglik(model, values, panel) - model.penalty * apart
+
+    value, gradient = problem.evaluate(point[None, None])
+    step = 1e-6 * direction_in(problem.structure, seed)
+    assert value[0, 0] == pytest.approx(objective(point), rel=1e-11)
+    assert gradient[0, 0] @ step == pytest.approx((objective(point + step) - objective(point - step)) / 2, rel=2e-5)
+
+
+@pytest.mark.parametrize("lengths", [[6, 4, 1] * 7, [200, 6]], ids=["whole", "cut"])
+@pytest.mark.parametrize("name", TRUTHS)
+def test_gradients_match_finite_differences(name, lengths):
+    truth = TRUTHS[name]
+    model = truth.model.replace(penalty=0.3 * (name != "categorical"))
+    panel = drawn(name, np.minimum(lengths, 6) if name == "by_time" else lengths, missing=0.1)
+    assert_gradient(model, panel, truth.params, seed=0)
+
+
+@given(k=st.integers(1, 7), m=st.sampled_from([2, 5, 14]), seed=st.integers(0, 1000))
+def test_categorical_gradients_at_any_size(k, m, seed):
+    truth = symbols(k, m, seed)
+    values = {name: 0.5 * value + 0.5 / (m if name[0] == "y" else k) for name, value in truth.params.items()}
+    assert_gradient(truth.model, truth.simulate(length=[70, 3, 2], seed=seed), truth.model.at(values).params, seed)
+
+
+@pytest.mark.parametrize("k", [1, 3, 4, 5])
+@pytest.mark.parametrize("by_state", [False, True])
+def test_regression_gradients_with_many_slopes(k, by_state):
+    frame = drawn("logit", [5] * 20).to_frame()
+    extra = {f"z{j}": np.random.default_rng(j).normal(j, 2, len(frame)) for j in range(6)}
+    panel = he.Panel(frame.assign(**extra), id="id", time="t")
+    model = he.HMM(he.Logit(f"y ~ {' + '.join(extra)}", by_state=by_state), k, penalty=0.1, transition="~ x")
+    with pytest.warns(he.FitWarning):
+        params = model.fit(panel, starts=2, max_iter=1).params
+    assert_gradient(model, panel, params, seed=k)
+
+
+@pytest.mark.parametrize("name", ["logit", "by_state", "ordinal", "poisson", "absorbing"])
+def test_curvature_is_the_complete_data_information(name):
+    truth, panel = TRUTHS[name], drawn(name, [6] * 12, missing=0.1)
+    problem, point, named = set_up(truth.model, panel, truth.params)
+    chains = naive.chains_of(truth.model, truth.params, panel)
+
+    def expected_complete_loglik(moved):
+        return sum(
+            np.sum(old.smoothed() * new.emissions) + np.sum(old.flows() * new.moves[1:].clip(-1e3))
+            for old, new in zip(chains, naive.chains_of(truth.model, named(moved), panel))
+        )
+
+    curvature = problem.evaluate(point[None, None], curved=True)[1][0, 0, len(point) :]
+    for start, size, at in problem.rules[0].blocks:
+        lower, step = np.tril(curvature[at : at + size**2].reshape(size, size)), np.zeros(len(point))
+        step[start : start + size] = own = 1e-3 * np.random.default_rng(0).normal(size=size)
+        behind, here, ahead = (expected_complete_loglik(point + sign * step) for sign in (-1, 0, 1))
+        assert own @ (lower + np.tril(lower, -1).T) @ own == pytest.approx(2 * here - behind - ahead, rel=1e-4)

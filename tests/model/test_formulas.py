@@ -1,0 +1,110 @@
+import formulaic
+import numpy as np
+import pandas as pd
+import pytest
+from cases import CHAIN, drawn, panel_of
+
+import hmm_engine as he
+
+
+@pytest.fixture(scope="module")
+def frame():
+    frame = drawn("gaussian", [6] * 50).to_frame()
+    return frame.assign(f=np.array(["low", "mid", "top"])[frame["id"] % 3], **{"body mass": frame["exposure"]})
+
+
+def regression(formula, frame, **options):
+    return he.HMM(he.Gaussian(formula, **options), 1).fit(panel_of(frame))
+
+
+@pytest.mark.parametrize(
+    "terms",
+    ["x * f", "f:x", "(x + g + exposure)**2", "C(t) + I(x**2)", "log(exposure) + `body mass`", "scale(x) + center(g)",
+     "poly(x, 3)", "bs(x, df=5)", "f / x", "I(x > 0) + I(f == 'mid')"],
+)  # fmt: skip
+def test_one_gaussian_state_is_least_squares_on_formulaics_matrix(frame, terms):
+    matrix = formulaic.model_matrix(terms, frame).to_numpy(float)
+    fit = regression(f"y ~ {terms}", frame)
+    np.testing.assert_allclose(fit.fitted(fit.panel)[0], matrix @ np.linalg.lstsq(matrix, frame["y"], rcond=None)[0], atol=1e-6)
+    assert fit.n_params == matrix.shape[1] + 1
+
+
+@pytest.mark.parametrize("terms", ["scale(x) + f", "poly(x, 2)", "bs(x, df=4)", "cr(x, df=3)", "C(g) * f"])
+def test_what_a_formula_learnt_is_kept_for_new_data_and_in_a_file(frame, terms, tmp_path):
+    fit = regression(f"y ~ {terms}", frame)
+    fit.save(tmp_path / "fit.json")
+    for each in (fit, he.load(tmp_path / "fit.json")):
+        pd.testing.assert_frame_equal(each.fitted(panel_of(frame[-6:])), fit.fitted(fit.panel)[-6:])
+
+
+def test_levels_are_named_and_the_reference_can_be_chosen(frame):
+    assert {"y.f[mid]", "y.f[top]"} <= set(regression("y ~ f", frame).params.index)
+    fit = regression("y ~ f", frame, reference={"f": "top"})
+    assert {"y.f[low]", "y.f[mid]"} <= set(fit.params.index)
+    assert fit.model.at(fit.params).score(fit.panel) == pytest.approx(fit.loglik)
+
+
+def test_a_lag_is_the_previous_occasion_and_not_the_previous_row(frame):
+    gappy = frame[frame["t"] != 2]
+    fit = regression("y ~ lag(y)", gappy)
+    pairs = gappy.merge(gappy.assign(t=gappy["t"] + 1), on=["id", "t"], suffixes=("", "_before"))
+    assert fit.n_obs == len(pairs) == 150
+    assert fit.params["y.lag(y)"] == pytest.approx(np.polyfit(pairs["y_before"], pairs["y"], 1)[0])
+
+
+def test_a_filled_lag_is_a_ready_made_column():
+    panel = he.datasets.moderate()
+    own, ready = (he.HMM(he.Logit(f"y ~ x1 + {lag}"), 2).fit(panel, starts=2) for lag in ("lag(y, fill=0)", "y_prev"))
+    np.testing.assert_allclose(own.params, ready.params)
+
+
+def test_a_missing_covariate_costs_its_response_and_stops_the_chain(frame):
+    holed = frame.assign(x=frame["x"].where(frame.index != 8))
+    with pytest.warns(he.FitWarning, match="1 response is left out"):
+        assert regression("y ~ x", holed).n_obs == 299
+    with pytest.raises(he.DataError, match=r"need x, which is missing at .*1.*2"):
+        he.HMM(he.Gaussian("y"), 2, transition="~ x").fit(panel_of(holed))
+
+
+@pytest.mark.parametrize(
+    ("formula", "message"),
+    [
+        ("y ~ x^2", r"I\(x\*\*2\)"),
+        ("y ~ 0 + x", "intercept"),
+        ("y ~ x | g", "no meaning"),
+        ("y ~ y", r"lag\(y\)"),
+        ("y ~ lag(x, 2)", r"lag\(lag\(x\)\)"),
+        ("y ~ x +", "cannot be read"),
+        ("log(y) ~ x", "must be a column"),
+        ("y ~ open('made.txt', 'w')", "not allowed"),
+        ("y ~ I(x.__class__())", "not allowed"),
+        ("y ~ {[x for x in 'a']}", "only columns"),
+    ],
+)
+def test_formulas_that_mislead_or_run_code_are_refused(formula, message):
+    with pytest.raises(he.ModelError, match=message):
+        he.HMM(he.Gaussian(formula), 2)
+
+
+@pytest.mark.parametrize(
+    ("formula", "message"),
+    [
+        ("y ~ exposur", "Did you mean 'exposure'"),
+        ("y ~ x + g + I(x - g)", "x, g, I.* are collinear"),
+        ("y ~ log(x)", r"log\(x\) is not a finite number at"),
+        ("f ~ x", "needs numbers"),
+    ],
+)
+def test_columns_that_do_not_serve_are_named(frame, formula, message):
+    with pytest.raises(he.DataError, match=message):
+        regression(formula, frame)
+
+
+def test_an_unseen_level_is_named_with_its_place(frame):
+    with pytest.raises(he.DataError, match=r"'new'.* 49"):
+        regression("y ~ f", frame).score(panel_of(frame.assign(f=frame["f"].where(frame["id"] < 49, "new"))))
+
+
+def test_values_by_name_imply_a_factors_levels(frame):
+    given = he.HMM(he.Gaussian("y ~ f"), 2).at(CHAIN | {"y.intercept": [0, 1], "y.sd": [1, 1], "y.f[mid]": 2, "y.f[top]": 5})
+    assert given.fitted(panel_of(frame))[0].groupby(level=0).first()[:3].tolist() == [0, 2, 5]

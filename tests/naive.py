@@ -1,0 +1,135 @@
+"""Slow, plain twins of the kernels. They read parameters by name, and share no code with the library."""
+
+import itertools
+from typing import NamedTuple
+
+import numpy as np
+from scipy import stats
+from scipy.special import expit, logsumexp, softmax
+
+import hmm_engine as he
+
+
+class Chain(NamedTuple):
+    """One sequence, in logarithms: the start (k), the move into each step (T, k, k) and the emissions (T, k)."""
+
+    start: np.ndarray
+    moves: np.ndarray
+    emissions: np.ndarray
+
+    def forward(self):
+        alpha = [self.start + self.emissions[0]]
+        for move, emission in zip(self.moves[1:], self.emissions[1:]):
+            alpha.append(np.logaddexp.reduce(alpha[-1][:, None] + move, axis=0) + emission)
+        return np.array(alpha)
+
+    def backward(self):
+        beta = [np.zeros(len(self.start))]
+        for move, emission in zip(self.moves[:0:-1], self.emissions[:0:-1]):
+            beta.append(np.logaddexp.reduce(move + emission + beta[-1], axis=1))
+        return np.array(beta[::-1])
+
+    def loglik(self):
+        return logsumexp(self.forward()[-1])
+
+    def filtered(self):
+        return softmax(self.forward(), axis=1)
+
+    def smoothed(self):
+        return softmax(self.forward() + self.backward(), axis=1)
+
+    def flows(self):
+        """(T - 1, k, k) the posterior probability of each move."""
+        ahead = (self.emissions + self.backward())[1:, None, :]
+        return np.exp(self.forward()[:-1, :, None] + self.moves[1:] + ahead - self.loglik())
+
+    def best_score(self):
+        best = self.start + self.emissions[0]
+        for move, emission in zip(self.moves[1:], self.emissions[1:]):
+            best = (best[:, None] + move).max(axis=0) + emission
+        return best.max()
+
+    def score_of(self, path):
+        path, steps = np.asarray(path), np.arange(len(path))
+        return self.start[path[0]] + self.moves[steps[1:], path[:-1], path[1:]].sum() + self.emissions[steps, path].sum()
+
+    def enumerated(self):
+        """Every path, and its joint log probability with the responses."""
+        paths = np.array(list(itertools.product(range(len(self.start)), repeat=len(self.emissions))))
+        return paths, np.array([self.score_of(path) for path in paths])
+
+
+def stationary(matrix):
+    values, vectors = np.linalg.eig(matrix.T)
+    vector = vectors[:, np.abs(values - 1).argmin()].real
+    return vector / vector.sum()
+
+
+def _linear(params, prefix, rows, state=None):
+    """The intercept and slopes that go by `prefix.column`, or `prefix.column[state]`."""
+    columns = {"intercept": np.ones(len(rows)), **{name: rows[name].to_numpy() for name in rows}}
+    names = {name: (f"{prefix}.{name}", f"{prefix}.{name}[{state}]") for name in columns}
+    return sum(params[each] * columns[name] for name in columns for each in names[name] if each in params)
+
+
+def _log_density(family, params, rows, state):
+    name, y = family.column, rows[family.column].to_numpy(float)
+    if isinstance(family, he.Categorical):
+        return np.log([params.get(f"{name}[{state},{value:g}]", np.nan) for value in y])
+    eta = _linear(params, name, rows, state)
+    if isinstance(family, he.Logit):
+        return -np.logaddexp(0, np.where(y == 1, -eta, eta))
+    if isinstance(family, he.Gaussian):
+        return stats.norm.logpdf(y, eta, params[f"{name}.sd[{state}]"])
+    if isinstance(family, he.Poisson):
+        return stats.poisson.logpmf(y, np.exp(eta) * (rows["exposure"].to_numpy() if family.offset else 1))
+    cuts = np.array([-np.inf, 0, *(params[each] for each in params if each.startswith(f"{name}.cut[")), np.inf])
+    level = np.nan_to_num(y).astype(int)
+    return np.log(expit(eta - cuts[level]) - expit(eta - cuts[level + 1]))
+
+
+def _multinomial(params, prefixes, reference, rows):
+    """A destination without coefficients is forbidden, unless it is the reference."""
+    eta = np.full((len(rows), len(prefixes)), -np.inf)
+    eta[:, reference] = 0
+    for state, prefix in enumerate(prefixes):
+        if f"{prefix}.intercept" in params:
+            eta[:, state] = _linear(params, prefix, rows)
+    return softmax(eta, axis=1)
+
+
+def _moves(model, params, rows):
+    states = range(model.states)
+    if "~" in model.transition:
+        by_origin = [_multinomial(params, [f"transition[{i},{j}]" for j in states], i, rows) for i in states]
+        return np.stack(by_origin, axis=1)
+    times = [f"@{time}" * (model.transition == "by_time") for time in rows["t"]]
+    return np.array([[[params.get(f"transition[{i},{j}]{at}", 1) for j in states] for i in states] for at in times])
+
+
+def chain_of(model, params, rows):
+    """The chain of one unit's rows. A lag has a fill of 0, and no response before it is missing."""
+    params, states = dict(params), range(model.states)
+    rows = rows.assign(**{f"lag({each.column})": rows[each.column].shift(fill_value=0) for each in model.responses})
+    moves, emissions = _moves(model, params, rows), np.zeros((len(rows), model.states))
+    if model.initial == "stationary":
+        start = stationary(moves[0])
+    elif "~" in model.initial:
+        start = _multinomial(params, [f"initial[{j}]" for j in states], 0, rows[:1])[0]
+    else:
+        start = np.array([params[f"initial[{j}]"] for j in states])
+    with np.errstate(divide="ignore", invalid="ignore"):
+        for family, state in itertools.product(model.responses, states):
+            emissions[:, state] += np.where(rows[family.column].isna(), 0, _log_density(family, params, rows, state))
+        if model.known_states:
+            known = rows[model.known_states].to_numpy(float)[:, None]
+            emissions += np.log(np.isnan(known) | (known == states))
+        return Chain(np.log(start), np.log(moves), emissions)
+
+
+def chains_of(model, params, panel):
+    return [chain_of(model, params, rows) for _, rows in panel.to_frame().groupby("id")]
+
+
+def loglik(model, params, panel):
+    return sum(chain.loglik() for chain in chains_of(model, params, panel))

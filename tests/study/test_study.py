@@ -1,0 +1,158 @@
+import concurrent.futures
+import json
+import multiprocessing
+import os
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from cases import CHAIN, TRUTHS
+
+import hmm_engine as he
+
+MODEL = he.HMM(he.Gaussian("y ~ x"), 2)
+STORED = Path(__file__).parents[1] / "stored"
+
+
+def normal_x(rng, units, length):
+    return pd.DataFrame({"x": rng.normal(size=units * length)})
+
+
+def scenario(units=40, **options):
+    return he.Scenario(TRUTHS["gaussian"], units, 6, **{"covariates": normal_x} | options)
+
+
+def study(replicates=12, scenarios=None, **options):
+    estimators = {"ml": he.Estimator(MODEL, starts=2), "shrunk": he.Estimator(MODEL.replace(penalty=2), starts=2)}
+    return he.Study(scenarios or {"small": scenario(labels={"n": 40})}, estimators, replicates, **options)
+
+
+@pytest.fixture(scope="module")
+def results():
+    return study(30).run()
+
+
+def test_every_estimator_sees_the_draw_that_can_be_rebuilt_alone(results):
+    panel = study().draw("small", 17)
+    for name, model in {"ml": MODEL, "shrunk": MODEL.replace(penalty=2)}.items():
+        rows, fit = results.estimates.query("replicate == 17 and estimator == @name"), model.fit(panel, starts=2)
+        np.testing.assert_allclose(rows[["estimate", "se"]], np.c_[fit.params, fit.se])
+
+
+def test_more_replicates_or_scenarios_leave_the_earlier_ones_unchanged(results):
+    wider = study(5, {"first": scenario(), "small": scenario()}).run().estimates
+    same, other = (wider.query("scenario == @name")["estimate"].to_numpy() for name in ("small", "first"))
+    np.testing.assert_array_equal(same, results.estimates.query("replicate < 5")["estimate"])
+    assert (same != other).all()
+
+
+def test_the_summary_follows_its_definitions(results):
+    table = results.summary(baseline="ml").set_index(["estimator", "parameter"])
+    rows = results.estimates.query("estimator == 'shrunk'")
+    slope, row = rows.query("parameter == 'y.x'"), table.loc[("shrunk", "y.x")]
+    errors = slope["estimate"] - 0.5
+    assert row[["bias", "bias_mcse", "rmse"]].tolist() == pytest.approx([errors.mean(), errors.sem(), (errors**2).mean() ** 0.5])
+    assert row["coverage"] == (errors.abs() < 1.959964 * slope["se"]).mean()
+    assert row["rmse_change"] == pytest.approx(100 * (row["rmse"] / table.loc[("ml", "y.x"), "rmse"] - 1))
+    relative = rows.query("truth != 0").eval("estimate / truth - 1")
+    assert row["rmsre"] == pytest.approx(((relative**2).groupby(rows["replicate"]).mean() ** 0.5).mean())
+    assert results.overview()["n"].tolist() == [40, 40]
+
+
+def test_states_are_aligned_to_a_truth_in_any_order():
+    values = {"initial": [0.3, 0.3, 0.4], "transition": 0.7 * np.eye(3) + 0.1, "y.intercept": [5, -5, 0], "y.sd": [1, 1, 1]}
+    truth = he.HMM(he.Gaussian("y"), 3).at(values)
+    table = he.Study({"s": he.Scenario(truth, 50, 10)}, {"ml": truth.model}, 5).run().summary()
+    assert table["rmse"].max() < 0.2
+
+
+def test_selection_procedures_report_how_often_they_choose_each_cell():
+    estimators = {
+        "bic": he.Estimator(MODEL, states=[1, 2, 3], starts=2),
+        "cv": he.Estimator(MODEL, states=[1, 2], penalties=[0, 500], folds=3, starts=2),
+    }
+    found = he.Study({"s": scenario()}, estimators, 4).run()
+    assert found.selection()[["states", "penalty", "rate"]].to_numpy().tolist() == [[2, 0, 1]] * 2
+    assert found.overview()["right_states"].tolist() == [1, 1]
+
+
+def test_failed_and_separated_fits_are_counted():
+    truth = he.HMM(he.Logit("y"), 2).at(CHAIN | {"y.intercept": [-30, 30]})
+    estimators = {"ml": he.Estimator(truth.model, starts=2), "wrong": he.HMM(he.Logit("y ~ absent"), 2)}
+    with pytest.warns(he.FitWarning, match="6 failed.*absent"):
+        found = he.Study({"s": he.Scenario(truth, 50, 10)}, estimators, 6).run()
+    table = found.overview().set_index("estimator")
+    assert table.loc["ml", "separated"] > 0
+    assert table.loc["wrong", ["replicates", "failed"]].tolist() == [6, 6]
+    assert found.summary().query("estimator == 'wrong'")["n"].eq(0).all()
+
+
+def test_a_run_that_was_killed_resumes_to_the_same_estimates(results, tmp_path):
+    def dying(rng, units, length):
+        if len(list(tmp_path.glob("chunks/*.json"))):
+            os._exit(1)
+        time.sleep(0.02)
+        return normal_x(rng, units, length)
+
+    doomed = study(30, {"small": scenario(covariates=dying, labels={"n": 40})})
+    child = multiprocessing.get_context("fork").Process(target=doomed.run, args=(tmp_path, None, 1))
+    child.start()
+    child.join()
+    assert child.exitcode == 1
+    assert len(he.load_study(tmp_path).fits) == 20
+    (first,) = tmp_path.glob("chunks/*.json")
+    written = first.stat().st_mtime_ns
+    pd.testing.assert_frame_equal(study(30).run(tmp_path).estimates, results.estimates, check_exact=True)
+    pd.testing.assert_frame_equal(he.load_study(tmp_path).estimates, results.estimates, check_exact=True)
+    assert first.stat().st_mtime_ns == written
+
+
+def test_a_directory_with_a_different_study_is_refused_and_left_alone(tmp_path):
+    study(2).run(tmp_path)
+    before = {path: path.read_bytes() for path in tmp_path.rglob("*.json")}
+    shifted = scenario(covariates=lambda *arguments: normal_x(*arguments) + 1)
+    others = [study(2, seed=1), study(2, {"small": scenario(41)}), study(2, {"small": shifted})]
+    for other in (*others, he.Study({"small": scenario()}, {"ml": MODEL}, 2)):
+        with pytest.raises(he.ModelError, match="different study"):
+            other.run(tmp_path)
+    assert before == {path: path.read_bytes() for path in tmp_path.rglob("*.json")}
+
+
+def test_a_damaged_chunk_is_named(tmp_path):
+    study(2).run(tmp_path)
+    (chunk,) = tmp_path.glob("chunks/*.json")
+    chunk.write_text(chunk.read_text()[:100])
+    with pytest.raises(he.DataError, match=chunk.name):
+        study(2).run(tmp_path)
+
+
+def test_a_version_1_folder_opens():
+    stored = he.load_study(STORED / "study-1")
+    assert json.loads((STORED / "study-1" / "study.json").read_text())["version"] == 1
+    pd.testing.assert_frame_equal(stored.estimates, pd.read_csv(STORED / "study-1-estimates.csv"))
+
+
+def test_a_process_pool_matches_a_local_run(results):
+    with concurrent.futures.ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool:
+        remote = study(30, {"small": scenario(covariates=lambda rng, n, t: {"x": rng.normal(size=n * t)})}).run(executor=pool)
+    pd.testing.assert_frame_equal(remote.estimates, results.estimates, check_exact=True)
+
+
+def test_dask_matches_a_local_run_though_a_worker_is_killed(results, tmp_path):
+    from distributed import Client, LocalCluster
+
+    mark, parent = tmp_path / "killed", os.getpid()
+
+    def deadly(rng, units, length):
+        if os.getpid() != parent and not mark.exists():
+            mark.touch()
+            os._exit(1)
+        return {"x": rng.normal(size=units * length)}
+
+    options = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": str(tmp_path)}
+    with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster, Client(cluster) as client:
+        remote = study(30, {"small": scenario(covariates=deadly)}).run(tmp_path / "study", client)
+    assert mark.exists()
+    pd.testing.assert_frame_equal(remote.estimates, results.estimates, check_exact=True)
