@@ -38,7 +38,8 @@ parser.add_argument("--output", type=Path, default="results")
 args = parser.parse_args()
 
 estimators = {
-    f"λ={penalty}": he.Estimator(MODEL.replace(penalty=penalty), starts=1, cov="complete") for penalty in (0, 0.01, 0.05)
+    f"λ={penalty}": he.Estimator(MODEL.replace(penalty=penalty), starts=1, cov="complete")
+    for penalty in (0, 0.01, 0.05)
 }
 results = he.Study(dict(scenarios()), estimators, args.replicates).run()
 

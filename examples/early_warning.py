@@ -20,7 +20,9 @@ fold = frame["id"].map(dict(zip(np.random.default_rng(0).permutation(frame["id"]
 def held_out_predictions(model):
     parts = []
     for number in range(10):
-        training, held_out = (he.Panel(rows, id="id", time="year") for rows in (frame[fold != number], frame[fold == number]))
+        training, held_out = (
+            he.Panel(rows, id="id", time="year") for rows in (frame[fold != number], frame[fold == number])
+        )
         parts.append(model.fit(training, starts=25).predict(held_out)["union"])
     return pd.concat(parts).sort_index()
 

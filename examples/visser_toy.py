@@ -24,5 +24,9 @@ names = ["y[0,1]", "y[1,2]", "transition[0,0]", "transition[1,1]"]
 intervals = {method: free.conf_int(names, method=method) for method in ("wald", "profile", "bootstrap")}
 print("95% intervals", pd.concat(intervals, axis=1).round(4).to_string(), sep="\n", end="\n\n")
 
-print("One state against two:", he.lr_test(model.replace(states=1).fit(panel), model.fit(panel), bootstrap=199), end="\n\n")
+print(
+    "One state against two:",
+    he.lr_test(model.replace(states=1).fit(panel), model.fit(panel), bootstrap=199),
+    end="\n\n",
+)
 print(free.assess())

@@ -5,6 +5,7 @@ needs no threading layer, and so is safe after a fork and inside other threads. 
 Python, where it reports progress and hears Ctrl-C.
 """
 
+import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -17,11 +18,13 @@ from .estep import TASK, claim, finish
 from .optimise.run import run_job
 from .optimise.state import Search
 from .runtime import Ints, Record, Records, atomic_add, atomic_read, kernel
-from .structures import Model, Options, Rules, Task
+from .structures import EVALUATE, Model, Options, Rules, Task
 from .workspace import Sizes, new_search
 
 _TAKEN, _DONE = 0, 8
 _SPINS = 200_000  # how often a helper looks for work before it takes a nap
+_BRIEF = 500  # chunks times k²: a few milliseconds of passes, not worth starting threads for
+_spare = threading.local()
 
 
 class Batch(Record):
@@ -80,29 +83,46 @@ class Jobs(NamedTuple):
         return Task.many(len(self.starts), **self._asdict())
 
 
+def _memory(sizes: Sizes, threads: int) -> tuple[Ints, tuple[Search, ...]]:
+    """A stop flag and each thread's memory: those of the caller's last batch, if it ended well and they fit."""
+    if memory := vars(_spare).pop("memory", {}).get((sizes, threads)):
+        return memory
+    stop = np.zeros(1, np.int64)
+    return stop, tuple(new_search(sizes, stop) for _ in range(threads))
+
+
 def run_batch(
     jobs: Sequence[Jobs], options: Options, threads: int, advance: Callable[[int], object] | None = None
 ) -> None:
     """Run every job, filling the outputs and results. `advance` is told how many more have finished."""
     ends = np.cumsum(np.concatenate([np.full(*each.starts.shape[:2]) for each in jobs]))
-    sizes, stop = Sizes(*map(max, zip(*(each.sizes for each in jobs)))), np.zeros(1, np.int64)
+    sizes = Sizes(*map(max, zip(*(each.sizes for each in jobs))))
     threads = min(threads, int(ends[-1]) * sizes.chunks)
-    searches = tuple(new_search(sizes, stop) for _ in range(threads))
+    stop, searches = _memory(sizes, threads)
     tasks: Any = Records.join([each.tasks() for each in jobs])
     batch = Batch(tasks, ends, options, searches, np.zeros(16, np.int64), stop)
-    stop[0] = 1  # an idle call compiles in this thread, where Ctrl-C is heard
+    stop[0] = 0
+    if options.method == EVALUATE and ends[-1] * sizes.chunks * sizes.k**2 <= _BRIEF:
+        _work(batch, 0)
+    else:
+        _run_in_threads(batch, sizes.chunks > 1, advance)
+    _spare.memory = {(sizes, threads): (stop, searches)}
+
+
+def _run_in_threads(batch: Batch, shared: bool, advance: Callable[[int], object] | None) -> None:
+    batch.stop[0] = 1  # an idle call compiles in this thread, where Ctrl-C is heard
     _work(batch, 0)
     _help(batch, 0)
-    stop[0] = reported = 0
+    batch.stop[0] = reported = 0
 
     def serve(thread: int) -> None:
         _work(batch, thread)
-        while sizes.chunks > 1 and _help(batch, thread):
+        while shared and _help(batch, thread):
             time.sleep(1e-4)
 
-    with ThreadPoolExecutor(threads) as pool:
+    with ThreadPoolExecutor(len(batch.searches)) as pool:
         try:
-            running = {pool.submit(serve, thread) for thread in range(threads)}
+            running = {pool.submit(serve, thread) for thread in range(len(batch.searches))}
             while running:
                 finished, running = wait(running, timeout=0.1)
                 for future in finished:
@@ -112,4 +132,4 @@ def run_batch(
                     advance(done - reported)
                 reported = done
         finally:
-            stop[0] = 1
+            batch.stop[0] = 1

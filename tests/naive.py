@@ -51,7 +51,9 @@ class Chain(NamedTuple):
 
     def score_of(self, path):
         path, steps = np.asarray(path), np.arange(len(path))
-        return self.start[path[0]] + self.moves[steps[1:], path[:-1], path[1:]].sum() + self.emissions[steps, path].sum()
+        return (
+            self.start[path[0]] + self.moves[steps[1:], path[:-1], path[1:]].sum() + self.emissions[steps, path].sum()
+        )
 
     def enumerated(self):
         """Every path, and its joint log probability with the responses."""

@@ -45,7 +45,9 @@ def test_penalty(name):
             fit.model.replace(penalty=1.0)
         return
     shrunk = fit.model.replace(penalty=5.0).fit(fit.panel, start=fit)
-    gaps, before = (np.diff(each.params.filter(regex=r"^.\.intercept").to_numpy().reshape(-1, 2)) for each in (shrunk, fit))
+    gaps, before = (
+        np.diff(each.params.filter(regex=r"^.\.intercept").to_numpy().reshape(-1, 2)) for each in (shrunk, fit)
+    )
     assert shrunk.loglik - shrunk.objective == pytest.approx(5.0 * np.sum(gaps**2) / 2)
     assert np.sum(gaps**2) < np.sum(before**2)
 
@@ -55,7 +57,9 @@ def test_a_constraint_at_the_end_of_a_profile_interval_is_rejected_at_five_perce
     held = last_free(fit)
     (lower, upper), wald = fit.conf_int(held, method="profile").loc[held], fit.conf_int(held).loc[held]
     assert upper - lower == pytest.approx(wald["upper"] - wald["lower"], rel=0.1)
-    restricted = fit.model.replace(constraints=[*fit.model.constraints, f"{held} = {upper!r}"]).fit(fit.panel, start=fit)
+    restricted = fit.model.replace(constraints=[*fit.model.constraints, f"{held} = {upper!r}"]).fit(
+        fit.panel, start=fit
+    )
     test = he.lr_test(restricted, fit)
     assert (test.df, test.p_value) == (1, pytest.approx(0.05, abs=1e-4))
     assert np.isnan(restricted.se[held])

@@ -11,6 +11,7 @@ from ..errors import DataError, ModelError
 from ..estimation.estimate import Starts, estimate
 from ..estimation.many import Batch
 from ..estimation.options import Options
+from ..estimation.problem import Problem
 from ..model.spec import Spec
 from ..model.values import as_mapping
 from ..prediction.setting import setting_at
@@ -60,7 +61,7 @@ class HMM(Spec):
         threads: by default, every core. The result does not depend on it.
         """
         options = Options(starts, seed, method, equality, max_iter, tol, threads, progress)
-        found = estimate(self, panel, options, given_starts(start))
+        found = estimate(Problem.of(self, panel), panel, options, given_starts(start))
         warn(found.warnings)
         return Fit(found)
 

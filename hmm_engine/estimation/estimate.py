@@ -15,8 +15,6 @@ from hmm_kernels.structures import COLLAPSED, IMPOSSIBLE, ITERATIONS, LOGLIK, MA
 from ..arrays import Array
 from ..data.panel import Panel
 from ..errors import DataError, ModelError
-from ..model.coding import Coding
-from ..model.spec import Spec
 from ..model.structure import Structure
 from ..model.values import read_values
 from ..prediction.applied import Applied
@@ -88,6 +86,11 @@ class Estimate(Setting):
     def problem(self) -> Problem:
         return Problem.of(self.structure.spec, self.data, self.structure.coding)
 
+    def knowing(self, problem: Problem) -> Estimate:
+        """Spares reading the panel again."""
+        vars(self)["problem"] = problem
+        return self
+
     def average_initial(self, theta: Array) -> Array:
         if self.structure.initials[-1].span.stop == self.structure.k and self.structure.initials[0].row_length:
             return theta[: self.structure.k]
@@ -152,8 +155,7 @@ def given_starts(structure: Structure, starts: Starts) -> Array | None:
     return np.array([[read_values(structure, values, constrained=False) for values in starts]]) if starts else None
 
 
-def estimate(spec: Spec, panel: Panel, options: Options, starts: Starts = (), coding: Coding | None = None) -> Estimate:
-    problem = Problem.of(spec, panel, coding)
+def estimate(problem: Problem, panel: Panel, options: Options, starts: Starts = ()) -> Estimate:
     with Progress(options.progress) as progress:
         return outcome(solve(problem, options, given_starts(problem.structure, starts), progress), panel)
 
@@ -181,7 +183,7 @@ def outcome(search: Search, panel: Panel) -> Estimate:
         options=replace(search.options, progress=None),
         counts=counts,
         panel=panel,
-    )
+    ).knowing(search.problem)
 
 
 def impossible(structure: Structure, panel: Panel) -> DataError:

@@ -45,6 +45,10 @@ class Problem:
             raise DataError(data.faults[0])
         return cls(structure, data)
 
+    def under(self, spec: Spec) -> Problem:
+        """The same data under a model that differs only in its states, penalty or constraints."""
+        return Problem(structure_of(spec, self.structure.coding), self.data)
+
     def scaling(self, chosen: Indices | slice = ALL) -> Scaling:
         return Scaling(self.structure, self.data.means[chosen], self.data.scales[chosen])
 

@@ -70,7 +70,7 @@ class Search:
     @property
     def usable(self) -> Mask:
         """Whether a data set has estimates at all."""
-        return ~np.isin(self.statuses, (COLLAPSED, IMPOSSIBLE))
+        return (self.statuses != COLLAPSED) & (self.statuses != IMPOSSIBLE)
 
     def estimates(self) -> Array:
         """(data sets, size) in the user's units. States take the stable order, unless a given start won."""

@@ -11,7 +11,6 @@ from ..checks import one_of
 from ..data.panel import Panel
 from ..errors import DataError, ModelError
 from ..model.spec import Spec
-from ..model.structure import structure_of
 from .criteria import CRITERIA
 from .cross_validation import FoldResults, held_out_weights, score_folds
 from .estimate import Estimate, estimate, outcome
@@ -54,7 +53,7 @@ def by_criterion(
     """The best fit, and for each number of states its fit or the reason that it has none."""
     one_of("criterion", criterion, CRITERIA)
     first = Problem.of(specs[0], panel)
-    searches = [Search(Problem(structure_of(spec, first.structure.coding), first.data), options) for spec in specs]
+    searches = [Search(first.under(spec), options) for spec in specs]
     with Progress(options.progress) as progress:
         run(searches, progress)
     found: dict[int, Any] = {}
@@ -92,7 +91,7 @@ def by_cross_validation(
         )
     if table.unconverged[chosen]:
         note += f"{table.unconverged[chosen]} training fits of the chosen cell did not converge."
-    return Validated(table, by_fold, estimate(specs[chosen], panel, options), note.strip())
+    return Validated(table, by_fold, estimate(Problem.of(specs[chosen], panel), panel, options), note.strip())
 
 
 def _se(results: FoldResults) -> np.ndarray:

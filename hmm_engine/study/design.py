@@ -4,22 +4,23 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from ..api.given import Given
 from ..api.hmm import HMM, given_starts
 from ..api.storage import describe
 from ..checks import one_of
+from ..data.grid import positions
 from ..data.panel import Panel
 from ..data.storage import series_of
 from ..errors import DataError, ModelError
 from ..estimation.criteria import CRITERIA
 from ..estimation.estimate import Estimate, estimate
 from ..estimation.options import Options
+from ..estimation.problem import Problem
 from ..estimation.selection import RULES, by_criterion, by_cross_validation, grid_of
 from ..inference.covariance import KINDS
 
@@ -54,16 +55,17 @@ class Scenario:
 
     def _design(self, rng: np.random.Generator) -> Panel:
         assert self.covariates is not None
-        table, blank = self.covariates(rng, self.units, self.length), Panel.blank(self.units, self.length).to_frame()
-        frame = pd.DataFrame(dict(series_of(table))).reset_index(drop=True)
-        if {"id", "t"} <= set(frame):
-            return Panel(frame, id="id", time="t")
-        if len(frame) not in (len(blank), self.units):
-            raise DataError(
-                f"covariates returned {len(frame):,} rows for {self.units:,} units on {len(blank):,} occasions."
-            )
-        frame = frame if len(frame) == len(blank) else frame.iloc[blank["id"]].reset_index(drop=True)
-        return Panel(frame.assign(**blank.drop(columns=list(frame), errors="ignore")), id="id", time="t")
+        columns = {name: each.array for name, each in series_of(self.covariates(rng, self.units, self.length)).items()}
+        if not {"id", "t"} <= set(columns):
+            bounds, rows = Panel.blank(self.units, self.length).bounds, max(map(len, columns.values()), default=0)
+            if rows not in (bounds[-1], self.units):
+                raise DataError(
+                    f"covariates returned {rows:,} rows for {self.units:,} units on {bounds[-1]:,} occasions."
+                )
+            units = np.repeat(np.arange(self.units), np.diff(bounds))
+            columns = columns if rows == len(units) else {name: each.take(units) for name, each in columns.items()}
+            columns = {"id": units, "t": positions(bounds)} | columns
+        return Panel(columns, id="id", time="t")
 
     def description(self) -> dict[str, Any]:
         """A function cannot be stored, so `covariates` is known by what it draws."""
@@ -110,15 +112,24 @@ class Estimator:
         self._criterion, self._folds, self._rule = criterion, folds or 10, one_of("rule", rule, RULES)
         self.cov = cov and one_of("cov", cov, KINDS)
         defaults = {"starts": 25} if criterion == "cv" else {}
-        self._options = Options.of(**(defaults | options | {"threads": 1, "progress": False}))
+        self._options = Options.of(**(defaults | options | {"progress": False}))
 
-    def fit(self, panel: Panel) -> Estimate:
-        """On one thread: a study runs its replicates side by side."""
+    def read(self, panel: Panel, seen: dict[Any, Problem]) -> Problem:
+        """`seen` holds what other estimators made of the panel, since most read it alike."""
+        model = self._grid[0]
+        key = repr([model.response, model.initial, model.transition, model.known_states and model])
+        if key not in seen:
+            seen[key] = Problem.of(model, panel)
+            _ = seen[key].data.packed  # now, so that no estimator is timed for it
+        return seen[key].under(model)
+
+    def fit(self, problem: Problem, panel: Panel, threads: int) -> Estimate:
+        options = replace(self._options, threads=threads)
         if self._criterion is None:
-            return estimate(self.model, panel, self._options, self._starts)
+            return estimate(problem, panel, options, self._starts)
         if self._criterion == "cv":
-            return by_cross_validation(self._grid, panel, self._folds, None, self._rule, self._options).best
-        return by_criterion(self._grid, panel, self._criterion, self._options)[0]
+            return by_cross_validation(self._grid, panel, self._folds, None, self._rule, options).best
+        return by_criterion(self._grid, panel, self._criterion, options)[0]
 
     def description(self) -> dict[str, Any]:
         return {

@@ -5,13 +5,14 @@ import hashlib
 import re
 import time
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..data.panel import Panel
 from ..errors import DataError, ModelError
 from ..estimation.estimate import Estimate
+from ..estimation.problem import Problem
 from ..inference.wald import wald_columns
 from ..model.blocks.responses import Coefficients
 from ..model.labels import matching, relabel
@@ -31,28 +32,38 @@ def draw(seed: int, name: Any, scenario: Scenario, replicate: int) -> Panel:
     return scenario.draw(np.random.default_rng([seed, int(digest(name), 16), replicate]))
 
 
-def run_replicate(
-    seed: int, name: Any, scenario: Scenario, estimators: Mapping[Any, Estimator], replicate: int
-) -> list[Run]:
-    panel = draw(seed, name, scenario, replicate)
-    truth = Applied.of(scenario.truth._setting, panel)
-    return [
-        {"estimator": str(label), "replicate": replicate, **_run(each, truth)} for label, each in estimators.items()
-    ]
+class Chunk(NamedTuple):
+    """Replicates of one scenario that are sent, and saved, together."""
+
+    seed: int
+    name: Any
+    scenario: Scenario
+    estimators: Mapping[Any, Estimator]
+    replicates: list[int]
+
+    def run(self, threads: int) -> list[Run]:
+        runs = []
+        for replicate in self.replicates:
+            truth = Applied.of(self.scenario.truth._setting, draw(self.seed, self.name, self.scenario, replicate))
+            seen: dict[Any, Problem] = {}
+            for label, estimator in self.estimators.items():
+                runs.append({"estimator": str(label), "replicate": replicate, **_run(estimator, truth, seen, threads)})
+        return runs
 
 
-def _run(estimator: Estimator, truth: Applied) -> Run:
-    began, known = time.perf_counter(), dict(zip(truth.structure.names, truth.theta))
+def _run(estimator: Estimator, truth: Applied, seen: dict[Any, Problem], threads: int) -> Run:
+    known = dict(zip(truth.structure.names, truth.theta))
     try:
-        found = estimator.fit(truth.panel)
+        problem = estimator.read(truth.panel, seen)
+        began = time.perf_counter()
+        found = estimator.fit(problem, truth.panel, threads)
     except (DataError, ModelError) as error:
-        failure = {"status": "failed", "message": str(error), "seconds": time.perf_counter() - began}
-        return failure | {"parameter": list(known), "truth": list(known.values())}
+        return {"status": "failed", "message": str(error), "parameter": list(known), "truth": list(known.values())}
     seconds, structure = time.perf_counter() - began, found.structure
     wanted = _true_values(structure, truth.structure, known)
     if structure.k == truth.structure.k:
         order = matching(structure, found.theta, np.where(np.isnan(wanted), found.theta, wanted))
-        found = dataclasses.replace(found, theta=relabel(structure, found.theta, order))
+        found = dataclasses.replace(found, theta=relabel(structure, found.theta, order)).knowing(found.problem)
     return {
         "status": found.status,
         "message": found.message,

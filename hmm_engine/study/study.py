@@ -1,13 +1,10 @@
-"""Running a study, here or on an executor."""
+"""A study: what is left to do, and keeping what is done."""
 
 from __future__ import annotations
 
-import concurrent.futures
 import contextlib
 import os
-import pickle
-import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,10 +15,11 @@ from ..estimation.options import Options
 from ..estimation.progress import Progress
 from .design import Estimator, Scenario
 from .directory import Directory
-from .replicates import Run, draw, run_replicate
+from .replicates import Chunk, Run, draw
 from .results import StudyResults
+from .workers import run_locally, run_on
 
-_CHUNK = 10  # replicates that are sent, and saved, together
+_FEWEST_CHUNKS, _LARGEST_CHUNK = 100, 10  # enough to keep many workers busy; little to lose if a run is killed
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,63 +65,36 @@ class Study:
     ) -> StudyResults:
         """Fit everything, or what `directory` does not hold yet.
 
-        `executor` is a Dask `Client` or a `concurrent.futures` executor. Without one, `threads` run on this machine.
+        `executor` is a Dask `Client` or a `concurrent.futures` executor. Without one, the study uses `threads` cores
+        of this machine, by default all.
         """
-        manifest, folder = self._manifest(), None if directory is None else Directory(directory)
+        if not (executor is None or hasattr(executor, "submit")):
+            raise ModelError(f"executor must be a Dask Client or a concurrent.futures executor, not {executor!r:.60}.")
+        cores, manifest = Options(threads=threads).n_threads, self._manifest()
+        folder = None if directory is None else Directory(directory)
         if folder:
             folder.claim(manifest)
         runs = folder.read() if folder else {}
-        chunks = []
-        for name in self.scenarios:
-            done = {run["replicate"] for run in runs.setdefault(str(name), [])}
-            left = [replicate for replicate in range(self.replicates) if replicate not in done]
-            chunks += [(name, left[first : first + _CHUNK]) for first in range(0, len(left), _CHUNK)]
-        with (
-            Progress(progress, sum(len(numbers) for _, numbers in chunks), "replicate") as bar,
-            contextlib.ExitStack() as stack,
-        ):
-            futures = stack.enter_context(self._submitted(chunks, executor, Options(threads=threads).n_threads))
-            for future in concurrent.futures.as_completed(futures):
-                name, numbers = futures[future]
-                runs[str(name)] += future.result()
+        chunks = self._chunks_left(runs)
+        finished = run_locally(chunks, cores) if executor is None else run_on(executor, chunks)
+        total = sum(len(chunk.replicates) for chunk in chunks)
+        with Progress(progress, total, "replicate") as bar, contextlib.closing(finished):
+            for chunk, found in finished:
+                runs.setdefault(str(chunk.name), []).extend(found)
                 if folder:
-                    folder.write(str(name), future.result())
-                bar.advance(len(numbers))
+                    folder.write(str(chunk.name), found)
+                bar.advance(len(chunk.replicates))
         results = StudyResults.of(manifest, runs, [*self.scenarios], [*self.estimators])
         results.warn()
         return results
 
-    @contextlib.contextmanager
-    def _submitted(self, chunks: list[tuple[Any, list[int]]], executor: Any, threads: int) -> Iterator[dict[Any, Any]]:
-        """Futures of the chunks. Those still waiting are cancelled on the way out."""
-        import cloudpickle  # a scenario's covariates are often a lambda
-        from threadpoolctl import threadpool_limits
-
-        stop, futures = threading.Event(), {}
-        with contextlib.ExitStack() as stack:
-            if executor is None:
-                stack.enter_context(threadpool_limits(1))
-                pool = stack.enter_context(concurrent.futures.ThreadPoolExecutor(threads))
-            elif hasattr(executor, "get_executor"):
-                pool = executor.get_executor(pure=False)
-            elif not hasattr(pool := executor, "submit"):
-                raise ModelError(
-                    f"executor must be a Dask Client or a concurrent.futures executor, not {executor!r:.60}."
-                )
-            try:
-                for name, numbers in chunks:
-                    work = (self.seed, name, self.scenarios[name], self.estimators)
-                    call = (
-                        (_run_here, work, numbers, stop)
-                        if executor is None
-                        else (_run_there, cloudpickle.dumps(work), numbers)
-                    )
-                    futures[pool.submit(*call)] = name, numbers
-                yield futures
-            finally:
-                stop.set()
-                for future in futures:
-                    future.cancel()
+    def _chunks_left(self, runs: dict[str, list[Run]]) -> list[Chunk]:
+        size, chunks = min(max(len(self.scenarios) * self.replicates // _FEWEST_CHUNKS, 1), _LARGEST_CHUNK), []
+        for name, scenario in self.scenarios.items():
+            left = sorted(set(range(self.replicates)) - {run["replicate"] for run in runs.get(str(name), [])})
+            for first in range(0, len(left), size):
+                chunks.append(Chunk(self.seed, name, scenario, self.estimators, left[first : first + size]))
+        return chunks
 
     def _manifest(self) -> dict[str, Any]:
         return {
@@ -133,17 +104,6 @@ class Study:
             "labels": {str(name): dict(each.labels or {}) for name, each in self.scenarios.items()},
             "estimators": {str(name): each.description() for name, each in self.estimators.items()},
         }
-
-
-def _run_here(work: Any, numbers: list[int], stop: threading.Event) -> list[Run]:
-    return [run for number in numbers if not stop.is_set() for run in run_replicate(*work, number)]  # type: ignore[call-arg]
-
-
-def _run_there(work: bytes, numbers: list[int]) -> list[Run]:
-    from threadpoolctl import threadpool_limits
-
-    with threadpool_limits(1):
-        return _run_here(pickle.loads(work), numbers, threading.Event())
 
 
 def load_study(directory: str | os.PathLike[str]) -> StudyResults:

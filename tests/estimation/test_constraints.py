@@ -53,7 +53,9 @@ def test_the_result_is_feasible_and_slsqp_finds_nothing_higher(name, seed):
 
 def test_plain_em_reaches_the_same_constrained_maximum():
     panel = fitted("categorical").panel
-    model = he.HMM(he.Categorical("y"), 2, constraints=["transition[1,0] = 0.5 * initial[0]", "y[0,0] <= y[1,2] - 0.02"])
+    model = he.HMM(
+        he.Categorical("y"), 2, constraints=["transition[1,0] = 0.5 * initial[0]", "y[0,0] <= y[1,2] - 0.02"]
+    )
     fast, plain = (model.fit(panel, starts=3, method=method) for method in ("auto", "em"))
     assert plain.loglik == pytest.approx(fast.loglik, abs=1e-6)
     assert fast.loglik == pytest.approx(naive.loglik(model, fast.params, panel))

@@ -8,7 +8,6 @@ from cases import TRUTHS, drawn, panel_of, symbols
 from hypothesis import given
 from hypothesis import strategies as st
 
-import hmm_engine as he
 from hmm_engine.model.labels import relabel
 
 pytestmark = pytest.mark.filterwarnings("ignore::hmm_engine.FitWarning")

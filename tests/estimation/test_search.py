@@ -14,7 +14,9 @@ SEPARATED = he.HMM(he.Logit("y ~ x1 + x2 + x3 + y_prev"), 3)
 def test_one_state_is_logistic_regression(union):
     fit, frame = he.HMM(he.Logit("union ~ married + educ"), 1).fit(union), union.to_frame()
     x, y = np.c_[np.ones(len(frame)), frame[["married", "educ"]]], frame["union"].to_numpy()
-    rival = minimize(lambda beta: np.logaddexp(0, (1 - 2 * y) * (x @ beta)).sum(), np.zeros(3), method="Nelder-Mead", tol=1e-9)
+    rival = minimize(
+        lambda beta: np.logaddexp(0, (1 - 2 * y) * (x @ beta)).sum(), np.zeros(3), method="Nelder-Mead", tol=1e-9
+    )
     p, names = 1 / (1 + np.exp(-x @ rival.x)), ["union.intercept[0]", "union.married", "union.educ"]
     np.testing.assert_allclose(fit.params[names], rival.x, atol=1e-5)
     np.testing.assert_allclose(fit.cov().loc[names, names], np.linalg.inv(x.T * (p * (1 - p)) @ x), rtol=1e-5)
@@ -77,7 +79,9 @@ def test_the_default_finds_the_best_maximum_as_often_as_plain_em(toy):
     problems += [(TRUTHS[name].model.replace(states=3), drawn(name, [6] * 80)) for name in ("poisson", "gaussian")]
     hits = np.zeros(2)
     for model, panel in problems:
-        ends = np.array([model.fit(panel, starts=50, method=each, max_iter=5000).starts["objective"] for each in ("auto", "em")])
+        ends = np.array(
+            [model.fit(panel, starts=50, method=each, max_iter=5000).starts["objective"] for each in ("auto", "em")]
+        )
         hits += (ends > np.nanmax(ends) - 1e-3).sum(axis=1)
     assert hits[0] >= hits[1] > 0
 
@@ -105,7 +109,9 @@ def test_collapse_from_every_start_is_an_error_whose_advice_works():
 
 
 @pytest.mark.filterwarnings("ignore::hmm_engine.FitWarning")
-@pytest.mark.parametrize("family", [he.Categorical("y", levels=range(5)), he.Ordinal("y", levels=range(5)), he.Poisson("y")])
+@pytest.mark.parametrize(
+    "family", [he.Categorical("y", levels=range(5)), he.Ordinal("y", levels=range(5)), he.Poisson("y")]
+)
 def test_empty_states_and_categories_give_no_nan(family):
     panel = he.Panel.from_sequences([[0, 0, 3, 3, 1], [3, 0], [1]])
     fit = he.HMM(family, 6, constraints=["initial[5] = 0", "transition[*,5] = 0"]).fit(panel, starts=5)

@@ -52,7 +52,9 @@ def test_nothing_of_a_held_out_unit_reaches_its_training_fit(formula):
     held = frame["id"] < 40
     frame.loc[held, "x"] += 1
     found = he.cross_validate(model, panel_of(frame), folds={unit: unit >= 40 for unit in range(120)}, starts=2)
-    assert found.scores.iloc[0, 0] == pytest.approx(model.fit(panel_of(frame[~held]), starts=2).score(panel_of(frame[held])))
+    assert found.scores.iloc[0, 0] == pytest.approx(
+        model.fit(panel_of(frame[~held]), starts=2).score(panel_of(frame[held]))
+    )
 
 
 def test_folds_are_even_keep_groups_together_and_split_copies():

@@ -14,7 +14,9 @@ def test_errors_and_counts_follow_their_definitions(toy, toy_fit):
     assert found.errors.loc[("y", "independence"), "log_score"] == pytest.approx(stats.entropy(seen.sum(0)), rel=1e-5)
     counts = found.counts.set_index("pattern")
     after = np.flatnonzero((y[:-2] == 1) & (y[1:-1] == 3)) + 2
-    assert counts.loc["1 3 2", ["observed", "expected"]].tolist() == pytest.approx([seen[after, 1].sum(), predicted[after, 1].sum()])
+    assert counts.loc["1 3 2", ["observed", "expected"]].tolist() == pytest.approx(
+        [seen[after, 1].sum(), predicted[after, 1].sum()]
+    )
     assert counts.groupby("kind")["observed"].sum().to_dict() == {"symbols": 1000, "pairs": 999, "triples": 998}
 
 

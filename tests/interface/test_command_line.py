@@ -55,7 +55,9 @@ def test_fit_by_writes_a_row_for_each_part(frame, run):
 
 
 def test_select_by_a_criterion_under_constraints(run, toy):
-    found = table(run("select toy --categorical y --states 1-3 --criterion aic --constraint 'y[0,1] >= 0.4' --format csv"))
+    found = table(
+        run("select toy --categorical y --states 1-3 --criterion aic --constraint 'y[0,1] >= 0.4' --format csv")
+    )
     wanted = he.select(he.HMM(he.Categorical("y"), 1, constraints=["y[0,1] >= 0.4"]), toy, [1, 2, 3], "aic")
     np.testing.assert_allclose(found["aic"], wanted.table["aic"])
     assert found.query("chosen")["states"].tolist() == [wanted.best.model.states]

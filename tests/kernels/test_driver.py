@@ -7,14 +7,11 @@ import signal
 import subprocess
 import sys
 import threading
-import time
 
 import joblib
 import pandas as pd
 import pytest
 from cases import TRUTHS, drawn
-
-import hmm_engine as he
 
 
 def loglik_of(seed):
@@ -31,7 +28,9 @@ def test_results_are_bit_identical_for_any_number_of_threads(lengths, starts):
         pd.testing.assert_frame_equal(other.starts, one.starts, check_exact=True)
 
 
-@pytest.mark.parametrize("kind", ["threads", "joblib", *sorted({"fork", "spawn"} & {*multiprocessing.get_all_start_methods()})])
+@pytest.mark.parametrize(
+    "kind", ["threads", "joblib", *sorted({"fork", "spawn"} & {*multiprocessing.get_all_start_methods()})]
+)
 def test_fitting_is_safe_inside_users_workers(kind):
     wanted = list(map(loglik_of, range(4)))
     if kind == "joblib":

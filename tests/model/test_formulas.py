@@ -25,7 +25,9 @@ def regression(formula, frame, **options):
 def test_one_gaussian_state_is_least_squares_on_formulaics_matrix(frame, terms):
     matrix = formulaic.model_matrix(terms, frame).to_numpy(float)
     fit = regression(f"y ~ {terms}", frame)
-    np.testing.assert_allclose(fit.fitted(fit.panel)[0], matrix @ np.linalg.lstsq(matrix, frame["y"], rcond=None)[0], atol=1e-6)
+    np.testing.assert_allclose(
+        fit.fitted(fit.panel)[0], matrix @ np.linalg.lstsq(matrix, frame["y"], rcond=None)[0], atol=1e-6
+    )
     assert fit.n_params == matrix.shape[1] + 1
 
 
@@ -106,5 +108,7 @@ def test_an_unseen_level_is_named_with_its_place(frame):
 
 
 def test_values_by_name_imply_a_factors_levels(frame):
-    given = he.HMM(he.Gaussian("y ~ f"), 2).at(CHAIN | {"y.intercept": [0, 1], "y.sd": [1, 1], "y.f[mid]": 2, "y.f[top]": 5})
+    given = he.HMM(he.Gaussian("y ~ f"), 2).at(
+        CHAIN | {"y.intercept": [0, 1], "y.sd": [1, 1], "y.f[mid]": 2, "y.f[top]": 5}
+    )
     assert given.fitted(panel_of(frame))[0].groupby(level=0).first()[:3].tolist() == [0, 2, 5]

@@ -63,7 +63,13 @@ def test_bad_values_are_named(values, message):
 
 @pytest.mark.parametrize(
     ("labels", "options"),
-    [(["no", "yes"], {}), ([False, True], {}), (["FALSE", "TRUE"], {}), (["well", "ill"], {"event": "ill"}), ([1, 2], {"event": 2})],
+    [
+        (["no", "yes"], {}),
+        ([False, True], {}),
+        (["FALSE", "TRUE"], {}),
+        (["well", "ill"], {"event": "ill"}),
+        ([1, 2], {"event": 2}),
+    ],
 )
 def test_any_spelling_of_a_binary_response_gives_one_fit(labels, options):
     frame = drawn("lagged", [6] * 100).to_frame()
@@ -101,7 +107,9 @@ def test_states_that_are_all_known_give_the_counts_of_their_moves():
     frame = TRUTHS["categorical"].simulate(100, 8, seed=0).to_frame()
     frame["state"] = 1 - frame["state"]
     fit = MODEL.replace(known_states="state").fit(panel_of(frame))
-    np.testing.assert_allclose(fit.transition, pd.crosstab(frame.groupby("id")["state"].shift(), frame["state"], normalize="index"))
+    np.testing.assert_allclose(
+        fit.transition, pd.crosstab(frame.groupby("id")["state"].shift(), frame["state"], normalize="index")
+    )
     with pytest.raises(he.DataError, match="from 0 to 1"):
         fit.model.fit(panel_of(frame.assign(state=frame["state"] + 1)))
 

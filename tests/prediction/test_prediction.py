@@ -23,7 +23,9 @@ def test_a_forecast_sums_exactly_over_a_lagged_response():
     truth, frame = TRUTHS["lagged"], drawn("lagged", [7]).to_frame()
     past, future = frame[:3], frame[3:].drop(columns="y")
     futures = np.array(list(itertools.product([0, 1], repeat=4)))
-    joint = np.exp([naive.chain_of(truth.model, truth.params, frame.assign(y=[*past["y"], *ys])).loglik() for ys in futures])
+    joint = np.exp(
+        [naive.chain_of(truth.model, truth.params, frame.assign(y=[*past["y"], *ys])).loglik() for ys in futures]
+    )
     np.testing.assert_allclose(truth.forecast(panel_of(past), 4, future)["y"], joint @ futures / joint.sum())
 
 
@@ -32,7 +34,11 @@ def test_a_forecast_sums_exactly_over_a_lagged_response():
     [
         (he.Gaussian("y ~ lag(y, fill=0)"), {}, {"y.intercept": [0, 2], "y.sd": [1, 0.5], "y.lag(y)": 0.6}),
         (he.Poisson("y ~ log1p(lag(y, fill=0))"), {}, {"y.intercept": [0, 1], "y.log1p(lag(y))": 0.5}),
-        (he.Ordinal("y ~ lag(y, fill=0)", levels=[0, 1, 2]), {}, {"y.intercept": [-1, 1], "y.cut": [1], "y.lag(y)[1]": 1, "y.lag(y)[2]": 2}),
+        (
+            he.Ordinal("y ~ lag(y, fill=0)", levels=[0, 1, 2]),
+            {},
+            {"y.intercept": [-1, 1], "y.cut": [1], "y.lag(y)[1]": 1, "y.lag(y)[2]": 2},
+        ),
         (he.Logit("y"), {"transition": "~ lag(y)"}, {"y.intercept": [-2, 1], "transition[0,1].lag(y)": 2.5}),
     ],
 )
@@ -82,7 +88,9 @@ def test_simulation_follows_the_parameters_and_its_seed():
     frame = truth.simulate(20_000, 5, seed=0).to_frame()
     moves = pd.crosstab(frame.groupby("id")["state"].shift(), frame["state"], normalize="index")
     np.testing.assert_allclose(moves, truth.transition, atol=0.01)
-    np.testing.assert_allclose(pd.crosstab(frame["state"], frame["y"], normalize="index").stack(), truth.params[6:], atol=0.01)
+    np.testing.assert_allclose(
+        pd.crosstab(frame["state"], frame["y"], normalize="index").stack(), truth.params[6:], atol=0.01
+    )
     assert frame.equals(truth.simulate(20_000, 5, seed=0).to_frame())
     assert not truth.simulate(50, 5).to_frame().equals(truth.simulate(50, 5).to_frame())
 

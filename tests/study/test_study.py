@@ -2,7 +2,6 @@ import concurrent.futures
 import json
 import multiprocessing
 import os
-import time
 from pathlib import Path
 
 import numpy as np
@@ -37,7 +36,7 @@ def results():
 def test_every_estimator_sees_the_draw_that_can_be_rebuilt_alone(results):
     panel = study().draw("small", 17)
     for name, model in {"ml": MODEL, "shrunk": MODEL.replace(penalty=2)}.items():
-        rows, fit = results.estimates.query("replicate == 17 and estimator == @name"), model.fit(panel, starts=2)
+        rows, fit = results.estimates.query(f"replicate == 17 and estimator == {name!r}"), model.fit(panel, starts=2)
         np.testing.assert_allclose(rows[["estimate", "se"]], np.c_[fit.params, fit.se])
 
 
@@ -53,7 +52,9 @@ def test_the_summary_follows_its_definitions(results):
     rows = results.estimates.query("estimator == 'shrunk'")
     slope, row = rows.query("parameter == 'y.x'"), table.loc[("shrunk", "y.x")]
     errors = slope["estimate"] - 0.5
-    assert row[["bias", "bias_mcse", "rmse"]].tolist() == pytest.approx([errors.mean(), errors.sem(), (errors**2).mean() ** 0.5])
+    assert row[["bias", "bias_mcse", "rmse"]].tolist() == pytest.approx(
+        [errors.mean(), errors.sem(), (errors**2).mean() ** 0.5]
+    )
     assert row["coverage"] == (errors.abs() < 1.959964 * slope["se"]).mean()
     assert row["rmse_change"] == pytest.approx(100 * (row["rmse"] / table.loc[("ml", "y.x"), "rmse"] - 1))
     relative = rows.query("truth != 0").eval("estimate / truth - 1")
@@ -62,7 +63,12 @@ def test_the_summary_follows_its_definitions(results):
 
 
 def test_states_are_aligned_to_a_truth_in_any_order():
-    values = {"initial": [0.3, 0.3, 0.4], "transition": 0.7 * np.eye(3) + 0.1, "y.intercept": [5, -5, 0], "y.sd": [1, 1, 1]}
+    values = {
+        "initial": [0.3, 0.3, 0.4],
+        "transition": 0.7 * np.eye(3) + 0.1,
+        "y.intercept": [5, -5, 0],
+        "y.sd": [1, 1, 1],
+    }
     truth = he.HMM(he.Gaussian("y"), 3).at(values)
     table = he.Study({"s": he.Scenario(truth, 50, 10)}, {"ml": truth.model}, 5).run().summary()
     assert table["rmse"].max() < 0.2
@@ -93,7 +99,6 @@ def test_a_run_that_was_killed_resumes_to_the_same_estimates(results, tmp_path):
     def dying(rng, units, length):
         if len(list(tmp_path.glob("chunks/*.json"))):
             os._exit(1)
-        time.sleep(0.02)
         return normal_x(rng, units, length)
 
     doomed = study(30, {"small": scenario(covariates=dying, labels={"n": 40})})
@@ -101,7 +106,7 @@ def test_a_run_that_was_killed_resumes_to_the_same_estimates(results, tmp_path):
     child.start()
     child.join()
     assert child.exitcode == 1
-    assert len(he.load_study(tmp_path).fits) == 20
+    assert len(he.load_study(tmp_path).fits) == 2
     (first,) = tmp_path.glob("chunks/*.json")
     written = first.stat().st_mtime_ns
     pd.testing.assert_frame_equal(study(30).run(tmp_path).estimates, results.estimates, check_exact=True)
@@ -121,7 +126,7 @@ def test_a_directory_with_a_different_study_is_refused_and_left_alone(tmp_path):
 
 
 def test_a_damaged_chunk_is_named(tmp_path):
-    study(2).run(tmp_path)
+    study(1).run(tmp_path)
     (chunk,) = tmp_path.glob("chunks/*.json")
     chunk.write_text(chunk.read_text()[:100])
     with pytest.raises(he.DataError, match=chunk.name):
@@ -134,9 +139,22 @@ def test_a_version_1_folder_opens():
     pd.testing.assert_frame_equal(stored.estimates, pd.read_csv(STORED / "study-1-estimates.csv"))
 
 
+def test_a_long_study_moves_to_worker_processes_with_the_same_results(results, tmp_path, monkeypatch):
+    def noting(rng, units, length):
+        (tmp_path / str(os.getpid())).touch()
+        return {"x": rng.normal(size=units * length)}
+
+    monkeypatch.setattr("hmm_engine.study.workers._WORTH_WORKERS", 0)
+    moved = study(30, {"small": scenario(covariates=noting)}).run(threads=2)
+    assert len(list(tmp_path.iterdir())) > 1
+    pd.testing.assert_frame_equal(moved.estimates, results.estimates, check_exact=True)
+
+
 def test_a_process_pool_matches_a_local_run(results):
     with concurrent.futures.ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool:
-        remote = study(30, {"small": scenario(covariates=lambda rng, n, t: {"x": rng.normal(size=n * t)})}).run(executor=pool)
+        remote = study(30, {"small": scenario(covariates=lambda rng, n, t: {"x": rng.normal(size=n * t)})}).run(
+            executor=pool
+        )
     pd.testing.assert_frame_equal(remote.estimates, results.estimates, check_exact=True)
 
 
