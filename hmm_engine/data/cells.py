@@ -1,6 +1,7 @@
 """The cells of a file as values: missing marks, numbers as each country writes them, ids and dates."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -18,7 +19,7 @@ _WHOLE = re.compile(r"(0|-?[1-9][0-9]{0,17})(\.0+)?")
 
 
 def tidy(column: pd.Series, missing: Sequence[str]) -> pd.Series:
-    """A column without surrounding spaces, and with the marks of missing values taken out."""
+    """A column without surrounding spaces, with one spelling of each accent, and with the marks of missing values taken out."""
     numbers = [number for mark in missing if (number := as_number(mark)) is not None]
     if isinstance(column.dtype, pd.CategoricalDtype):
         return column.cat.remove_categories([each for each in column.cat.categories if level_name(each) in missing])
@@ -27,7 +28,7 @@ def tidy(column: pd.Series, missing: Sequence[str]) -> pd.Series:
     if column.dtype.kind != "O" or isinstance(column.dtype, pd.PeriodDtype):
         return column
     coded, marks = encode(column), {*missing, *numbers}
-    values = [value.strip() if isinstance(value, str) else value for value in coded.values]
+    values = [unicodedata.normalize("NFC", value.strip()) if isinstance(value, str) else value for value in coded.values]
     kept = [None if isinstance(value, str | int | float) and value in marks else value for value in values]
     return pd.Series(objects([*kept, None])[coded.codes], column.index, dtype=object)
 

@@ -63,7 +63,7 @@ def read_table(
     for name in expected:
         if name not in table:
             raise unknown_column(name, list(table.columns))
-    table = _data_rows(pd.DataFrame({name: tidy(table[name], options.marks) for name in table}), id, time, wide, path)
+    table = _data_rows(table, id, not (id or time or wide), options.marks, path)
     if wide:
         if not id:
             id, table = ("id",), table if "id" in table else table.assign(id=np.arange(len(table)))
@@ -96,20 +96,20 @@ def _cells(path: Path, expected: list[str], wide: bool, options: Options) -> tup
         table = read_sheet(path, options.sheet, options.skip, expected)
     else:
         infer = not wide and options.decimal != "," and options.thousands != "."
-        table, sep = read_text(path, options.sep, options.encoding, options.skip, expected, options.marks, infer)
+        marks = options.marks if expected or wide else [""]  # in a bare sequence, a last NA is not a blank line
+        table, sep = read_text(path, options.sep, options.encoding, options.skip, expected, marks, infer)
     if not wide:
         refuse_headless(table, path)
     return table, sep
 
 
-def _data_rows(
-    table: pd.DataFrame, id: tuple[str, ...], time: str | None, wide: tuple[str, ...], path: Path
-) -> pd.DataFrame:
-    """Without blank rows, and with no repeated header or line of totals that would pass for data."""
-    filled = table.notna().any(axis=1).to_numpy()
+def _data_rows(cells: pd.DataFrame, id: tuple[str, ...], bare: bool, marks: list[str], path: Path) -> pd.DataFrame:
+    """Tidy, without blank rows, and with no repeated header or line of totals that would pass for data."""
+    table = cells.apply(tidy, missing=marks)
+    filled = (cells.apply(tidy, missing=[""]) if bare else table).notna().any(axis=1).to_numpy()
     if not filled.any():
         raise DataError(f"{path.name} has no rows under its header.")
-    if not (id or time or wide):  # in a bare sequence, an empty row before the last is a missing occasion
+    if bare:  # without id and time, an empty row before the last is a missing occasion
         filled = np.logical_or.accumulate(filled[::-1])[::-1]
     table = table if filled.all() else table[filled].reset_index(drop=True)
     if len(table.columns) > 1 and all(dtype == np.dtype(object) for dtype in table.dtypes):

@@ -114,6 +114,10 @@ def test_an_empty_line_in_a_single_column_is_a_missing_value(read):
     assert_array_equal(read("y\n1\nNA\n").column("y"), [1, np.nan])
 
 
+def test_an_accent_is_one_letter_however_it_is_encoded(read):
+    assert read("id,y\n1,caf\u00e9\n1,cafe\u0301\n", id="id").factor("y").levels == ("café",)
+
+
 def test_na_can_be_a_value(read):
     assert read("id,y\nNA,1\nZA,0\n", id="id", missing=[]).units.tolist() == ["NA", "ZA"]
 
