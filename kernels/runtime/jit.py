@@ -56,6 +56,11 @@ class _Cache(FunctionCache):
         super().__init__(function)
         self._cache_file._source_stamp = self._cache_file._source_stamp, _source_digest()
 
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Without first importing all that Numba could compile, which takes longer than loading every kernel."""
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
 
 class Kernel:
     def __init__(self, function: Callable[..., Any], **options: Any) -> None:
