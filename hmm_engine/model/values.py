@@ -16,7 +16,7 @@ from .blocks.responses import Coefficients
 from .coding import UNCONDITIONED, Coding, StartClass
 from .families import Family, Regression
 from .families.base import Levels
-from .feasible import as_matrix, null_space
+from .feasible import Domain, as_matrix, null_space
 from .formulas.design import Design, Learnt
 from .formulas.syntax import Variable, function_of, options_of
 from .spec import Spec
@@ -54,11 +54,15 @@ def read_values(structure: Structure, values: Mapping[str, Array], constrained: 
     if np.isnan(theta).any():
         _fill_determined(structure, theta)
     _check(structure, theta, constrained)
-    for start, stop in structure.domain.rows:
-        theta[start:stop] = theta[start:stop].clip(0)
-        if abs(theta[start:stop].sum() - 1) > 1e-13:
-            theta[start:stop] /= theta[start:stop].sum()
+    np.maximum(theta, 0, out=theta, where=structure.domain.probability)
+    for start, stop in _rows_off_by(1e-13, structure.domain, theta):
+        theta[start:stop] /= theta[start:stop].sum()
     return structure.with_stationary(theta)
+
+
+def _rows_off_by(amount: float, domain: Domain, theta: Array) -> Array:
+    """The rows of probabilities whose sums miss 1 by more than an amount."""
+    return domain.rows[np.abs(np.add.reduceat(np.append(theta, 0), domain.rows.ravel())[::2] - 1) > amount]
 
 
 def _shaped(name: str, value: Array, *shapes: tuple[int, ...]) -> Array:
@@ -114,10 +118,10 @@ def _check(structure: Structure, theta: Array, constrained: bool) -> None:
         raise ModelError(
             f"{names[place]} is {theta[place]:g}, and must be {'positive' if domain.spread[place] else '0 or more'}."
         )
-    for start, stop in domain.rows:
-        if abs((total := theta[start:stop].sum()) - 1) > TOLERANCE:
-            raise ModelError(f"The probabilities {listed(names[start:stop], 4)} sum to {total:.8g}, not 1.")
-    relations = [*domain.orderings, *(structure.relations if constrained else ())]
+    for start, stop in _rows_off_by(TOLERANCE, domain, theta):
+        raise ModelError(f"The probabilities {listed(names[start:stop], 4)} sum to {theta[start:stop].sum():.8g}, not 1.")
+    if not (relations := [*domain.orderings, *(structure.relations if constrained else ())]):
+        return
     matrix, targets = as_matrix(relations, structure.size)
     for relation, gap in zip(relations, matrix @ theta - targets):
         if (abs(gap) if relation.equality else gap) > TOLERANCE * (1 + abs(relation.target)):

@@ -13,7 +13,7 @@ from .metric import factor_blocks, find_step, restore, set_rates, weigh_by_size
 from .objective import evaluate
 from .state import HAS_COLLAPSED, ITERATION, MEMORY, N_UPDATES, Search, copy_point, noise
 
-_REFRESH = 8  # iterations between evaluations of the curvature
+_REFRESH = 16  # iterations between evaluations of the curvature
 _PATIENCE = 30  # iterations without a gain that rounding could not explain
 
 
