@@ -28,7 +28,9 @@ def tidy(column: pd.Series, missing: Sequence[str]) -> pd.Series:
     if column.dtype.kind != "O" or isinstance(column.dtype, pd.PeriodDtype):
         return column
     coded, marks = encode(column), {*missing, *numbers}
-    values = [unicodedata.normalize("NFC", value.strip()) if isinstance(value, str) else value for value in coded.values]
+    values = [
+        unicodedata.normalize("NFC", value.strip()) if isinstance(value, str) else value for value in coded.values
+    ]
     kept = [None if isinstance(value, str | int | float) and value in marks else value for value in values]
     return pd.Series(objects([*kept, None])[coded.codes], column.index, dtype=object)
 

@@ -105,7 +105,7 @@ class Measurements(_Series):
         from scipy.special import ndtri
 
         share = self.mixed(self.distribution.cdf(self.y[:, None]))
-        if not self.block.has_unit:
+        if self.block.family.counts:
             share -= rng.random(len(share)) * self.mixed(self.distribution.density(self.y[:, None]))
         return ndtri(share.clip(1e-15, 1 - 1e-15))
 

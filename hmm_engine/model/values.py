@@ -119,7 +119,9 @@ def _check(structure: Structure, theta: Array, constrained: bool) -> None:
             f"{names[place]} is {theta[place]:g}, and must be {'positive' if domain.spread[place] else '0 or more'}."
         )
     for start, stop in _rows_off_by(TOLERANCE, domain, theta):
-        raise ModelError(f"The probabilities {listed(names[start:stop], 4)} sum to {theta[start:stop].sum():.8g}, not 1.")
+        raise ModelError(
+            f"The probabilities {listed(names[start:stop], 4)} sum to {theta[start:stop].sum():.8g}, not 1."
+        )
     if not (relations := [*domain.orderings, *(structure.relations if constrained else ())]):
         return
     matrix, targets = as_matrix(relations, structure.size)

@@ -31,6 +31,7 @@ class Family:
     formula: str
     n_extras: ClassVar[int] = 0
     discrete: ClassVar[bool] = False  # whether it has levels
+    counts: ClassVar[bool] = False  # whether it is a whole number
 
     def __post_init__(self) -> None:
         column, _ = sides(self.formula)

@@ -25,7 +25,7 @@ class Poisson(Regression):
     """A count with log mean η + offset. `offset` is a column or an expression, such as "log(exposure)"."""
 
     offset: str | None = None
-    n_extras = 2
+    counts, n_extras = True, 2
     kernels: ClassVar[ModuleType] = poisson
     reach = 2.0
 
