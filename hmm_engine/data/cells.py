@@ -19,7 +19,7 @@ _WHOLE = re.compile(r"(0|-?[1-9][0-9]{0,17})(\.0+)?")
 
 
 def tidy(column: pd.Series, missing: Sequence[str]) -> pd.Series:
-    """A column without surrounding spaces, with one spelling of each accent, and with the marks of missing values taken out."""
+    """A column without surrounding spaces or marks of missing values, and with one spelling of each accent."""
     numbers = [number for mark in missing if (number := as_number(mark)) is not None]
     if isinstance(column.dtype, pd.CategoricalDtype):
         return column.cat.remove_categories([each for each in column.cat.categories if level_name(each) in missing])
