@@ -26,7 +26,10 @@ def _data(fit: Given, panel: Panel | None) -> Panel:
 
 def _time_axis(ax: Axes, times: pd.Index) -> None:
     """Occasions stand at 0, 1, 2 and so on, and are labelled with their times, of whatever kind."""
-    ax.xaxis.set_major_locator(MaxNLocator(8 if times.dtype.kind in "iuf" else 5, integer=True))
+    locator = MaxNLocator(8 if times.dtype.kind in "iuf" else 5, integer=True, steps=[1, 2, 5, 10])
+    ax.xaxis.set_major_locator(locator)
+    if times.dtype.kind in "iu" and (np.diff(times) == 1).all():  # round times, rather than round positions
+        ax.set_xticks(np.flatnonzero(times.isin(locator.tick_values(times[0], times[-1]))))
     ax.xaxis.set_major_formatter(
         FuncFormatter(lambda x, _: text(level_name(times[int(x)])) if 0 <= x < len(times) else "")
     )
