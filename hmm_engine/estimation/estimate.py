@@ -37,7 +37,10 @@ MESSAGES = {
 
 
 def message_of(structure: Structure, status: int) -> str:
-    advice = "A penalty such as penalty=0.01 keeps the states' intercepts finite."
+    advice = (
+        "If they are the states' intercepts, a penalty such as penalty=0.01 keeps them finite. Otherwise look for a "
+        "covariate, a level or a move that predicts perfectly."
+    )
     if structure.spec.penalty or structure.k == 1 or not any(block.runs for block in structure.responses):
         advice = "A penalty cannot help here: look for a covariate, a level or a move that predicts perfectly."
     spreads = [f"{block.title}.sd[*]" for block in structure.responses if block.spreads]

@@ -19,6 +19,7 @@ from ..errors import DataError
 from ..model.blocks.base import ROUND, Glance
 from ..model.coding import Coding
 from ..model.feasible import Feasible
+from ..model.labels import matching
 from ..model.sample import encode
 from ..model.spec import Spec
 from ..model.structure import Structure, structure_of
@@ -51,6 +52,10 @@ class Problem:
 
     def scaling(self, chosen: Indices | slice = ALL) -> Scaling:
         return Scaling(self.structure, self.data.means[chosen], self.data.scales[chosen])
+
+    def matching(self, theta: Array, target: Array) -> Indices:
+        """The order that aligns the states of θ with the target's, for a problem with one data set."""
+        return matching(self.structure, *self.scaling().to_search(np.array([[theta, target]]))[0])
 
     @cached_property
     def rules(self) -> list[kernel.Rules]:

@@ -15,7 +15,7 @@ from ..estimation.options import Options
 from ..estimation.problem import Problem
 from ..estimation.progress import Progress
 from ..estimation.search import STATUS_NAMES, Search, solve
-from ..model.labels import matching, relabel
+from ..model.labels import relabel
 from ..model.sample import encode
 from ..prediction.simulation import simulate
 from .reported import reported
@@ -85,7 +85,7 @@ def bootstrap(estimate: Estimate, replicates: int, kind: str, options: Options) 
         statuses += statuses_of(search).tolist()
         for theta, good in zip(search.estimates(), succeeded(search)):
             rows.append(
-                reported(estimate, relabel(structure, theta, matching(structure, theta, estimate.theta)))
+                reported(estimate, relabel(structure, theta, estimate.problem.matching(theta, estimate.theta)))
                 if good
                 else blank
             )

@@ -50,7 +50,8 @@ def covariance(estimate: Estimate, kind: str = "observed") -> Covariance:
 def active_inequalities(estimate: Estimate) -> Mask:
     feasible = estimate.structure.feasible
     size = np.abs(feasible.inequalities) @ np.abs(estimate.theta) + np.abs(feasible.limits)
-    return feasible.limits - feasible.inequalities @ estimate.theta <= 1e-9 * size + AT_ZERO
+    unit = np.abs(estimate.problem.scaling().rows_to_search(feasible.inequalities[None])[0]).max(axis=1, initial=0)
+    return feasible.limits - feasible.inequalities @ estimate.theta <= 1e-9 * size + AT_ZERO * unit
 
 
 class _Information:

@@ -53,17 +53,24 @@ class Symbols(_Series):
         return self.mixed(self.distribution.expectation())
 
     @cached_property
+    def before(self) -> Indices:
+        """The previous level, or -1."""
+        return np.nan_to_num(self.earlier(1), nan=-1).astype(int)
+
+    @cached_property
     def baselines(self) -> Array:
         """(levels + 1, levels) the chance of each level after each, and then overall; half a count is added to each."""
-        m, before = len(self.block.levels), np.nan_to_num(self.earlier(1), nan=-1).astype(int)
+        m = len(self.block.levels)
         counts = np.zeros((m + 1, m))
-        np.add.at(counts, (before, self.y.astype(int)), self.weights)
+        np.add.at(counts, (self.before, self.y.astype(int)), self.weights)
         counts[-1] = counts.sum(axis=0)
         return (counts + 0.5) / (counts + 0.5).sum(axis=1, keepdims=True)
 
     def errors(self, training: "Symbols") -> dict[str, dict[str, float]]:
-        before = np.nan_to_num(self.earlier(1), nan=-1).astype(int)
-        rivals = {"independence": training.baselines[np.full_like(before, -1)], "markov": training.baselines[before]}
+        rivals = {
+            "independence": training.baselines[np.full(len(self.y), -1)],
+            "markov": training.baselines[self.before],
+        }
         return {name: self._errors(each) for name, each in ({"model": self.predicted} | rivals).items()}
 
     def _errors(self, predicted: Array) -> dict[str, float]:
@@ -84,8 +91,14 @@ class Symbols(_Series):
         return distinct[:, None] // m ** np.arange(length - 2, -1, -1) % m, observed, expected
 
     def statistics(self, training: "Symbols", rng: np.random.Generator) -> dict[str, float]:
-        errors = self.errors(training)
-        found = {name: errors["model"][name] - errors["markov"][name] for name in ("brier", "log_score")}
+        # The model's lead over the Markov chain depends on its parameters, which would make the bootstrap's test
+        # conservative. So the lead that the model expects is taken off.
+        ours, markov = self.predicted, training.baselines[self.before]
+        surprise = (self.y[:, None] == np.arange(ours.shape[1])) - ours
+        found = {
+            "brier": self.mean((2 * surprise * (markov - ours)).sum(axis=1)),
+            "log_score": self.mean((surprise * np.log(markov / ours.clip(1e-300))).sum(axis=1)),
+        }
         for length, name in enumerate(PATTERNS, 1):
             _, observed, expected = self.counts(length)
             found[name] = float(((observed - expected) ** 2 / expected.clip(1e-9)).sum()) if len(observed) else np.nan
@@ -175,13 +188,6 @@ def replicated_statistics(estimate: Estimate, held_out: Panel | None, replicates
             for theta, number in zip(search.estimates()[good], np.flatnonzero(good)):
                 training = series_of(setting := Setting(estimate.structure, theta), pieces[number])
                 judged = training if held_out is None else series_of(setting, drawn(estimate, held_out, 1, rng).panel)
-                rows.append(
-                    np.array(
-                        [
-                            value
-                            for each, basis in zip(judged, training)
-                            for value in each.statistics(basis, rng).values()
-                        ]
-                    )
-                )
+                found = (each.statistics(basis, rng).values() for each, basis in zip(judged, training))
+                rows.append(np.array([value for values in found for value in values]))
     return rows

@@ -7,13 +7,15 @@ import numpy as np
 from hmm_kernels.structures import LOGLIK
 
 from ..arrays import Array
+from ..checks import listed
 from ..errors import ModelError
 from ..estimation.estimate import Estimate
 from ..estimation.options import Options
 from ..estimation.progress import Progress
 from ..model.feasible import as_matrix
-from ..model.labels import interchangeable, matching, relabel
+from ..model.labels import interchangeable, relabel
 from .bootstrap import drawn, refit, slab_sizes, succeeded
+from .covariance import MAX_SIZE, covariance
 from .nesting import embed
 
 _ROUNDING = 1e-4
@@ -59,12 +61,21 @@ def _obstacle(restricted: Estimate, full: Estimate) -> str:
                 return f"{relation.text!r} is an inequality"
     embedding = embed(restricted, full)
     if embedding is None:
-        return "the first model is not a special case of the second"
+        return "the first model is not a special case of the second (the restricted one comes first)"
     if embedding.on_boundary:
         return "the restricted model lies on the boundary of the full one"
     if full.n_params <= restricted.n_params:
         raise ModelError(f"Both models have {full.n_params} free parameters, so there is nothing to test.")
+    if unidentified := _unidentified(restricted):
+        return f"the restricted model does not identify {listed(unidentified, 4)}"
     return ""
+
+
+def _unidentified(fit: Estimate) -> list[str]:
+    """Such as the chain, once two states respond alike. A coefficient at infinity is flat for another reason."""
+    if fit.status == "separated" or fit.structure.size > MAX_SIZE:
+        return []
+    return [name for name, reason in zip(fit.structure.names, covariance(fit).reasons) if reason == "unidentified"]
 
 
 def relabelling_note(restricted: Estimate, full: Estimate) -> str:
@@ -72,7 +83,7 @@ def relabelling_note(restricted: Estimate, full: Estimate) -> str:
     ours, theirs = restricted.structure, full.structure
     if ours.names != theirs.names:
         return ""
-    order = matching(theirs, full.theta, restricted.theta)
+    order = full.problem.matching(full.theta, restricted.theta)
     moved = [set(group) for group in interchangeable(ours)]
     if all(any({int(old), new} <= group for group in moved) for new, old in enumerate(order) if old != new):
         return ""
@@ -84,9 +95,8 @@ def relabelling_note(restricted: Estimate, full: Estimate) -> str:
         return ""
     return (
         f"With its states relabelled as {order.tolist()}, the full fit all but meets the constraints. The "
-        "restricted "
-        "fit has taken those labels. The test is not about the states as the full fit numbers them; to pin them, give "
-        "both models a constraint that tells the states apart."
+        "restricted fit has taken those labels. The test is not about the states as the full fit numbers them; to pin "
+        "them, give both models a constraint that tells the states apart."
     )
 
 

@@ -22,15 +22,15 @@ from .covariance import covariance
 from .reported import reported_names
 from .wald import critical_value
 
-_FAR = 1e9  # stands for no bound
+_FAR = 1e6  # times a parameter's size, and at least 1e9, stands for no bound
 _HIGHER = 1e-4  # a gain that shows that the fit was not the highest maximum
 _WIDEST = 300  # how far a coefficient is followed, on the scale of the search
 
 
 @functools.lru_cache(maxsize=1024)
-def _edge(structure: Structure, place: int, sign: int) -> Array:
+def _edge(structure: Structure, place: int, far: float) -> Array:
     centre = structure.feasible.centre
-    return extreme(structure.domain, structure.relations, centre, place, centre[place] + sign * _FAR)
+    return extreme(structure.domain, structure.relations, centre, place, centre[place] + far)
 
 
 def can_profile(structure: Structure, place: int) -> bool:
@@ -45,11 +45,13 @@ class Profiler:
             raise ModelError(f"{name} is fixed, or derived from other parameters, so it has no profile.")
         self.value = float(estimate.theta[place])
         self.points: dict[float, tuple[float, Array]] = {self.value: (estimate.objective, estimate.theta)}
-        self.low, self.high = (float(_edge(self.structure, place, sign)[place]) for sign in (-1, 1))
         self._options = Options(threads=estimate.options.threads)
-        self._unit = float(
-            estimate.problem.scaling().steps_to_user(np.eye(1, self.structure.size, place)[None])[0, 0, place]
-        )
+        # How far a step of 1 in the search can move it. An intercept also moves with its slopes.
+        row = estimate.problem.scaling().rows_to_search(np.eye(1, self.structure.size, place)[None])
+        self._unit = float(np.linalg.norm(row))
+        far = _FAR * max(1e3, self._unit, abs(self.value))
+        self._edges = [_edge(self.structure, place, sign * far) for sign in (-1, 1)]
+        self.low, self.high = (float(edge[place]) for edge in self._edges)
 
     def objective(self, value: float) -> float:
         if not self.low - 1e-12 <= value <= self.high + 1e-12:
@@ -70,9 +72,13 @@ class Profiler:
     def _holding(self, value: float) -> Problem:
         """A point between the centre and the edge is strictly inside; the edge itself is approached, not reached."""
         feasible, place = self.structure.feasible, self.place
-        edge = _edge(self.structure, place, 1 if value > feasible.centre[place] else -1)
-        share = min((value - feasible.centre[place]) / (edge[place] - feasible.centre[place]), 1 - 1e-9)
-        inside = feasible.centre + share * (edge - feasible.centre)
+        centre, edge = feasible.centre, self._edges[int(value > feasible.centre[place])]
+        length = abs(edge[place] - centre[place])
+        share, rest = abs(value - centre[place]) / length, abs(value - edge[place]) / length
+        if share < rest:  # counting from the nearer end keeps the digits
+            inside = centre + share * (edge - centre)
+        else:
+            inside = edge + max(rest, 1e-9 * min(self._unit / length, 1)) * (centre - edge)
         return Problem(self.structure, self.estimate.problem.data, feasible.holding(place, inside[place], inside))
 
     def _distance(self, value: float) -> float:
@@ -94,7 +100,7 @@ class Profiler:
             min(1.05 * wanted * se, guess) if se > 0 else 0.1 * guess,
             self.value,
         )
-        while room > 1e-12:
+        while room > 1e-12 * self._unit:
             outer = self.value + sign * step if step < room else edge
             if (distance := self._distance(outer)) >= wanted:
                 return brentq(

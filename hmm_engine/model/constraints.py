@@ -157,4 +157,10 @@ class Vocabulary:
             for name, coefficient in relation.terms.items():
                 place = found[name][() if () in found[name] else key]
                 terms[place] = terms.get(place, 0.0) + coefficient
+            sizes = [abs(each) for each in terms.values() if abs(each) > 1e-15]
+            if sizes and max(sizes) > 1e8 * min(sizes):  # the smaller would be taken for rounding error
+                raise ModelError(
+                    f"The coefficients in the constraint {relation.text!r} differ by a factor of over 1e8. Rescale "
+                    "the covariates."
+                )
             yield relation._replace(terms=terms)

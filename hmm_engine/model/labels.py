@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -87,14 +87,17 @@ def in_stable_order(structure: Structure, theta: Array) -> Array:
     return result
 
 
-def matching(structure: Structure, theta: Array, target: Array, groups: Sequence[list[int]] | None = None) -> Indices:
-    """The order that brings the states of θ nearest to those of the target, by optimal assignment within groups."""
+def matching(structure: Structure, theta: Array, target: Array) -> Indices:
+    """The order that brings interchangeable states of θ nearest to those of the target, by optimal assignment.
+
+    Both come on the scale of the search, so that the covariates' origins and units have no say.
+    """
     from scipy.optimize import linear_sum_assignment
 
     ours, theirs = (_features(structure, each, target) for each in (theta, target))
     cost = ((theirs[:, None] - ours) ** 2).sum(axis=2)
     order = np.arange(structure.k)
-    for group in map(np.array, interchangeable(structure) if groups is None else groups):
+    for group in map(np.array, interchangeable(structure)):
         if len(group) > 1:
             order[group] = group[linear_sum_assignment(cost[np.ix_(group, group)])[1]]
     return order

@@ -94,8 +94,14 @@ def encode(
     informative = scored
     if spec.known_states is not None:
         columns.append(known := _known_states(spec, panel, fitting))
-        informative = scored | (known == known) & ~conditioned
-        coding = replace(coding, known=tuple(sorted({*coding.known, *map(int, np.unique(known[known == known]))})))
+        used = (known == known) & ~conditioned
+        if fitting and (known == known).any() and not used.any():
+            raise DataError(
+                f"Every state in {spec.known_states!r} is at an occasion that only supplies a lag, where the chain has "
+                "not started, so none could be used. Model the first occasion too, with lag(..., fill=)."
+            )
+        informative = scored | used
+        coding = replace(coding, known=tuple(sorted({*coding.known, *map(int, np.unique(known[used]))})))
     sources, lengths, units = _sequences(panel.bounds, conditioned)
     spans, counts = _spans(informative, sources, lengths), _counts(scored, sources)
     if fitting and not counts.any():

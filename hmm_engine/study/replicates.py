@@ -14,8 +14,10 @@ from ..errors import DataError, ModelError
 from ..estimation.estimate import Estimate
 from ..estimation.problem import Problem
 from ..inference.wald import wald_columns
+from ..model.blocks.chain import ChainLogits
 from ..model.blocks.responses import Coefficients
-from ..model.labels import matching, relabel
+from ..model.feasible import as_matrix
+from ..model.labels import orders, relabel
 from ..model.structure import Structure
 from ..prediction.applied import Applied
 from .design import Estimator, Scenario
@@ -60,9 +62,9 @@ def _run(estimator: Estimator, truth: Applied, seen: dict[Any, Problem], threads
     except (DataError, ModelError) as error:
         return {"status": "failed", "message": str(error), "parameter": list(known), "truth": list(known.values())}
     seconds, structure = time.perf_counter() - began, found.structure
-    wanted = _true_values(structure, truth.structure, known)
+    wanted = _true_values(structure, truth.structure, _labelled_for(structure, truth))
     if structure.k == truth.structure.k:
-        order = matching(structure, found.theta, np.where(np.isnan(wanted), found.theta, wanted))
+        order = found.problem.matching(found.theta, np.where(np.isnan(wanted), found.theta, wanted))
         found = dataclasses.replace(found, theta=relabel(structure, found.theta, order)).knowing(found.problem)
     return {
         "status": found.status,
@@ -85,6 +87,20 @@ def _uncertainty(found: Estimate, kind: str | None) -> dict[str, np.ndarray]:
     return {
         name: values[: found.structure.size] for name, values in columns.items() if name in ("se", "lower", "upper")
     }
+
+
+def _labelled_for(structure: Structure, truth: Applied) -> dict[str, float]:
+    """The true values, with states renamed if the estimator's constraints hold only then. Its own are pinned."""
+    own = truth.structure
+    pinned = own.known or any(isinstance(block, ChainLogits) and not block.allowed.all() for block in own.blocks)
+    if structure.relations and structure.k == own.k and not pinned:
+        matrix, targets = as_matrix(structure.relations, structure.size)
+        for order in orders(own.k):
+            known = dict(zip(own.names, relabel(own, truth.theta, order)))
+            gaps = matrix @ np.nan_to_num(_true_values(structure, own, known)) - targets
+            if all((abs(gap) if each.equality else gap) < 1e-9 for each, gap in zip(structure.relations, gaps)):
+                return known
+    return dict(zip(own.names, truth.theta))
 
 
 def _true_values(structure: Structure, truth: Structure, known: dict[str, float]) -> np.ndarray:

@@ -108,7 +108,11 @@ class StudyResults:
             [*_CELL, "parameter"], sort=False
         )
         table = pd.DataFrame(
-            {"truth": groups["truth"].first(), "n": groups["estimate"].count(), "mean": groups["estimate"].mean()}
+            {
+                "truth": groups["truth"].first(),
+                "n_estimates": groups["estimate"].count(),
+                "mean": groups["estimate"].mean(),
+            }
         )
         table["bias"], table["bias_mcse"], table["sd"] = (
             groups["error"].mean(),
@@ -126,7 +130,8 @@ class StudyResults:
         table["coverage_mcse"] = _binomial_error(table["coverage"], groups["covered"].count())
         table = self._against(table.reset_index(), baseline, ["scenario", "parameter"], ("rmse", "mean_se"))
         overview = self.overview(baseline, parameters)
-        return table.merge(overview.drop(columns=overview.filter(like="mean_se").columns), "left", _CELL)
+        overview = overview.drop(columns=["mean_se", "mean_se_mcse", "mean_se_change"], errors="ignore")
+        return table.merge(overview, "left", _CELL, suffixes=("", "_label"))
 
     def selection(self) -> pd.DataFrame:
         """How often each estimator ended with each number of states and penalty. Failed fits have neither."""

@@ -108,7 +108,7 @@ class ChainLogits(ChainBlock):
 
     def probabilities(self, theta: Array, columns: Array) -> Array:
         full = self._spread(theta)
-        eta = np.einsum("ijc,cn->nij", full[..., 1:], columns[1:]) + full[..., 0] + 0 * columns[0][:, None, None]
+        eta = np.tensordot(columns[1:], full[..., 1:], (0, 2)) + full[..., 0] + 0 * columns[0][:, None, None]
         eta = np.where(self.allowed, eta, -np.inf)
         odds = np.exp(eta - eta.max(axis=2, keepdims=True))
         return odds / odds.sum(axis=2, keepdims=True)

@@ -111,7 +111,7 @@ class Coefficients(ResponseBlock):
     def linear(self, theta: Array, columns: Array) -> Array:
         """(rows, k) the linear predictor."""
         matrix = self.matrix(theta)
-        return np.einsum("ic,cn->ni", matrix[:, 1:], columns[1 : matrix.shape[1]]) + matrix[:, 0]
+        return columns[1 : matrix.shape[1]].T @ matrix[:, 1:].T + matrix[:, 0]
 
     def distribution(self, theta: Array, columns: Array, states: Indices | None = None) -> Distribution:
         eta, further, extras = self.linear(theta, columns), theta[self.n_linear :], columns[1 + len(self.covariates) :]
