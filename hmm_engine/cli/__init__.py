@@ -1,13 +1,17 @@
 """The `hmm-engine` command."""
 
 import os
+import re
 import sys
 import warnings
 from collections.abc import Sequence
 
 from ..errors import DataError, FitWarning, ModelError
-from .arguments import parser
+from .arguments import READING, parser
 from .commands import run
+
+_OPTIONS = (*READING, "missing", "id", "time", "step", "future", "event", "levels", "reference", "penalty")
+_ARGUMENT = re.compile(rf"(?<!\S)({'|'.join(_OPTIONS)})=(?=(['\d])?)")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -31,4 +35,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _say(kind: str, message: object) -> None:
-    print(f"hmm-engine: {kind}: {' '.join(str(message).split())}", file=sys.stderr)
+    """On one line, with Python's arguments named as the options that stand for them."""
+    text = _ARGUMENT.sub(lambda found: f"--{found[1].replace('_', '-')}" + " " * bool(found[2]), str(message))
+    print(f"hmm-engine: {kind}: {' '.join(text.split())}", file=sys.stderr)

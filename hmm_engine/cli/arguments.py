@@ -12,7 +12,7 @@ from ..estimation.selection import RULES
 from ..inference.covariance import KINDS
 from ..model.families import FAMILIES
 
-READING = ("missing", "wide", "sep", "decimal", "thousands", "encoding", "sheet", "skip", "date_format")
+READING = ("wide", "sep", "decimal", "thousands", "encoding", "sheet", "skip", "date_format")
 SEARCH = ("starts", "seed", "method", "equality", "max_iter", "tol", "threads")
 
 
@@ -96,7 +96,7 @@ def _add_data(command: argparse.ArgumentParser) -> None:
     group.add_argument("--time", metavar="COLUMN")
     group.add_argument("--step", type=level, help="between occasions, such as 2 or '7 days'")
     group.add_argument("--weight", metavar="COLUMN", help="frequencies of the units")
-    group.add_argument("--missing", action="append", metavar="MARK", help="such as -99; may be repeated")
+    group.add_argument("--missing", action="append", metavar="MARK", help="such as -99, or age=99; may be repeated")
     group.add_argument(
         "--wide", action="append", metavar="VARIABLE", help="has a column for each occasion: y1, y2, ..."
     )

@@ -57,6 +57,16 @@ def _given(args: Namespace, *names: str) -> dict[str, Any]:
     return {name: value for name in names if (value := getattr(args, name)) is not None}
 
 
+def _missing(args: Namespace) -> dict[str, Any]:
+    """--missing gives marks for every column, or else as COLUMN=MARK."""
+    by_column: dict[str, list[str]] = {}
+    for name, _, mark in (each.rpartition("=") for each in args.missing or ()):
+        by_column.setdefault(name, []).append(mark)
+    if "" in by_column and len(by_column) > 1:
+        raise DataError("Give every --missing a column, or none.")
+    return {"missing": by_column.get("", by_column)} if by_column else {}
+
+
 def _panel(args: Namespace, defaults: dict[str, Any] | None = None) -> Panel:
     layout = _given(args, "id", "time", "step", "weight")
     if args.data in EXAMPLES and not Path(args.data).is_file():
@@ -65,7 +75,7 @@ def _panel(args: Namespace, defaults: dict[str, Any] | None = None) -> Panel:
     layout = (defaults or {}) | layout | ({"id": None} if args.one_sequence else {})
     if "id" not in layout and getattr(args, "by", None):
         layout["id"] = args.by
-    panel = Panel.read(args.data, **layout, **_given(args, *READING))
+    panel = Panel.read(args.data, **layout | _given(args, *READING) | _missing(args))
     if not (panel.id or args.one_sequence or defaults):
         raise DataError(
             "Name the column that tells units apart with --id, or say that there is none with --one-sequence."
@@ -103,7 +113,10 @@ def _fit(args: Namespace) -> Output:
         return fit.table(args.cov), fit.summary(args.cov)
     if args.save:
         raise ModelError("--save writes one fit, and --by makes many. Write their table with --output.")
-    return model.fit_many(panel, by=args.by, **options).table, None
+    table = model.fit_many(panel, by=args.by, **options).table
+    if (table["status"] == "failed").all():
+        raise DataError(f"No part could be fitted. The first: {table['message'].iloc[0]}")
+    return table, None
 
 
 def _select(args: Namespace) -> Output:
@@ -124,7 +137,7 @@ def _select(args: Namespace) -> Output:
 
 
 def _applied(args: Namespace) -> tuple[Fit, Panel]:
-    """Unless told otherwise, new data are read with the id and time columns of the fitted ones."""
+    """Unless told otherwise, new data are read with the id, time and marks of missing values of the fitted ones."""
     fit = load(args.fit)
     return fit, _panel(args, fit._setting.roles)
 
@@ -141,6 +154,9 @@ def _predict(args: Namespace) -> Output:
         if args.future:
             raise ModelError("--future needs --steps.")
         return fit.predict(panel), None
-    reading = _given(args, "missing", "sep", "decimal", "thousands", "encoding", "date_format")
+    reading = _given(args, "sep", "decimal", "thousands", "encoding", "date_format")
     future = args.future and Panel.read(args.future, id=panel.id, time=panel.time, **reading)
+    if future and (marks := panel.missing) is not None:  # which columns it has is known only now
+        marks = {name: marks[name] for name in future.columns if name in marks} if isinstance(marks, dict) else marks
+        future = Panel.read(args.future, marks, id=panel.id, time=panel.time, **reading)
     return fit.forecast(panel, args.steps, future), None

@@ -107,6 +107,11 @@ def as_dates(column: pd.Series, date_format: str) -> Any:
         return column
     coded = encode(column)
     cells = objects([value if hasattr(value, "year") else level_name(value) for value in coded.values])
+    for value in coded.values:
+        if isinstance(value, float) and value % 1:  # 2021.10 has become 2021.1
+            raise DataError(
+                f"The time {column.name!r} has the number {value}, which may have lost a 0. Store it as text."
+            )
     if "%" not in date_format:  # pandas would take "mixed" as leave to guess
         raise DataError(f"date_format= takes codes such as '%d/%m/%Y', not {date_format!r}.")
     try:

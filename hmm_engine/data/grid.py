@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from ..errors import DataError
 from .columns import Level
 from .steps import TOLERANCE, Step, advance, count_steps
-from .times import Calendar
+from .times import Calendar, disguised_dates
 
 # One gap may skip MAX_GAP occasions, or 100 for each row of the longest unit if that is more.
 MAX_GAP = 10_000
@@ -115,14 +115,21 @@ def lay_out(
         )
     explicit = step is not None
     step, counts = count_steps(earlier, later, calendar, step)
-    if counts is None or (counts == 1).all():
+    even = counts is None or (counts == 1).all()
+    if not explicit and calendar.kind == "number" and (ticks.dtype.kind == "f" or not even) and disguised_dates(ticks):
+        who, first, second = pair((later - earlier).argmax())
+        raise DataError(
+            f"The times look like dates written as digits: {who} goes from {first} to {second}. Convert them to dates "
+            "(Panel.read takes a date_format= such as '%Y%m%d' or '%m.%Y'), or give step= if they are plain numbers."
+        )
+    if counts is None or even:
         return Grid(bounds, None, ticks, calendar, step, explicit)
     if counts.min() < 1:
         who, first, second = pair(counts.argmin())
         raise DataError(
             f"The step of {step.public}{'' if explicit else ' (the commonest gap)'} does not divide the gap from time "
-            f"{first} to {second} in {who}. Give a step= that divides every gap, or leave out time= to take the rows "
-            "as consecutive occasions."
+            f"{first} to {second} in {who}. Give a step= that divides every gap, round the times to their "
+            "occasions, or sort the rows and leave out time= to take them as consecutive occasions."
         )
     longest, total = counts.max() - 1, counts.sum(dtype=np.float64) - len(counts)
     one, together = max(MAX_GAP, 100 * np.diff(bounds).max()), max(MAX_INSERTED, 10 * len(ticks))
@@ -133,24 +140,7 @@ def lay_out(
             f"all gaps skip {total:,.0f}; the limits for these data are {one:,} and {together:,}. Is a time mistyped? "
             "If not, make the stretches separate units, or leave out time=."
         )
-    if not explicit and calendar.kind == "number" and _dates_as_digits(ticks):
-        who, first, second = pair(counts.argmax())
-        raise DataError(
-            f"The times look like dates written as digits: {who} goes from {first} to {second}. Convert them to dates "
-            "(Panel.read takes date_format='%Y%m%d'), or give step= if they are plain numbers."
-        )
     jumps = np.ones(len(ticks) - 1, np.int64)
     jumps[within] = counts
     slots = offsets(jumps)
     return Grid(np.append(slots[bounds[:-1]], slots[-1] + 1), slots, ticks, calendar, step, explicit)
-
-
-def _dates_as_digits(ticks: NDArray[Any]) -> bool:
-    """Whether all are like 202112 or 20211231 and cross a year or a month, where counting on would invent a gap."""
-    if ticks.dtype.kind == "f" or ticks.min() // 100 == ticks.max() // 100:
-        return False
-    if ticks.min() >= 19000101:
-        if not ((ticks % 100 >= 1) & (ticks % 100 <= 31)).all():
-            return False
-        ticks = ticks // 100
-    return bool(ticks.min() >= 190001 and ticks.max() <= 210012 and ((ticks % 100 >= 1) & (ticks % 100 <= 12)).all())

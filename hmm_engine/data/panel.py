@@ -16,17 +16,19 @@ from .columns import Factor, Level, Where, interpret, match, to_factor
 from .future import extend
 from .grid import Grid, lay_out, offsets
 from .pieces import Pieces, reorder
-from .reading import Options, read_table
+from .reading import Marks, Options, marks_of, read_table
 from .sequences import checked_lengths, stack
 from .steps import Step, read_step
 from .storage import Coded, Stored, comparable, frozen, is_missing, natural, ranked, series_of, store
 from .times import read_times
 from .units import (
+    check_roles,
     checked_weights,
     first_change,
     key_index,
     key_name,
     names_of,
+    row_name,
     run_bounds,
     sort_order,
     unknown_column,
@@ -48,6 +50,7 @@ class Panel:
     time: str | None
     weight: str | None
     columns: tuple[str, ...]
+    missing: Marks = None  # the marks that its file was read with
     _grid: Grid
     _keys: dict[str, Stored]  # the id columns, one cell for each unit
     _cells: dict[str, Stored | Factor]  # the others but time, covering the given rows or the whole grid
@@ -64,7 +67,7 @@ class Panel:
     ) -> None:
         series, id = series_of(frame), names_of(id)
         time, weight = (None if name is None else str(name) for name in (time, weight))
-        _check_roles(series, id, time, step, weight)
+        check_roles(series, id, time, step, weight)
         cells = {name: store(column) for name, column in series.items()}
         keys = {name: ranked(cells.pop(name)) for name in id}
         for name, key in keys.items():
@@ -72,7 +75,7 @@ class Panel:
                 raise DataError(f"The id {name!r} is missing in row {missing.argmax()} (counting from 0).")
         times = []
         if time is not None:
-            ticks, calendar = read_times(cells.pop(time), time, partial(_row_name, keys))
+            ticks, calendar = read_times(cells.pop(time), time, partial(row_name, keys))
             times = [ticks]
         if (order := sort_order([*map(comparable, keys.values()), *times])) is not None:
             keys = {name: key[order] for name, key in keys.items()}
@@ -121,13 +124,13 @@ class Panel:
     ) -> Panel:
         """A CSV, TSV, Excel or Parquet file.
 
-        Empty cells and NA are missing, and so is each value in `missing`. `wide` names the variables that have a
-        column for each occasion: "y" finds y1, y2, ... and "y=wave *" gives a pattern, with * for the time. The other
-        options settle what a file leaves open; `skip` is the number of lines above the header.
+        Empty cells and NA are missing, and so is each value in `missing`, which may be a dict by column. `wide` names
+        the variables that have a column for each occasion: "y" finds y1, y2, ... and "y=wave *" gives a pattern, with *
+        for the time. The other options settle what a file leaves open; `skip` counts the lines above the header.
         """
-        options = Options(missing, sep, decimal, thousands, encoding, sheet, skip, date_format)
+        options = Options(marks_of(missing), sep, decimal, thousands, encoding, sheet, skip, date_format)
         table, id, time = read_table(path, names_of(id), time, weight, names_of(wide), options)
-        return cls(table, id, time, step, weight)
+        return cls(table, id, time, step, weight)._with(missing=options.missing)
 
     @classmethod
     def blank(cls, units: int, length: ArrayLike) -> Panel:
@@ -376,20 +379,3 @@ class Panel:
         A column that `future` lacks is carried forward if it is constant within every unit, and is missing otherwise.
         """
         return extend(self, steps, future.to_frame() if isinstance(future, Panel) else future)
-
-
-def _check_roles(series: Mapping[str, Any], id: tuple[str, ...], time: str | None, step: Any, weight: Any) -> None:
-    roles = [*id, *names_of(time), *names_of(weight)]
-    for name in roles:
-        if name not in series:
-            raise unknown_column(name, list(series))
-        if roles.count(name) > 1:
-            raise DataError(f"Column {name!r} is named more than once among id, time and weight.")
-    if step is not None and time is None:
-        raise DataError("step= needs time=.")
-    if not any(map(len, series.values())):
-        raise DataError("The data have no rows.")
-
-
-def _row_name(keys: Mapping[str, Stored], row: int) -> str:
-    return f"row {row} (counting from 0)" + (f", in {key_name(keys, row)}" if keys else "")

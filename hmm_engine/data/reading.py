@@ -1,5 +1,6 @@
 """From a file to the long table behind `Panel.read`."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -10,19 +11,37 @@ import pandas as pd
 
 from ..errors import DataError
 from .cells import as_dates, as_ids, as_values, decimal_mark, tidy
+from .columns import as_number
 from .files import PARQUET, SPREADSHEETS, read_parquet, read_sheet, read_text, refuse_headless
 from .storage import series_of
 from .units import names_of, unknown_column, whole
 from .wide import to_long
 
 _SUMMARIES = ("total", "totals", "grand total", "sum", "mean", "average")
+_FOOT = 6  # the last rows, in which summaries and notes are sought
+
+Marks = list[str] | dict[str, list[str]] | None  # of missing values: for every column, or by column
+
+
+def marks_of(missing: Any) -> Marks:
+    if isinstance(missing, Mapping):
+        return {str(name): _listed_marks(own) for name, own in missing.items()}
+    return None if missing is None else _listed_marks(missing)
+
+
+def _listed_marks(missing: Any) -> list[str]:
+    marks = [mark.strip() for mark in names_of(missing)]
+    for mark in marks:
+        if "," in mark and any(as_number(part.strip()) is not None for part in mark.split(",")):
+            raise DataError(f"missing={mark!r} has a comma. Give each mark apart, and a fraction with a point.")
+    return marks
 
 
 @dataclass(frozen=True)
 class Options:
     """What a file may leave open."""
 
-    missing: Any
+    missing: Marks
     sep: str | None
     decimal: str | None
     thousands: str | None
@@ -41,9 +60,10 @@ class Options:
 
     @property
     def marks(self) -> list[str]:
-        """What stands for a missing value. An empty `missing` leaves NA a value, such as Namibia's code."""
-        extra = [mark.strip() for mark in names_of(self.missing)]
-        return ["", "NA", *extra] if any(extra) or self.missing is None else [""]
+        """What is missing in every column. An empty list leaves NA a value, such as Namibia's code."""
+        if not isinstance(self.missing, list):
+            return ["", "NA"]
+        return ["", "NA", *self.missing] if any(self.missing) else [""]
 
 
 def read_table(
@@ -69,6 +89,17 @@ def read_table(
             id, table = ("id",), table if "id" in table else table.assign(id=np.arange(len(table)))
         time = time or "time"
         table = to_long(table, wide, [*id, *expected], time, options.date_format is not None)
+    own_marks = options.missing if isinstance(options.missing, dict) else {}
+    for name, marks in own_marks.items():
+        if name not in table:
+            raise unknown_column(name, list(table.columns))
+        table[name] = tidy(table[name], marks)
+    for name in id:
+        if len(options.marks) > 2 and table[name].hasnans:
+            raise DataError(
+                f"An id in {name!r} is empty, or is one of the marks in missing=. If a unit has such an id, give the "
+                "marks by column."
+            )
     if time is not None and options.date_format is not None:
         table[time] = as_dates(table[time], options.date_format)
     if path.suffix.lower() in PARQUET:
@@ -79,7 +110,8 @@ def read_table(
         decimal = "." if sep == "," else decimal_mark((table[name] for name in table if name not in id), sep == ";")
     columns = {}
     for name, column in table.items():
-        values = as_ids(column) if name in id else as_values(column, decimal, options.thousands, options.marks)
+        marks = [*options.marks, *own_marks.get(name, ())]
+        values = as_ids(column) if name in id else as_values(column, decimal, options.thousands, marks)
         columns[name] = whole(np.asarray(values)) if values.dtype == np.float64 else values
     return pd.DataFrame(columns), id, time
 
@@ -116,6 +148,20 @@ def _data_rows(cells: pd.DataFrame, id: tuple[str, ...], bare: bool, marks: list
         first, second = table.columns[:2]
         if (table[first].isin([first]) & table[second].isin([second])).any():
             raise DataError(f"The header of {path.name} comes again further down. Remove that line.")
-    if id and (last := str(table[id[0]].iloc[-1])).lower().rstrip(":") in _SUMMARIES:
-        raise DataError(f"The last row of {path.name} has the id {last!r}, so it sums up the others. Remove it.")
+    if id:
+        _refuse_footer(table[id[0]], path)
     return table
+
+
+def _refuse_footer(ids: pd.Series, path: Path) -> None:
+    """Rows of means or notes show by their names or, in any language, as lone words under ids that all have digits."""
+    foot = [str(each) for each in ids.iloc[-_FOOT:].dropna()]
+    words = [each for each in foot if not any(map(str.isdigit, each))]
+    odd = [each for each in words if each.lower().rstrip(":") in _SUMMARIES]
+    if words and words == foot[-len(words) :] and len(set(words)) == len(words) < len(foot) and len(words[0]) > 1:
+        odd += words * bool(ids.dropna().iloc[: -len(words)].astype(str).str.contains(r"\d").all())
+    if odd:
+        raise DataError(
+            f"A row at the foot of {path.name} has the id {odd[0]!r}, so it seems to be a note or to sum up the "
+            "others. Remove it, or give it an id like theirs."
+        )

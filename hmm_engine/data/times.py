@@ -2,6 +2,7 @@
 
 import datetime
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -15,6 +16,7 @@ from .storage import Coded, Stored, is_missing, objects
 
 _ISO = re.compile(r"\d{4}-\d\d|\d{4}([-/])\d\d?\1\d\d?([T ]\d\d?:[\d:.]+(?P<offset>Z| ?[-+]\d\d(:?\d\d)?)?)?")
 _QUARTER = re.compile(r"\d{4}-?Q[1-4]")
+_COUNTED = re.compile(r"([^\W\d]+[ _]?)(\d+)")
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,37 @@ def read_times(column: Stored, name: str, where: Where) -> tuple[NDArray[Any], C
     return _number_ticks(times[column.codes], name, where), Calendar()
 
 
+def counted(labels: Sequence[Any]) -> list[int] | None:
+    """The numbers of labels such as T1 and T10, if they all have the same word."""
+    found = [match for label in labels if (match := _COUNTED.fullmatch(str(label)))]
+    alike = len(found) == len(labels) and len({match[1] for match in found}) == 1
+    return [int(match[2]) for match in found] if alike else None
+
+
+def disguised_dates(ticks: NDArray[Any]) -> bool:
+    """Whether numbers are like 20211231, 202112, 20214, 2021.12, 2021.4 or 12.2021, and cross into another month or
+    year, where counting on would invent a gap or upset the order."""
+    readings = []  # the year, the part of it, and how many parts a year may have
+    if ticks.dtype.kind != "f":
+        if ticks.min() >= 19000101:
+            months, days = np.divmod(ticks, 100)
+            return bool(np.ptp(months) and _within(days, 1, 31) and _is_date(*np.divmod(months, 100), 12))
+        readings = [(*np.divmod(ticks, 100), 53), (*np.divmod(ticks, 10), 4)]
+    elif _within(ticks, 1, 13) or _within(ticks, 1900, 2101):
+        fraction, whole = np.modf(ticks)
+        readings = [(whole, 100 * fraction, 12), (whole, 10 * fraction, 4), (10_000 * fraction, whole, 12)]
+    return any(np.ptp(years) > 0.5 and _is_date(years, parts, most) for years, parts, most in readings)
+
+
+def _is_date(years: NDArray[Any], parts: NDArray[Any], most: int) -> bool:
+    whole = all(np.allclose(each, np.rint(each), rtol=0, atol=1e-6) for each in (years, parts))
+    return whole and _within(np.rint(years), 1900, 2100) and _within(np.rint(parts), 1, most)
+
+
+def _within(values: NDArray[Any], low: int, high: int) -> bool:
+    return bool(low <= values.min() and values.max() <= high)
+
+
 def _microseconds(times: pd.Index) -> NDArray[np.int64]:
     return times.as_unit("us").asi8
 
@@ -104,6 +137,8 @@ def _parse(values: NDArray[Any], name: str, where: Where) -> Any:
     if None not in numbers:
         return np.array(numbers)
     texts = [str(cell) for cell in cells]
+    if waves := counted(texts):
+        return np.array(waves)
     if all(_QUARTER.fullmatch(text) for text in texts):
         return pd.PeriodIndex(texts, freq="Q")
     if 2 * numbers.count(None) <= len(numbers):
@@ -116,9 +151,9 @@ def _parse(values: NDArray[Any], name: str, where: Where) -> Any:
     if not texts[bad]:
         raise DataError(f"The time {name!r} is missing at {where(bad)}.")
     raise DataError(
-        f"The time {name!r} has {texts[bad]!r} at {where(bad)}. Times must be all numbers, all dates written as "
-        "2021-08-31, or an ordered categorical. Day and month are never guessed: convert other dates with "
-        "pandas.to_datetime, or give Panel.read a date_format= such as '%d/%m/%Y'."
+        f"The time {name!r} has {texts[bad]!r} at {where(bad)}. Times must be all numbers, all like T1 and T2, all "
+        "dates written as 2021-08-31, or an ordered categorical. Day and month are never guessed: convert other "
+        "dates with pandas.to_datetime, or give Panel.read a date_format= such as '%d/%m/%Y'."
     )
 
 

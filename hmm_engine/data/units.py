@@ -92,3 +92,20 @@ def checked_weights(cells: NDArray[np.float64] | Factor, name: str, unit: Callab
     if not cells.any():
         raise DataError(f"The weight {name!r} is 0 for every unit.")
     return cells
+
+
+def check_roles(series: Mapping[str, Any], id: tuple[str, ...], time: str | None, step: Any, weight: Any) -> None:
+    roles = [*id, *names_of(time), *names_of(weight)]
+    for name in roles:
+        if name not in series:
+            raise unknown_column(name, list(series))
+        if roles.count(name) > 1:
+            raise DataError(f"Column {name!r} is named more than once among id, time and weight.")
+    if step is not None and time is None:
+        raise DataError("step= needs time=.")
+    if not any(map(len, series.values())):
+        raise DataError("The data have no rows.")
+
+
+def row_name(keys: Mapping[str, Stored], row: int) -> str:
+    return f"row {row} (counting from 0)" + (f", in {key_name(keys, row)}" if keys else "")

@@ -1,5 +1,6 @@
 """Wide tables, with a row for each unit and a column for each occasion, as long ones."""
 
+import itertools
 import re
 from collections.abc import Sequence
 
@@ -8,7 +9,9 @@ import pandas as pd
 
 from ..errors import DataError
 from .columns import Level, as_number
+from .times import counted
 
+_JOINT = r"[-_. ]?(?i:t|w|wave|time)?[_ ]?"
 _TIME = r"(\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\d{4}-\d\d|\d{4}-?Q[1-4]|-?\d+(?:\.\d+)?)"
 
 
@@ -20,6 +23,9 @@ def to_long(table: pd.DataFrame, variables: Sequence[str], kept: Sequence[str], 
         name, columns = _occasions(variable, free, dated)
         found[name] = columns
         free = [column for column in free if column not in columns.values()]
+    for name, column in itertools.product(found, free):
+        if re.fullmatch(re.escape(name) + _JOINT + _TIME, column, re.IGNORECASE) and name in variables:
+            raise DataError(f"Column {column!r} differs by case from the other occasions of {name!r}. Rename it.")
     constant = [name for name in table.columns if name in kept or name in free]
     for name in [time, *found]:
         if name in constant or (name == time and time in found):
@@ -47,16 +53,18 @@ def _occasions(variable: str, names: list[str], dated: bool) -> tuple[str, dict[
     elif explicit or "*" in name:
         raise DataError(f"wide={variable!r} must be a name, or 'name=pattern' with one * for the time.")
     else:  # columns named by their time alone count if none starts with the name
-        patterns = [re.escape(name) + r"[-_. ]?(?:t|w|wave|time)?[_ ]?" + _TIME, _TIME]
+        patterns = [re.escape(name) + _JOINT + _TIME, _TIME]
     for expression in patterns:
+        labels = {column: found[1] for column in names if (found := re.fullmatch(expression, column))}
+        words = [label for label in labels.values() if not re.fullmatch(_TIME, label)]
+        if pattern == "*" and not dated and 0 < len(words) < len(labels):
+            raise DataError(f"wide={variable!r} would take {words[0]!r} for an occasion. wide={name!r} leaves it out.")
         columns: dict[Level, str] = {}
-        for column in names:
-            if found := re.fullmatch(expression, column):
-                number = None if dated else as_number(found[1])
-                time = found[1] if number is None else number
-                if time in columns:
-                    raise DataError(f"Columns {columns[time]!r} and {column!r} are both {name!r} at time {time}.")
-                columns[time] = column
+        for column, label in zip(labels, (not dated and counted([*labels.values()])) or labels.values()):
+            number = None if dated else as_number(label)
+            if (time := label if number is None else number) in columns:
+                raise DataError(f"Columns {columns[time]!r} and {column!r} are both {name!r} at time {time}.")
+            columns[time] = column
         if columns:
             return name, columns
     raise DataError(

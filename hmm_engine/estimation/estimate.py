@@ -83,7 +83,12 @@ class Estimate(Setting):
 
     @cached_property
     def roles(self) -> dict[str, Any]:
-        return {"id": list(self.data.id), "time": self.data.time}
+        """How the command line reads new data for this fit."""
+        spec, missing = self.structure.spec, self.data.missing
+        if isinstance(missing, dict):  # new data need not have the other columns
+            used = {*spec.columns_read, *(family.column for family in spec.responses)}
+            missing = {name: marks for name, marks in missing.items() if name in used}
+        return {"id": list(self.data.id), "time": self.data.time, "missing": missing}
 
     @cached_property
     def problem(self) -> Problem:

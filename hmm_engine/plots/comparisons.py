@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 
 from ..api.selection import CrossValidation
 from ..checks import one_of
+from ..errors import ModelError
 from ..study.results import StudyResults
 from .canvas import axes, colours, legend, text
 
@@ -50,9 +51,12 @@ def study(
 ) -> Axes:
     """A column of the study's `overview` by scenario and estimator, with two Monte Carlo standard errors.
 
-    With a `baseline`, it shows the percentage change against that estimator.
+    "bias", "rmse" and "coverage" come from its `summary`, for one parameter. With a `baseline`, it shows the percentage
+    change against that estimator.
     """
-    table = results.overview(baseline, parameters)
+    table = (results.summary if measure in ("bias", "rmse", "coverage") else results.overview)(baseline, parameters)
+    if "parameter" in table and table["parameter"].nunique() > 1:
+        raise ModelError(f"The {measure} belongs to one parameter. Name it in parameters=.")
     column = one_of("measure", measure if baseline is None else f"{measure}_change", table.select_dtypes("number"))
     scenarios = list(table["scenario"].unique())
     groups = table[~table["estimator"].isin([baseline])].groupby("estimator", sort=False)
@@ -66,7 +70,9 @@ def study(
     if baseline is not None:
         ax.axvline(0, color="grey", linewidth=0.8)
     ax.set_yticks(-np.arange(len(scenarios)), map(text, scenarios))
-    label = {"rmsre": "RMSRE", "mean_se": "Mean standard error"}.get(measure, measure.replace("_", " ").capitalize())
+    label = {"rmsre": "RMSRE", "rmse": "RMSE", "mean_se": "Mean standard error"}.get(
+        measure, measure.replace("_", " ").capitalize()
+    )
     ax.set(
         xlabel=label if baseline is None else f"{label}, % change against {text(baseline)}",
         ylim=(0.4 - len(scenarios), 0.6),

@@ -11,10 +11,12 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from ..api.fit import Fit
 from ..api.given import Given
+from ..checks import listed
 from ..data.columns import level_name
+from ..data.grid import positions
 from ..data.panel import Panel
 from ..data.pieces import reorder
-from ..errors import DataError, ModelError, suggestion
+from ..errors import DataError, ModelError
 from .canvas import axes, colours, legend, text
 
 
@@ -33,6 +35,7 @@ def _time_axis(ax: Axes, times: pd.Index) -> None:
     ax.xaxis.set_major_formatter(
         FuncFormatter(lambda x, _: text(level_name(times[int(x)])) if 0 <= x < len(times) else "")
     )
+    ax.tick_params(axis="x", labelrotation=30 * (times.dtype.kind == "M"))
     ax.set_xlabel(text(times.name))
 
 
@@ -47,7 +50,7 @@ def states(
     panel = _data(fit, panel)
     unit = panel.units[0] if unit is None else unit
     if unit not in panel.units:
-        raise DataError(f"There is no unit {unit!r}.{suggestion(str(unit), map(str, panel.units[:1000]))}")
+        raise DataError(f"There is no unit {unit!r}. The ids are {listed(map(repr, panel.units.tolist()), 4)}.")
     own = reorder(panel, panel.units.get_indexer([unit]))
     table, ax = (fit.smooth if smooth else fit.filter)(own), axes(ax, (7.5, 3.0))
     times = own.index().get_level_values(-1)
@@ -65,8 +68,16 @@ def states(
 
 
 def paths(fit: Given, panel: Panel | None = None, sort: bool = True, ax: Axes | None = None) -> Axes:
-    """The decoded path of every unit, a row each. `sort` puts like paths together."""
-    table, ax = fit.decode(_data(fit, panel)).astype(float).unstack(-1), axes(ax)
+    """The decoded path of every unit, a row each. `sort` puts like paths together.
+
+    If the units' times interleave, as with weekly visits on different days, the axis counts each unit's occasions.
+    """
+    panel = _data(fit, panel)
+    decoded, index, ax = fit.decode(panel).astype(float), panel.index(), axes(ax)
+    if (np.delete(np.diff(index.codes[-1]), panel.bounds[1:-1] - 1) != 1).any():
+        counts = pd.Index(positions(panel.bounds) + 1, name="Occasion")
+        decoded = decoded.reindex(index).droplevel(-1).to_frame().set_index(counts, append=True).iloc[:, 0]
+    table = decoded.unstack(-1)
     if sort:
         table = table.iloc[np.lexsort([*table.fillna(-1).to_numpy().T[::-1], table.mean(axis=1)])]
     palette = colours(fit.model.states)
@@ -90,7 +101,7 @@ def response(fit: Given, panel: Panel | None = None, name: str | None = None, ax
     table = fit.fitted(panel)
     known = list(table.columns.unique(0)) if table.columns.nlevels > 1 else [family.column]
     if (name := name or known[0]) not in known:
-        raise ModelError(f"There is no response {name!r}; there are {', '.join(known)}.")
+        raise ModelError(f"name= must be one of {', '.join(known)}, not {name!r}.")
     table, ax = table[name] if table.columns.nlevels > 1 else table, axes(ax)
     weights = table.notna().mul(panel.weights[panel.units.get_indexer(table.index.droplevel(-1))], axis=0)
     means = (table * weights).groupby(level=-1, observed=True).sum() / weights.groupby(level=-1, observed=True).sum()

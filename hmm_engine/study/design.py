@@ -47,6 +47,10 @@ class Scenario:
         if taken := set(self.labels or ()) & set(_COLUMNS):
             raise ModelError(f"The label {taken.pop()!r} is a column of the study's tables already. Rename it.")
         Panel.blank(self.units, self.length)
+        model = self.truth.model
+        lacking = model.columns_read - {"id", "t", *(each.column for each in model.responses)}
+        if lacking and self.covariates is None:
+            raise ModelError(f"The true model needs {', '.join(sorted(lacking))}. Give covariates= to draw them.")
 
     def draw(self, rng: np.random.Generator) -> Panel:
         if self.covariates is None:

@@ -180,3 +180,54 @@ def test_excel(tmp_path):
     with pytest.raises(DataError, match="'#ERROR' at unit 1, time 2021-02-28"):
         Panel.read(path, id="who", wide="y", sheet="wide").column("y")
     assert_array_equal(Panel.read(path, "#ERROR", id="who", wide="y", sheet=3).column("y"), [0.5, np.nan, 1, 2])
+
+
+@pytest.mark.parametrize(
+    ("times", "date_format"),
+    [
+        ("11.2021 12.2021 01.2022 02.2022", "%m.%Y"),
+        ("2021.10 2021.11 2021.12 2022.01", "%Y.%m"),
+        ("2021.3 2021.4 2022.1 2022.2", None),
+        ("20213 20214 20221 20222", None),
+        ("202151 202152 202201 202202", None),
+    ],
+)
+def test_dates_that_pass_for_numbers_are_refused(read, times, date_format):
+    content = "id;t;y\n" + "".join(f"1;{time};{y}\n" for y, time in enumerate(times.split()))
+    with pytest.raises(DataError, match="look like dates"):
+        read(content, id="id", time="t")
+    if date_format:
+        assert_array_equal(read(content, id="id", time="t", date_format=date_format).column("y"), range(4))
+
+
+def test_fractions_of_years_are_plain_numbers(read):
+    assert read("t,y\n2021.5,1\n2021.75,1\n2022,0\n2022.5,0\n", time="t").n_inserted == 1
+
+
+def test_marks_by_column(read):
+    content = "id,t,x,y\n99,1,99,?\n99,2,1,99\n"
+    panel = read(content, id="id", time="t", missing={"x": 99, "y": ["?"]})
+    assert_array_equal([panel.column("x"), panel.column("y")], [[np.nan, 1], [np.nan, 99]])
+    for missing, message in [(99, "by column"), ("-99,-98", "comma"), ({"z": 99}, "no column 'z'")]:
+        with pytest.raises(DataError, match=message):
+            read(content, id="id", time="t", missing=missing)
+
+
+@pytest.mark.parametrize("foot", ["Mean,1,3\nSD,1,1", "Mittelwert,1,3", "Total,3,7\nSource: clinic 2,,"])
+def test_rows_of_summaries_are_not_units(read, foot):
+    with pytest.raises(DataError, match="at the foot"):
+        read(f"id,y1,y2\nP1,1,3\nP2,2,4\n{foot}\n", id="id", wide="y")
+    assert read("id,y1,y2\nND,1,3\nSD,2,4\n", id="id", wide="y").n_units == 2
+
+
+def test_numbered_labels_keep_their_order_and_gaps(read):
+    wide = read("id,y_w1,y_w10,y_w2\n1,1,10,2\n", id="id", wide="y=y_*")
+    long = read("id,t,y\n1,T1,1\n1,T10,10\n1,T2,2\n", id="id", time="t")
+    for panel in (wide, long):
+        assert_array_equal(panel.column("y"), [1, 2, *[np.nan] * 7, 10])
+
+
+@pytest.mark.parametrize(("names", "wide", "message"), [("age,2019,2020", "y=*", "'age'"), ("y1,Y2,y3", "y", "'Y2'")])
+def test_doubtful_occasions_of_a_wide_file_are_named(read, names, wide, message):
+    with pytest.raises(DataError, match=message):
+        read(f"id,{names}\n1,0,1,0\n", id="id", wide=wide)

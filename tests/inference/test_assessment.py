@@ -46,3 +46,15 @@ def test_a_loaded_fit_says_that_it_has_no_data(toy_fit, tmp_path):
     toy_fit.save(tmp_path / "fit.json")
     with pytest.raises(he.ModelError, match="none of the data"):
         he.load(tmp_path / "fit.json").assess()
+
+
+def test_the_error_tests_take_off_what_the_model_expects(toy, toy_fit):
+    y, ours = toy.to_frame()["y"].to_numpy(int) - 1, toy_fit.predict(toy).to_numpy()
+    counts = np.full((4, 3), 0.5)
+    np.add.at(counts, (np.r_[y[:-1], [3] * 1000], np.r_[y[1:], y]), 1)
+    markov = (counts / counts.sum(axis=1, keepdims=True))[np.r_[3, y[:-1]]]
+    losses = {"brier": lambda p: ((p[:, None] - np.eye(3)) ** 2).sum(axis=2), "log_score": lambda p: -np.log(p)}
+    found = toy_fit.assess(replicates=0).tests["statistic"]["y"]
+    for name, loss in losses.items():
+        excess = loss(ours) - loss(markov)  # for each level that could come
+        assert found[name] == pytest.approx(np.mean(excess[np.arange(1000), y] - (ours * excess).sum(axis=1)))

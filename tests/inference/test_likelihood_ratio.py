@@ -38,6 +38,8 @@ def test_nested_models_get_the_chi_squared_test(name, changes, df):
         ("logit", {"states": 1}, "numbers of states"),
         ("logit", {"penalty": 0.1, "response": he.Logit("y")}, "penalised"),
         ("logit", {"constraints": ["y.x <= 0.1"]}, "inequality"),
+        ("logit", {"constraints": ["y.intercept[0] = y.intercept[1]"]}, "does not identify"),
+        ("categorical", {"constraints": ["y[0,*] = y[1,*]"]}, "does not identify"),
         ("logit", {"constraints": ["transition[0,1] = 0"]}, "boundary"),
         ("logit", {"response": he.Logit("y ~ g")}, "not a special case"),
         ("transition_formula", {"constraints": ["transition[1,1] = 1"]}, "boundary"),

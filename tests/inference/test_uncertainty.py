@@ -114,3 +114,33 @@ def test_failed_replicates_are_counted():
     with pytest.warns(he.FitWarning, match="replicates failed"):
         found = fit.bootstrap(50, "unit")
     assert 5 < found.n_failed == found.estimates["y.rare"].isna().sum() < 35
+
+
+@pytest.mark.parametrize(("origin", "unit"), [(2015, 1), (0, 0.01)])
+def test_the_bootstrap_aligns_states_whatever_a_covariates_origin_and_unit(origin, unit):
+    frame, model = drawn("gaussian", [6] * 100).to_frame(), he.HMM(he.Gaussian("y ~ x", by_state=True), 2)
+    errors = [
+        np.sort(model.fit(panel_of(each), starts=3).bootstrap(40, "unit").se[["y.sd[0]", "y.sd[1]"]])
+        for each in (frame, frame.assign(x=origin + unit * frame["x"]))
+    ]
+    np.testing.assert_allclose(*errors, rtol=1e-3)
+
+
+def test_the_profile_of_an_intercept_at_year_zero():
+    """In a plain regression the deviance is n log(1 + z² / n)."""
+    frame = drawn("gaussian", [4] * 50).to_frame()
+    fit, name = he.HMM(he.Gaussian("y ~ I(t + 2010)"), 1).fit(panel_of(frame)), "y.intercept[0]"
+    reach = np.sqrt(200 * np.expm1(stats.chi2.ppf(0.95, 1) / 200)) * fit.se[name]
+    bounds = fit.conf_int(name, method="profile").iloc[0] - fit.params[name]
+    np.testing.assert_allclose(bounds, [-reach, reach], rtol=1e-4)
+
+
+@pytest.mark.parametrize("unit", [1e-9, 1e10])
+def test_profiles_and_loose_inequalities_do_not_depend_on_units(unit):
+    frame, names = drawn("gaussian", [6] * 50).to_frame(), ["y.sd[0]", "y.intercept[1]", "y.x"]
+    model = he.HMM(he.Gaussian("y ~ x"), 2, constraints=["y.x >= 0"])
+    plain, scaled = (model.fit(panel_of(frame.assign(y=each * frame["y"])), starts=3) for each in (1, unit))
+    np.testing.assert_allclose(scaled.se[names] / unit, plain.se[names], rtol=1e-4, equal_nan=False)
+    np.testing.assert_allclose(
+        scaled.conf_int(names, method="profile") / unit, plain.conf_int(names, method="profile"), rtol=1e-4
+    )

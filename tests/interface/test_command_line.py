@@ -107,3 +107,19 @@ def test_bad_input_is_one_line_and_a_failing_exit(frame, run, line, message):
     (said,) = run(line, status=2).splitlines()
     assert message in said
     pd.testing.assert_frame_equal(pd.read_csv("data.csv"), frame)
+
+
+@pytest.mark.parametrize("mark", ["-99", "x=-99"])
+def test_a_saved_fit_remembers_the_marks_of_missing_values(frame, run, mark):
+    frame.assign(x=frame["x"].mask(frame.index == 8, -99)).to_csv("data.csv", index=False)
+    run(f"{FIT} --missing {mark} --save fit.json")
+    assert table(run("predict fit.json data.csv"))["y"].isna().sum() == 1
+
+
+def test_a_batch_in_which_every_part_fails_is_an_error(frame, run):
+    assert "No part" in run("fit data.csv --id id --logit 'y ~ g' --states 2 --by g", 2)
+
+
+def test_messages_name_options_as_they_are_typed(frame, run):
+    frame.to_csv("data.csv", encoding="utf-16")
+    assert "give its --encoding:" in run(FIT, 2)

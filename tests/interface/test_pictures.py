@@ -78,6 +78,8 @@ def test_study(ax):
     found = he.Study(scenarios, {"ml": he.Estimator(truth.model, starts=2)}, 3).run()
     assert found.plot(ax=ax) is ax
     np.testing.assert_array_equal(ax.containers[0].lines[0].get_xdata(), found.overview()["rmsre"])
+    found.plot("coverage", parameters="y[0,0]", ax=ax)
+    np.testing.assert_array_equal(ax.containers[1].lines[0].get_xdata(), found.summary(None, "y[0,0]")["coverage"])
     assert "<table" in found._repr_html_()
 
 
@@ -94,3 +96,9 @@ def test_text_from_the_data_stays_text_in_html():
     fit = he.HMM(he.Categorical("y"), 1).fit(he.Panel({"y": ["<script>", "b", "b"]}))
     assert "&lt;script&gt;" in fit._repr_html_()
     assert "<script>" not in fit._repr_html_()
+
+
+def test_paths_of_units_seen_on_different_days_line_up(ax):
+    panel = he.Panel({"id": [1, 1, 1, 2, 2, 2], "day": [0, 7, 14, 3, 10, 17], "y": [0, 0, 2, 2, 2, 2]}, "id", "day")
+    TRUTHS["categorical"].plot("paths", panel=panel, sort=False, ax=ax)
+    np.testing.assert_array_equal(ax.images[0].get_array(), [[0, 0, 1], [1, 1, 1]])

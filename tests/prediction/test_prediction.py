@@ -124,3 +124,19 @@ def test_an_explosive_lag_is_an_error():
 def test_simulating_needs_the_covariates():
     with pytest.raises(he.ModelError, match="needs the covariates x"):
         he.HMM(he.Gaussian("y ~ x"), 2).at(CHAIN | MEASURES).simulate(5, 5)
+
+
+@pytest.mark.parametrize("family", [he.Gaussian, he.Logit, he.Poisson, he.Ordinal])
+def test_a_response_without_covariates_is_predicted_where_it_is_missing(family):
+    panel = drawn("gaussian" if family is he.Gaussian else "logit", [6] * 100)
+    fit = he.HMM(family("y"), 2, penalty=0.1).fit(panel, starts=2)
+    ahead, gap = fit.forecast(he.Panel({"y": [0, 1]}), 1), fit.predict(he.Panel({"y": [0, 1, np.nan]}))
+    known = fit.predict(he.Panel({"y": [0, 1, 0]})).iloc[-1]
+    np.testing.assert_allclose([ahead.iloc[0], gap.iloc[-1]], [known, known], equal_nan=False)
+
+
+def test_known_states_that_could_not_be_used_are_refused():
+    frame = drawn("lagged", [6] * 50).to_frame()
+    panel = panel_of(frame.assign(seen=frame["state"].where(frame["t"] == 0)))
+    with pytest.raises(he.DataError, match="only supplies a lag"):
+        he.HMM(he.Logit("y ~ lag(y)"), 2, known_states="seen").fit(panel)

@@ -92,7 +92,7 @@ def test_failed_and_separated_fits_are_counted():
     table = found.overview().set_index("estimator")
     assert table.loc["ml", "separated"] > 0
     assert table.loc["wrong", ["replicates", "failed"]].tolist() == [6, 6]
-    assert found.summary().query("estimator == 'wrong'")["n"].eq(0).all()
+    assert found.summary().query("estimator == 'wrong'")["n_estimates"].eq(0).all()
 
 
 def test_a_run_that_was_killed_resumes_to_the_same_estimates(results, tmp_path):
@@ -174,3 +174,14 @@ def test_dask_matches_a_local_run_though_a_worker_is_killed(results, tmp_path):
         remote = study(30, {"small": scenario(covariates=deadly)}).run(tmp_path / "study", client)
     assert mark.exists()
     pd.testing.assert_frame_equal(remote.estimates, results.estimates, check_exact=True)
+
+
+def test_the_truth_takes_the_labels_that_an_estimators_constraints_demand():
+    reversed_ = he.Estimator(MODEL.replace(constraints=["y.intercept[0] >= y.intercept[1]"]), starts=3)
+    table = he.Study({"one": scenario()}, {"reversed": reversed_}, 5).run().summary(parameters="y.intercept[*]")
+    assert table["truth"].tolist() == [3, 0]
+    assert table["bias"].abs().max() < 0.2
+
+
+def test_a_label_keeps_its_name_in_the_summary(results):
+    assert results.summary().loc[0, ["n", "n_estimates"]].tolist() == [40, 30]

@@ -47,7 +47,10 @@ class Logit(Regression):
         if len(seen) > 2:
             odd = next((level for level in seen[::-1] if truth(level) is None), seen[-1])
             where = panel.where(int((factor.codes == factor.levels.index(odd)).argmax()))
-            raise DataError(f"A Logit response has two values, but {self.column!r} has {odd!r} as well, at {where}.")
+            raise DataError(
+                f"A Logit response has two values, but {self.column!r} has {odd!r} as well, at {where}. "
+                f"It holds {listed(seen)}."
+            )
         wanted = True if self.event is None else truth(self.event)
         if wanted is not None and None not in map(truth, seen):
             events = [level for level in seen if truth(level) == wanted]

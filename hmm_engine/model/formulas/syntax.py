@@ -99,7 +99,8 @@ def parse(text: str) -> Formula:
     try:
         parsed = formulaic.Formula(text, _ordering="none")
     except (formulaic.errors.FormulaicError, SyntaxError, ValueError, RecursionError) as error:
-        raise ModelError(f"The formula {text!r} cannot be read: {str(error).splitlines()[0]}") from None
+        cause = str(error).splitlines()[0]
+        raise ModelError(f"The formula {text!r} cannot be read: {cause} Put backticks around an odd name.") from None
     variables: dict[str, Variable] = {}
     terms, intercept = [], False
     for term in parsed:
@@ -135,6 +136,10 @@ def _refuse_misleading(text: str) -> None:
     if power := re.search(r"([\w.]+)\s*(?:\^|\*\*)\s*(\d+)", bare):
         base, exponent = power.groups()
         raise ModelError(f"In a formula, {base}^{exponent} is just {base}. For the power write I({base}**{exponent}).")
+    if found := re.search(r"[A-Za-z_]\w*-\d*[1-9]\d*(?<!-1)\b", bare):
+        raise ModelError(
+            f"In a formula, '-' removes a term. For a column of that name write `{found[0]}` in backticks."
+        )
     if found := re.search(r"[|~]|(?<![\w.])\.(?![\w.])", bare):
         raise ModelError(f"{found[0]!r} has no meaning in the formula {text!r}. List the terms, joined by '+'.")
 
@@ -183,11 +188,13 @@ def _checked(node: ast.expr, quoted: dict[str, str], text: str) -> ast.expr:
 
 def _checked_options(function: str, call: ast.Call, text: str) -> list[ast.keyword]:
     if function not in _OPTIONS:
-        hint = suggestion(function, _OPTIONS)
+        hint = " For a factor, write C(x)." if "factor" in function else suggestion(function, _OPTIONS)
         raise ModelError(f"{function}() is not allowed in a formula.{hint} The functions are: {', '.join(_OPTIONS)}.")
     allowed = _OPTIONS[function]
     if function == "lag" and len(call.args) > 1:
-        raise ModelError(f"In {text!r}, lag takes a column and fill=. For two occasions back, write lag(lag(x)).")
+        raise ModelError(
+            f"In {text!r}, lag takes a column and fill=. For a covariate two occasions back, write lag(lag(x))."
+        )
     options = [*(ast.keyword(name, value) for name, value in zip(allowed, call.args[1:])), *call.keywords]
     if not 1 <= len(call.args) <= 1 + len(allowed) or any(option.arg not in allowed for option in options):
         more = " and " + ", ".join(f"{name}=" for name in allowed) if allowed else ""
