@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..data.panel import Panel
+from ..data.pieces import copies
 from ..errors import DataError
 from ..estimation.estimate import Estimate
 from ..estimation.options import Options
@@ -41,8 +42,8 @@ class Assessment(Shown):
             held_out = judged[0].applied.panel
             judged[0].applied.refuse_impossible()
         for each in judged:
-            if not len(each.y):
-                raise DataError(f"The data hold no {each.block.title} to assess.")
+            if each.weights.sum() < (3 if isinstance(each, Measurements) else 1):
+                raise DataError(f"The data hold too few values of {each.block.title} to assess.")
         errors = {
             (each.block.title, name): row
             for each, basis in zip(judged, training)
@@ -56,6 +57,8 @@ class Assessment(Shown):
         residuals = {
             each.block.title: pd.Series(each.residuals(rng), each.applied.panel.index(each.rows)) for each in measured
         }
+        if (panel := judged[0].applied.panel).weight and any(each.block.family.counts for each in measured):
+            judged = series_of(estimate, copies(panel, 1))  # each copy of a count draws its own residual
         observed = statistics(judged, training, np.random.default_rng([options.seed, 1]))
         rows = replicated_statistics(estimate, held_out, replicates, options)
         return cls(

@@ -154,7 +154,7 @@ class Fit(Given):
             if can_profile(structure, place) or not (names is None or place < structure.size):
                 profiler = Profiler(self._setting, place, **options)
                 row[:] = profiler.bound(-1, level), profiler.bound(1, level)
-                better += filter(None, [profiler.better()])
+                better += filter(None, [_higher(profiler)])
         table = pd.DataFrame(bounds, pd.Index(known, name="parameter")[places], ["lower", "upper"])
         if better:
             table.attrs["better"] = self._handed_back(max(better, key=lambda each: each.objective), "attrs['better']")
@@ -174,7 +174,7 @@ class Fit(Given):
             if values is None
             else np.array(values, float, ndmin=1)
         )
-        curve, better = profiler.curve(grid), profiler.better()
+        curve, better = profiler.curve(grid), _higher(profiler)
         table = pd.DataFrame({"value": grid, "objective": curve, "deviance": 2 * (self.objective - curve)})
         return Profile(
             known[places[0]],
@@ -226,3 +226,13 @@ class Fit(Given):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fit as JSON, without any row of the data. `hmm_engine.load` reads it back."""
         storage.save(self._setting, path)
+
+
+def _higher(profiler: Profiler) -> Estimate | None:
+    better = profiler.better()
+    if profiler.unbounded:
+        warn([
+            f"The profile of {profiler.structure.names[profiler.place]} rises towards a Gaussian state that collapses, "
+            "so its interval is too wide. Give the standard deviations a lower bound."
+        ])  # fmt: skip
+    return better

@@ -19,7 +19,7 @@ from ..errors import DataError
 from ..model.blocks.base import ROUND, Glance
 from ..model.coding import Coding
 from ..model.feasible import Feasible
-from ..model.labels import matching
+from ..model.labels import crossing, matching
 from ..model.sample import encode
 from ..model.spec import Spec
 from ..model.structure import Structure, structure_of
@@ -56,6 +56,10 @@ class Problem:
     def matching(self, theta: Array, target: Array) -> Indices:
         """The order that aligns the states of θ with the target's, for a problem with one data set."""
         return matching(self.structure, *self.scaling().to_search(np.array([[theta, target]]))[0])
+
+    def crossing(self, theta: Array, target: Array) -> Indices | None:
+        """The same across states that constraints tell apart, or None if θ has not swapped any."""
+        return crossing(self.structure, *self.scaling().to_search(np.array([[theta, target]]))[0])
 
     @cached_property
     def rules(self) -> list[kernel.Rules]:

@@ -79,17 +79,28 @@ def searches(estimate: Estimate, replicates: int, kind: str, options: Options) -
 
 def bootstrap(estimate: Estimate, replicates: int, kind: str, options: Options) -> tuple[Array, list[str]]:
     """The reported quantities of each replicate, aligned to the estimate and NaN if it failed, and the statuses."""
-    structure, rows, statuses = estimate.structure, [], []
-    blank = np.nan * reported(estimate, estimate.theta)
+    rows, statuses, blank = [], [], np.nan * reported(estimate, estimate.theta)
     for search in searches(estimate, replicates, kind, options):
-        statuses += statuses_of(search).tolist()
-        for theta, good in zip(search.estimates(), succeeded(search)):
-            rows.append(
-                reported(estimate, relabel(structure, theta, estimate.problem.matching(theta, estimate.theta)))
-                if good
-                else blank
-            )
+        found = _aligned(estimate, search)
+        swapped = [
+            number
+            for number, (theta, _) in enumerate(found)
+            if theta is not None and estimate.problem.crossing(theta, estimate.theta) is not None
+        ]
+        if swapped:  # renaming their states would break the constraints, so they take the maximum nearest the estimate
+            again = solve(search.problem, replace(search.options, starts=1), estimate.theta[None, None])
+            nearest = _aligned(estimate, again)
+            found = [nearest[number] if number in swapped else each for number, each in enumerate(found)]
+        rows += [blank if theta is None else reported(estimate, theta) for theta, _ in found]
+        statuses += [status for _, status in found]
     return np.array(rows), statuses
+
+
+def _aligned(estimate: Estimate, search: Search) -> list[tuple[Array | None, str]]:
+    return [
+        (relabel(estimate.structure, theta, estimate.problem.matching(theta, estimate.theta)) if good else None, status)
+        for theta, good, status in zip(search.estimates(), succeeded(search), statuses_of(search))
+    ]
 
 
 def p_value(observed: Array | float, replicated: Array) -> Array:

@@ -26,7 +26,8 @@ def refuse_different_data(estimates: Sequence[Estimate]) -> None:
         counts = ", ".join(f"{estimate.counts.n_obs:,}" for estimate in estimates)
         raise ModelError(
             f"The fits score different observations (n_obs {counts}), so their likelihoods cannot be compared. Fit "
-            "them to the same data; mind that a lag or a missing covariate leaves occasions out."
+            "them to the same data, with the same weights and known states; mind that a lag or a missing covariate "
+            "leaves occasions out."
         )
 
 

@@ -43,7 +43,7 @@ class Profiler:
         if not can_profile(self.structure, place):
             name = reported_names(self.structure)[place]
             raise ModelError(f"{name} is fixed, or derived from other parameters, so it has no profile.")
-        self.value = float(estimate.theta[place])
+        self.value, self.unbounded = float(estimate.theta[place]), False
         self.points: dict[float, tuple[float, Array]] = {self.value: (estimate.objective, estimate.theta)}
         self._options = Options(threads=estimate.options.threads)
         # How far a step of 1 in the search can move it. An intercept also moves with its slopes.
@@ -62,12 +62,24 @@ class Profiler:
             inner = [seen for seen in self.points if min(value, self.value) <= seen <= max(value, self.value)]
             nearest = min(inner, key=lambda seen: abs(seen - value))
             starts = np.array([[self.points[seen][1] for seen in {nearest: 0, self.value: 0}]])
-            search = solve(self._holding(value), self._options, starts)
+            search = solve(self._holding(value), self._options, self._moved(starts, value))
             usable = search.usable[0]
             self.points[value] = (
                 (float(search.best[0, OBJECTIVE]), search.estimates()[0]) if usable else (-math.inf, starts[0, 0])
             )
         return self.points[value][0]
+
+    def _moved(self, starts: Array, value: float) -> Array:
+        """The starts with a probability's row rescaled to the value. Projecting from afar could lose their labels."""
+        fixed, moved = self.structure.feasible.fixed, starts.copy()
+        for first, stop in self.structure.domain.rows:
+            if first <= self.place < stop:
+                row = np.arange(first, stop)
+                others, room = row[~fixed[row] & (row != self.place)], 1 - self.estimate.theta[row[fixed[row]]].sum()
+                shares = starts[..., others] + 1e-12
+                moved[..., others] = (room - value) * shares / shares.sum(axis=-1, keepdims=True)
+                moved[..., self.place] = value
+        return moved
 
     def _holding(self, value: float) -> Problem:
         """A point between the centre and the edge is strictly inside; the edge itself is approached, not reached."""
@@ -103,12 +115,11 @@ class Profiler:
         while room > 1e-12 * self._unit:
             outer = self.value + sign * step if step < room else edge
             if (distance := self._distance(outer)) >= wanted:
-                return brentq(
-                    lambda value: self._distance(value) - wanted, inner, outer, xtol=1e-5 * abs(outer - self.value)
-                )
+                within = 1e-5 * min(abs(outer - self.value), self._unit)
+                return brentq(lambda value: self._distance(value) - wanted, inner, outer, xtol=within)
             if step >= room:
                 break
-            if step > _WIDEST * self._unit:
+            if step > _WIDEST * self._unit + max(-sign * self.value, 0):  # a separated estimate may be far from 0
                 return sign * math.inf
             inner, step = outer, step * min(1.1 * wanted / max(distance, 1e-9), 2.0)
         return edge + 0.0
@@ -125,8 +136,13 @@ class Profiler:
         return np.array([self.points[float(value)][0] for value in values])
 
     def better(self) -> Estimate | None:
-        """The maximum that lies beyond the highest point found, if that is above the fit."""
+        """The maximum that lies beyond the highest point found, if that is above the fit.
+
+        There is none if a Gaussian state collapses on the way. That sets `unbounded`.
+        """
         objective, theta = max(self.points.values(), key=lambda point: point[0])
         if objective < self.estimate.objective + _HIGHER:
             return None
-        return outcome(solve(self.estimate.problem, self._options, theta[None, None]), self.estimate.data)
+        search = solve(self.estimate.problem, self._options, theta[None, None])
+        self.unbounded = not search.usable[0]
+        return None if self.unbounded else outcome(search, self.estimate.data)

@@ -92,12 +92,31 @@ def matching(structure: Structure, theta: Array, target: Array) -> Indices:
 
     Both come on the scale of the search, so that the covariates' origins and units have no say.
     """
+    return _assignment(structure, theta, target, interchangeable(structure))
+
+
+def crossing(structure: Structure, theta: Array, target: Array) -> Indices | None:
+    """The order that undoes a swap of states which constraints tell apart, if a matched θ has made one.
+
+    A constraint such as sd[0] = 1 may suit another state as well, and the fit then hands that one the label.
+    """
+    logits = [block for block in structure.blocks if isinstance(block, ChainLogits)]
+    if not structure.relations or not all(block.allowed.all() for block in logits):
+        return None
+    free = [state for state in range(structure.k) if state not in structure.coding.known]
+    order = _assignment(structure, theta, target, [free])
+    judged = slice(structure.transition.offset, None)  # one sequence says little about its start
+    swapped, as_is = (np.linalg.norm((each - target)[judged]) for each in (relabel(structure, theta, order), theta))
+    return order if swapped < as_is - 1e-9 else None
+
+
+def _assignment(structure: Structure, theta: Array, target: Array, groups: list[list[int]]) -> Indices:
     from scipy.optimize import linear_sum_assignment
 
     ours, theirs = (_features(structure, each, target) for each in (theta, target))
     cost = ((theirs[:, None] - ours) ** 2).sum(axis=2)
     order = np.arange(structure.k)
-    for group in map(np.array, interchangeable(structure)):
+    for group in map(np.array, groups):
         if len(group) > 1:
             order[group] = group[linear_sum_assignment(cost[np.ix_(group, group)])[1]]
     return order

@@ -39,7 +39,7 @@ class Setting:
     def under(self, coding: Coding) -> tuple[Structure, Array]:
         """The same values under a coding that data have extended.
 
-        A way to start that is new takes the ordinary initial probabilities or, failing those, the average ones.
+        A way to start that is new takes the ordinary initial probabilities or, failing those, average or equal ones.
         """
         structure = structure_of(self.structure.spec, coding)
         if structure.names == self.structure.names:
@@ -55,7 +55,12 @@ class Setting:
     def _stand_in(self, block: ChainBlock) -> Array:
         if block.title == "transition":
             return self.transition
-        return self.theta[None, : block.k] if self.structure.names[0] == "initial[0]" else self.initial[None]
+        if self.structure.names[0] == "initial[0]":
+            return self.theta[None, : block.k]
+        try:
+            return self.initial[None]
+        except ModelError:  # they depend on a response, and there are no fitted data to average over
+            return np.full((1, block.k), 1 / block.k)
 
 
 def setting_at(spec: Spec, values: Mapping[str, Array]) -> Setting:

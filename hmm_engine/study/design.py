@@ -60,8 +60,9 @@ class Scenario:
     def _design(self, rng: np.random.Generator) -> Panel:
         assert self.covariates is not None
         columns = {name: each.array for name, each in series_of(self.covariates(rng, self.units, self.length)).items()}
-        if not {"id", "t"} <= set(columns):
-            bounds, rows = Panel.blank(self.units, self.length).bounds, max(map(len, columns.values()), default=0)
+        blank, own = Panel.blank(self.units, self.length), {"id", "t"} & set(columns)
+        if len(own) < 2:
+            bounds, rows = blank.bounds, max(map(len, columns.values()), default=0)
             if rows not in (bounds[-1], self.units):
                 raise DataError(
                     f"covariates returned {rows:,} rows for {self.units:,} units on {bounds[-1]:,} occasions."
@@ -69,7 +70,8 @@ class Scenario:
             units = np.repeat(np.arange(self.units), np.diff(bounds))
             columns = columns if rows == len(units) else {name: each.take(units) for name, each in columns.items()}
             columns = {"id": units, "t": positions(bounds)} | columns
-        return Panel(columns, id="id", time="t")
+        panel = Panel(columns, id="id", time="t")
+        return panel if own else panel._with(_grid=blank._grid)  # only counted, so they suit a fit with any step
 
     def description(self) -> dict[str, Any]:
         """A function cannot be stored, so `covariates` is known by what it draws."""

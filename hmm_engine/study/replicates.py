@@ -9,15 +9,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..arrays import Indices
 from ..data.panel import Panel
 from ..errors import DataError, ModelError
 from ..estimation.estimate import Estimate
 from ..estimation.problem import Problem
 from ..inference.wald import wald_columns
-from ..model.blocks.chain import ChainLogits
 from ..model.blocks.responses import Coefficients
-from ..model.feasible import as_matrix
-from ..model.labels import orders, relabel
+from ..model.labels import relabel
 from ..model.structure import Structure
 from ..prediction.applied import Applied
 from .design import Estimator, Scenario
@@ -62,10 +61,13 @@ def _run(estimator: Estimator, truth: Applied, seen: dict[Any, Problem], threads
     except (DataError, ModelError) as error:
         return {"status": "failed", "message": str(error), "parameter": list(known), "truth": list(known.values())}
     seconds, structure = time.perf_counter() - began, found.structure
-    wanted = _true_values(structure, truth.structure, _labelled_for(structure, truth))
+    wanted = _true_values(structure, truth.structure, known)
+    crossed = None
     if structure.k == truth.structure.k:
         order = found.problem.matching(found.theta, np.where(np.isnan(wanted), found.theta, wanted))
         found = dataclasses.replace(found, theta=relabel(structure, found.theta, order)).knowing(found.problem)
+        crossed = found.problem.crossing(found.theta, np.where(np.isnan(wanted), found.theta, wanted))
+    columns = {"estimate": found.theta, "estimated": ~structure.feasible.fixed, **_uncertainty(found, estimator.cov)}
     return {
         "status": found.status,
         "message": found.message,
@@ -76,9 +78,7 @@ def _run(estimator: Estimator, truth: Applied, seen: dict[Any, Problem], threads
         "penalty": structure.spec.penalty,
         "parameter": structure.names,
         "truth": wanted,
-        "estimate": found.theta,
-        "estimated": ~structure.feasible.fixed,
-        **_uncertainty(found, estimator.cov),
+        **(columns if crossed is None else _renamed(structure, columns, crossed)),
     }
 
 
@@ -89,18 +89,16 @@ def _uncertainty(found: Estimate, kind: str | None) -> dict[str, np.ndarray]:
     }
 
 
-def _labelled_for(structure: Structure, truth: Applied) -> dict[str, float]:
-    """The true values, with states renamed if the estimator's constraints hold only then. Its own are pinned."""
-    own = truth.structure
-    pinned = own.known or any(isinstance(block, ChainLogits) and not block.allowed.all() for block in own.blocks)
-    if structure.relations and structure.k == own.k and not pinned:
-        matrix, targets = as_matrix(structure.relations, structure.size)
-        for order in orders(own.k):
-            known = dict(zip(own.names, relabel(own, truth.theta, order)))
-            gaps = matrix @ np.nan_to_num(_true_values(structure, own, known)) - targets
-            if all((abs(gap) if each.equality else gap) < 1e-9 for each, gap in zip(structure.relations, gaps)):
-                return known
-    return dict(zip(own.names, truth.theta))
+def _renamed(structure: Structure, columns: dict[str, np.ndarray], order: Indices) -> dict[str, np.ndarray]:
+    """Columns by parameter, with states renamed against the constraints. A logit that changes its reference state
+    becomes a contrast of several, and loses its standard error."""
+    size = structure.size
+    places = relabel(structure, np.arange(size, 2.0 * size), order).astype(int) - size  # a contrast comes out negative
+    renamed = {name: np.where(places < 0, np.nan, values[places.clip(0)]) for name, values in columns.items()}
+    return renamed | {
+        "estimate": relabel(structure, columns["estimate"], order),
+        "estimated": renamed["estimated"] != 0,
+    }
 
 
 def _true_values(structure: Structure, truth: Structure, known: dict[str, float]) -> np.ndarray:

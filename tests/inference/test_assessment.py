@@ -58,3 +58,19 @@ def test_the_error_tests_take_off_what_the_model_expects(toy, toy_fit):
     for name, loss in losses.items():
         excess = loss(ours) - loss(markov)  # for each level that could come
         assert found[name] == pytest.approx(np.mean(excess[np.arange(1000), y] - (ours * excess).sum(axis=1)))
+
+
+def test_weighted_counts_are_assessed_as_copies():
+    patterns = np.array(list(np.ndindex(6, 6)))
+    weights = np.rint(5000 * stats.poisson.pmf(patterns, 0.5).prod(axis=1))
+    panel = he.Panel({"id": np.arange(72) // 2, "y": patterns.ravel(), "w": weights.repeat(2)}, id="id", weight="w")
+    found = he.HMM(he.Poisson("y"), 1).fit(panel).assess(replicates=0).tests["statistic"]["y"]
+    assert found[["mean", "variance", "autocorrelation"]].max() < 0.04  # about three standard errors
+
+
+def test_a_missing_first_response_under_a_lag():
+    frame = drawn("gaussian", [6] * 40).to_frame()
+    panel = he.Panel(frame.assign(y=frame["y"].mask(frame.index == 0)), id="id")
+    fit = he.HMM(he.Gaussian("y ~ lag(y)"), 2).fit(panel, starts=3)
+    assert fit.assess(replicates=3).n_failed == 0
+    assert fit.model.at(fit.params).score(panel) == pytest.approx(fit.loglik)

@@ -144,3 +144,30 @@ def test_profiles_and_loose_inequalities_do_not_depend_on_units(unit):
     np.testing.assert_allclose(
         scaled.conf_int(names, method="profile") / unit, plain.conf_int(names, method="profile"), rtol=1e-4
     )
+
+
+@pytest.mark.parametrize("constraint", ["initial[0] = 1", "y[0,3] = 0.3"])
+def test_the_bootstrap_keeps_the_labels_of_states_that_a_constraint_names(toy, constraint):
+    fit = he.HMM(he.Categorical("y"), 2, constraints=[constraint]).fit(toy)
+    assert (fit.bootstrap(60).estimates["y[0,1]"] - fit.params["y[0,1]"]).abs().max() < 0.3  # the states differ by 0.67
+
+
+def test_a_profile_keeps_its_labels_at_the_far_edge(toy_fit):
+    deviance = toy_fit.profile("initial[0]", values=[0.999, 1]).table["deviance"]
+    assert deviance[0] < deviance[1] < deviance[0] + 0.05
+
+
+def test_a_separated_slope_has_a_finite_lower_profile_bound():
+    x = np.arange(40)
+    with pytest.warns(he.FitWarning, match="infinity"):
+        fit = he.HMM(he.Logit("y ~ x"), 1).fit(he.Panel({"x": x, "y": x > 19}))
+    lower = brentq(lambda slope: 2 * np.logaddexp(0, -slope * abs(x - 19.5)).sum() - stats.chi2.ppf(0.95, 1), 0.01, 9)
+    assert fit.conf_int("y.x", method="profile").iloc[0].tolist() == [pytest.approx(lower, abs=1e-4), np.inf]
+
+
+def test_a_profile_that_runs_into_a_collapse_warns():
+    model = he.HMM(he.Gaussian("y"), 2)
+    values = {"initial": [0.5, 0.5], "transition": [[0.9, 0.1], [0.2, 0.8]], "y.intercept": [0, 1.5], "y.sd": [1, 1]}
+    fit = model.fit(model.at(values).simulate(10, 5, seed=5))
+    with pytest.warns(he.FitWarning, match="collapses"):
+        assert fit.conf_int(method="profile").notna().all(axis=None)

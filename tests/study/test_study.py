@@ -176,12 +176,22 @@ def test_dask_matches_a_local_run_though_a_worker_is_killed(results, tmp_path):
     pd.testing.assert_frame_equal(remote.estimates, results.estimates, check_exact=True)
 
 
-def test_the_truth_takes_the_labels_that_an_estimators_constraints_demand():
-    reversed_ = he.Estimator(MODEL.replace(constraints=["y.intercept[0] >= y.intercept[1]"]), starts=3)
-    table = he.Study({"one": scenario()}, {"reversed": reversed_}, 5).run().summary(parameters="y.intercept[*]")
-    assert table["truth"].tolist() == [3, 0]
-    assert table["bias"].abs().max() < 0.2
+@pytest.mark.parametrize("chain", [{}, {"transition": "~ x"}, {"initial": "~ x"}])
+def test_states_that_a_constraint_names_are_aligned_too(chain):
+    free = MODEL.replace(**chain)
+    models = {"free": free, "reversed": free.replace(constraints=["y.intercept[0] >= y.intercept[1]"])}
+    rows = he.Study({"one": scenario(100)}, models, 2).run().estimates
+    rows = rows[~rows["parameter"].str.startswith("initial[1].")]
+    columns = ["truth", "estimate", "se", "lower", "upper"]
+    np.testing.assert_allclose(*(own[columns] for _, own in rows.groupby("estimator")), atol=1e-4)
 
 
 def test_a_label_keeps_its_name_in_the_summary(results):
     assert results.summary().loc[0, ["n", "n_estimates"]].tolist() == [40, 30]
+
+
+@pytest.mark.parametrize("step", [2, 0.5])
+def test_a_fit_with_any_step_can_be_the_truth(step):
+    frame = study().draw("small", 0).to_frame()
+    fit = MODEL.fit(he.Panel(frame.assign(t=step * frame["t"]), id="id", time="t"), starts=2)
+    assert he.Study({"one": he.Scenario(fit, 10, 6, normal_x)}, {"ml": MODEL}).draw("one", 0).n_occasions == 60
