@@ -47,9 +47,9 @@ def draw(truth: he.Given, units: int, length: int, seed: int) -> he.Panel:
     return truth.simulate(like=he.Panel(frame, id="id", time="t"), seed=rng)
 
 
-def intervals(title: str, seed: int) -> dict[tuple[str, str], bool]:
+def intervals(title: str, scale: int, seed: int) -> dict[tuple[str, str], bool]:
     truth, units, length, names, constraint = INTERVALS[title]
-    panel, true = draw(truth, units, length, seed), truth.params[names]
+    panel, true = draw(truth, scale * units, length, seed), truth.params[names]
     fit = truth.model.fit(panel, starts=5, threads=1)
     null = truth.model.replace(constraints=[*truth.model.constraints, constraint]).fit(panel, starts=5, threads=1)
     found = {("χ² rejects at 5%", constraint): he.lr_test(null, fit).p_value <= 0.05}
@@ -61,9 +61,9 @@ def intervals(title: str, seed: int) -> dict[tuple[str, str], bool]:
     return found
 
 
-def assessment(title: str, seed: int) -> dict[tuple[str, str], bool]:
+def assessment(title: str, scale: int, seed: int) -> dict[tuple[str, str], bool]:
     truth, units, length = ASSESSED[title]
-    panel, found = draw(truth, units, length, seed), {}
+    panel, found = draw(truth, scale * units, length, seed), {}
     for measure, states in {"size": truth.model.states, "power": truth.model.states - 1}.items():
         fit = truth.model.replace(states=states).fit(panel, threads=1)
         tests = fit.assess(replicates=39, seed=seed, threads=1).tests
@@ -76,24 +76,28 @@ def quietly(trial: Callable[[int], dict], seed: int) -> dict:
         return trial(seed)
 
 
-def report(trial: Callable[..., dict], titles: dict, count: int, first: int) -> None:
+def report(trial: Callable[..., dict], titles: dict, count: int, options: argparse.Namespace) -> None:
     print(f"\n{count:,} data sets; Monte Carlo standard error at 5% or 95%: {np.sqrt(0.0475 / count):.3f}")
-    for title in titles:
-        work = partial(quietly, partial(trial, title))
-        rates = pd.DataFrame(loky.get_reusable_executor().map(work, range(first, first + count), chunksize=5)).mean()
+    for title in (title for title in titles if title.startswith(options.only)):
+        work = partial(quietly, partial(trial, title, options.scale))
+        rates = pd.DataFrame(loky.get_reusable_executor().map(work, range(count), chunksize=5)).mean()
         rates.index = pd.MultiIndex.from_tuples(rates.index)
-        print(f"\n{title}\n{rates.unstack(0, sort=False).round(3).to_string(na_rep='')}", flush=True)
+        print(
+            f"\n{title}, units × {options.scale}\n{rates.unstack(0, sort=False).round(3).to_string(na_rep='')}",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--intervals", type=int, default=1000, metavar="N", help="data sets for intervals and χ²")
     parser.add_argument("--assessments", type=int, default=200, metavar="N", help="data sets for assess()")
-    parser.add_argument("--first", type=int, default=0, help="the first data set's seed")
+    parser.add_argument("--only", default="", metavar="TITLE", help="the models whose titles start so, such as logit")
+    parser.add_argument("--scale", type=int, default=1, help="multiplies the numbers of units")
     options = parser.parse_args()
     for trial, titles, count in (
         (intervals, INTERVALS, options.intervals),
         (assessment, ASSESSED, options.assessments),
     ):
         if count:
-            report(trial, titles, count, options.first)
+            report(trial, titles, count, options)
