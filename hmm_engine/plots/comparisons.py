@@ -62,7 +62,7 @@ def study(
     groups = table[~table["estimator"].isin([baseline])].groupby("estimator", sort=False)
     ax = axes(ax, (6.4, 1.6 + 0.3 * len(scenarios)))
     for (name, own), colour, nudge in zip(groups, colours(len(groups)), _nudges(max(len(groups), 1))):
-        heights = -np.array([scenarios.index(each) for each in own["scenario"]]) - 2 * nudge
+        heights = -np.array([scenarios.index(each) for each in own["scenario"]]) - 1.25 * nudge
         errors = 2 * own[f"{column}_mcse"] if f"{column}_mcse" in own else None
         ax.errorbar(
             own[column], heights, xerr=errors, fmt="o", color=colour, markersize=4, elinewidth=0.8, label=text(name)

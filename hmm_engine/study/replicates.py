@@ -5,6 +5,7 @@ import hashlib
 import re
 import time
 from collections.abc import Mapping
+from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,9 @@ from ..arrays import Indices
 from ..data.panel import Panel
 from ..errors import DataError, ModelError
 from ..estimation.estimate import Estimate
+from ..estimation.options import Options
 from ..estimation.problem import Problem
+from ..estimation.search import solve
 from ..inference.wald import wald_columns
 from ..model.blocks.responses import Coefficients
 from ..model.labels import relabel
@@ -23,6 +26,7 @@ from .design import Estimator, Scenario
 
 Run = dict[str, Any]  # one estimator on one replicate
 PER_PARAMETER = ("parameter", "truth", "estimate", "se", "lower", "upper", "estimated")
+_LOADED: set[ModuleType] = set()
 
 
 def digest(name: Any) -> str:
@@ -56,6 +60,7 @@ def _run(estimator: Estimator, truth: Applied, seen: dict[Any, Problem], threads
     known = dict(zip(truth.structure.names, truth.theta))
     try:
         problem = estimator.read(truth.panel, seen)
+        _load_kernels(problem)
         began = time.perf_counter()
         found = estimator.fit(problem, truth.panel, threads)
     except (DataError, ModelError) as error:
@@ -80,6 +85,13 @@ def _run(estimator: Estimator, truth: Applied, seen: dict[Any, Problem], threads
         "truth": wanted,
         **(columns if crossed is None else _renamed(structure, columns, crossed)),
     }
+
+
+def _load_kernels(problem: Problem) -> None:
+    """Once in each process, or the first estimator would be timed for it."""
+    if not (needed := {block.kernels for block in problem.structure.blocks}) <= _LOADED:
+        solve(problem, Options(starts=1, max_iter=0, threads=1))
+        _LOADED.update(needed)
 
 
 def _uncertainty(found: Estimate, kind: str | None) -> dict[str, np.ndarray]:
