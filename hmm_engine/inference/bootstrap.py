@@ -20,6 +20,8 @@ from ..model.sample import encode
 from ..prediction.simulation import simulate
 from .reported import reported
 
+_FARTHEST = 30  # a standardised coefficient in a start
+
 
 def slab_sizes(estimate: Estimate, replicates: int) -> list[int]:
     panel = estimate.data
@@ -45,7 +47,19 @@ def refit(estimate: Estimate, pieces: Pieces, options: Options, progress: Progre
 
 def _search(estimate: Estimate, data: DataSets, options: Options, progress: Progress) -> Search:
     options = replace(options, equality=estimate.options.equality)
-    return solve(Problem(estimate.structure, data), options, estimate.theta[None, None], progress)
+    return solve(Problem(estimate.structure, data), options, _start(estimate), progress)
+
+
+def _start(estimate: Estimate) -> Array:
+    """The estimate, with coefficients that have run off drawn in. On other data a search would only crawl back."""
+    if estimate.status != "separated":
+        return estimate.theta[None, None]
+    scaling = estimate.problem.scaling()
+    point = scaling.to_search(estimate.theta[None, None])
+    for block in estimate.structure.blocks:
+        if block.runs and not block.has_unit:
+            point[..., block.span] /= max(np.abs(point[..., block.span]).max() / _FARTHEST, 1)
+    return scaling.to_user(point)
 
 
 def statuses_of(search: Search) -> np.ndarray:
@@ -88,7 +102,7 @@ def bootstrap(estimate: Estimate, replicates: int, kind: str, options: Options) 
             if theta is not None and estimate.problem.crossing(theta, estimate.theta) is not None
         ]
         if swapped:  # renaming their states would break the constraints, so they take the maximum nearest the estimate
-            again = solve(search.problem, replace(search.options, starts=1), estimate.theta[None, None])
+            again = solve(search.problem, replace(search.options, starts=1), _start(estimate))
             nearest = _aligned(estimate, again)
             found = [nearest[number] if number in swapped else each for number, each in enumerate(found)]
         rows += [blank if theta is None else reported(estimate, theta) for theta, _ in found]

@@ -36,7 +36,7 @@ class Covariance(NamedTuple):
 
     @property
     def se(self) -> Array:
-        return np.sqrt(np.diag(self.matrix))
+        return np.sqrt(np.diag(self.matrix).clip(0))  # a sandwich of 0 can round to less
 
 
 def covariance(estimate: Estimate, kind: str = "observed") -> Covariance:

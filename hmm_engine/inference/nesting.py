@@ -89,7 +89,8 @@ def _chain(block: ChainBlock, probabilities: Array, columns: Array) -> Array:
         return probabilities.mean(axis=0).ravel()
     probabilities = np.broadcast_to(probabilities, (columns.shape[1], block.origins, block.k))
     if isinstance(block, ChainLogits):
-        applies = columns[0] == columns[0]
+        if not (applies := columns[0] == columns[0]).any():
+            return block.centre
         logs = np.log(probabilities[applies].clip(1e-100)).reshape(-1, block.width)
         return block.gathered(_regress(columns[1:, applies], logs).T.reshape(block.origins, block.k, -1))
     return np.ravel([probabilities[columns[0] == case].mean(axis=0) for case in range(len(block.names) // block.width)])

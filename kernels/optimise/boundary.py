@@ -12,6 +12,7 @@ from .state import FLOOR, Search, copy_point, noise
 FINITE, INFINITE, IMPROVED = range(3)
 _FLAT = 1e-4  # information below which a direction in standardised coefficients is worth a probe
 _NO_CHANGE = 1e-6
+_VAST = 1e3
 
 
 @kernel
@@ -125,4 +126,6 @@ def probe_infinity(task: Task, w: Search) -> int:
             evaluate(task, w, here, True)
             return IMPROVED
     outer = step_towards(task, w, w.target, 1.0, False)
-    return INFINITE if outer > value - change > inner else FINITE
+    # A vast v is known only roughly, so doubling it may cost something. At a finite maximum it costs as removing does.
+    allowed = max(change, 0.01 * (value - inner)) if size > _VAST else change
+    return INFINITE if outer > value - allowed and value - change > inner else FINITE

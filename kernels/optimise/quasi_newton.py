@@ -94,7 +94,7 @@ def _line_search(task: Task, w: Search, slope: float, curved: bool) -> bool:
     while not value >= start + 1e-4 * length * slope - margin:
         vertex = 0.5 * slope * length / (start + slope * length - value)  # of the parabola through what is known
         length *= min(max(vertex, 0.1), 0.5) if value > -math.inf else 0.25
-        if length * slope < 1e-3 * margin:
+        if not length * slope > 1e-3 * margin:  # so that NaN ends the search too
             return False
         longest, value = length, _try(task, w, length, curved)
     copy_point(n, w.trial, w.kept)
@@ -117,7 +117,7 @@ def climb(task: Task, w: Search, goal: float, max_iter: int) -> bool:
         if length <= goal and slope <= 100.0 * goal:
             return True
         curved = task.model.curvature_size > 0 and counters[ITERATION] % _REFRESH == 0
-        if idle > _PATIENCE or not (slope > 0.0 and _line_search(task, w, slope, curved)):
+        if idle > _PATIENCE or not (0.0 < slope < math.inf and _line_search(task, w, slope, curved)):
             if idle > _PATIENCE or counters[N_UPDATES] == 0:
                 return False
             counters[N_UPDATES] = 0

@@ -137,3 +137,27 @@ def test_restarts_keep_the_lag_coefficient_unbiased(missing):
 def test_bad_options_are_named(toy, toy_fit, options):
     with pytest.raises(he.ModelError, match=next(iter(options))):
         toy_fit.model.fit(toy, **options)
+
+
+def test_the_search_ends_where_slopes_overflow():
+    """With more parameters than counts, coefficients run off until the slope along a direction is not finite."""
+    columns = {
+        "id": np.arange(10) // 2,
+        "x": [-0.1, 1.0, 1.0, 0.6, -1.3, 0.2, 0.6, 2.9, 0.3, -0.1],
+        "e": [1.5, 1.9, 1.7, 1.1, 1.1, 1.7, 1.3, 1.7, 1.9, 1.2],
+        "y": [8, 3, 7, 5, 10, 3, 2, 6, 4, 0],
+        "w": [1, 1, 2, 2, 1, 1, 3, 3, 3, 3],
+    }
+    model = he.HMM(he.Poisson("y ~ lag(y) + x", offset="log(e)"), 3)
+    with pytest.warns(he.FitWarning, match="infinity"):
+        fit = model.fit(he.Panel(columns, id="id", weight="w"), starts=1000)
+    assert np.isfinite(fit.starts["objective"]).all()
+
+
+def test_vast_slopes_of_nearly_collinear_covariates_are_not_separation():
+    rng = np.random.default_rng(0)
+    x, z = rng.normal(size=(2, 200))
+    y = rng.random(200) < 1 / (1 + np.exp(-x - z))
+    close, apart = (he.HMM(he.Logit("y ~ x + w"), 1).fit(he.Panel({"x": x, "w": w, "y": y})) for w in (x + z / 1e4, z))
+    assert close.converged
+    assert close.params["y.w"] == pytest.approx(1e4 * apart.params["y.w"], rel=1e-4)

@@ -8,6 +8,7 @@ from scipy import stats
 from scipy.optimize import brentq
 
 import hmm_engine as he
+from hmm_engine.inference.bootstrap import _start
 
 
 def coin(heads, tails, **options):
@@ -171,3 +172,12 @@ def test_a_profile_that_runs_into_a_collapse_warns():
     fit = model.fit(model.at(values).simulate(10, 5, seed=5))
     with pytest.warns(he.FitWarning, match="collapses"):
         assert fit.conf_int(method="profile").notna().all(axis=None)
+
+
+def test_a_bootstrap_does_not_start_from_coefficients_that_have_run_off():
+    rng = np.random.default_rng(0)
+    x = np.r_[rng.normal(size=58), -1e-4, 1e-4]  # the narrow margin drives the slope far
+    with pytest.warns(he.FitWarning, match="infinity"):
+        fit = he.HMM(he.Logit("y ~ x"), 1).fit(he.Panel({"id": range(60), "x": x, "y": x > 0}, id="id"))
+    start = _start(fit._setting)[0, 0]
+    assert fit.params["y.x"] > 1000 > 50 > start[-1] > 0
