@@ -24,7 +24,7 @@ from ..model.sample import encode
 from ..model.spec import Spec
 from ..model.structure import Structure, structure_of
 from .datasets import DataSets, by_units
-from .rules import depends_on_data, make_rules, shared_rules
+from .rules import depends_on_data, finenesses, make_rules, shared_rules
 from .scaling import Scaling
 
 ALL = slice(None)
@@ -64,10 +64,12 @@ class Problem:
     @cached_property
     def rules(self) -> list[kernel.Rules]:
         """One for all data sets, or one each."""
-        if not depends_on_data(self.structure, self.feasible):
+        fine = finenesses(self.structure, self.data.glances, self.data.count)
+        if not depends_on_data(self.structure, self.feasible) and (fine == 1).all():
             return [shared_rules(self.structure, self.feasible)]
         return [
-            make_rules(self.structure, self.feasible, self.scaling(slice(g, g + 1))) for g in range(self.data.count)
+            make_rules(self.structure, self.feasible, self.scaling(slice(g, g + 1)), fine[g])
+            for g in range(self.data.count)
         ]
 
     @cached_property

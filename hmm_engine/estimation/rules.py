@@ -1,18 +1,32 @@
 """The feasible set and the penalty as the kernels take them: on the scale of the search."""
 
 import functools
+from collections.abc import Mapping
 
 import numpy as np
 
 from hmm_kernels.structures import FIXED, NONNEGATIVE, REAL, Rules
 
 from ..arrays import Array, Indices
+from ..model.blocks.base import Glance
 from ..model.blocks.responses import Coefficients
 from ..model.feasible import Feasible
 from ..model.structure import Structure
 from .scaling import Scaling, units_of
 
 _COLLAPSED = 1e-7  # a standard deviation, relative to the spread of its response
+
+
+def finenesses(structure: Structure, glances: Mapping[str, Glance], count: int) -> Array:
+    """(data sets, size) what the threshold of collapse is multiplied by: 1, unless far-apart clusters make a
+    response's spread vast beside the usual gap between its values."""
+    result = np.ones((count, structure.size))
+    for block in (block for block in structure.responses if block.spreads):
+        gaps = np.sort(np.diff(glances[block.title].values, axis=1), axis=1)
+        middle = ((gaps <= 0).sum(axis=1) + gaps.shape[1] - 1) // 2  # the median of those that are not ties
+        width = gaps.shape[1] * gaps[np.arange(count), middle]
+        result[:, block.span] = np.where((width > 0) & (width < 1e-2), width.clip(1e-6), 1.0)[:, None]
+    return result
 
 
 def depends_on_data(structure: Structure, feasible: Feasible) -> bool:
@@ -28,8 +42,8 @@ def shared_rules(structure: Structure, feasible: Feasible) -> Rules:
     return make_rules(structure, feasible, Scaling(structure, np.zeros((1, columns)), np.ones((1, columns))))
 
 
-def make_rules(structure: Structure, feasible: Feasible, scaling: Scaling) -> Rules:
-    """`scaling` is that of one data set."""
+def make_rules(structure: Structure, feasible: Feasible, scaling: Scaling, fineness: Array | float = 1.0) -> Rules:
+    """`scaling` and `fineness` are those of one data set."""
     domain, slacks = structure.domain, len(feasible.limits)
     kind = np.where(domain.probability, np.where(feasible.fixed | structure.derived, FIXED, NONNEGATIVE), REAL)
     centre = np.where(feasible.touched, feasible.centre, scaling.to_user(domain.centre[None, None])[0, 0])
@@ -47,7 +61,7 @@ def make_rules(structure: Structure, feasible: Feasible, scaling: Scaling) -> Ru
     return Rules(
         kind=np.r_[kind, np.full(slacks, NONNEGATIVE)],
         centre=np.r_[centre, room],
-        floor=np.where(domain.spread & ~feasible.fixed, _COLLAPSED, -np.inf),
+        floor=np.where(domain.spread & ~feasible.fixed, _COLLAPSED * fineness, -np.inf),
         reach=reach,
         rows=np.array([row for row in domain.rows if (kind[slice(*row)] != FIXED).any()], np.int64).reshape(-1, 2),
         blocks=blocks,

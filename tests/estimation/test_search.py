@@ -161,3 +161,12 @@ def test_vast_slopes_of_nearly_collinear_covariates_are_not_separation():
     close, apart = (he.HMM(he.Logit("y ~ x + w"), 1).fit(he.Panel({"x": x, "w": w, "y": y})) for w in (x + z / 1e4, z))
     assert close.converged
     assert close.params["y.w"] == pytest.approx(1e4 * apart.params["y.w"], rel=1e-4)
+
+
+@pytest.mark.parametrize("gap", [1e4, 1e8, 1e10])
+def test_far_apart_gaussian_states_are_not_taken_for_collapsed(gap):
+    states = np.arange(400) // 20 % 2
+    noise = np.random.default_rng(0).normal(size=400)
+    fit = he.HMM(he.Gaussian("y"), 2).fit(he.Panel({"y": gap * states + noise}))
+    wanted = [noise[states == state].std() for state in (0, 1)]
+    np.testing.assert_allclose(fit.params[["y.sd[0]", "y.sd[1]"]], wanted, rtol=1e-4)
