@@ -12,7 +12,7 @@ import pandas as pd
 
 from ..checks import one_of, whole_number
 from ..data.panel import Panel
-from ..errors import ModelError
+from ..errors import DataError, ModelError
 from ..estimation.estimate import Estimate
 from ..estimation.options import Options
 from ..estimation.search import STATUS_NAMES
@@ -229,10 +229,11 @@ class Fit(Given):
 
 
 def _higher(profiler: Profiler) -> Estimate | None:
-    better = profiler.better()
-    if profiler.unbounded:
+    try:
+        return profiler.better()
+    except DataError:
         warn([
             f"The profile of {profiler.structure.names[profiler.place]} rises towards a Gaussian state that collapses, "
             "so its interval is too wide. Give the standard deviations a lower bound."
         ])  # fmt: skip
-    return better
+        return None

@@ -126,9 +126,7 @@ class Given(Shown):
             raise ModelError("Give either units= and length=, or like= a panel.")
         if like is None:
             like = Panel.blank(np.size(length) if units is None else units, length)
-            if lacking := sorted(
-                self.model.columns_read - {"id", "t", *(each.column for each in self.model.responses)}
-            ):
+            if lacking := sorted(self.model.covariates - set(like.columns)):
                 raise ModelError(
                     f"The model needs the covariates {', '.join(lacking)}. Give like= a panel that has them."
                 )

@@ -4,6 +4,7 @@ import dataclasses
 import itertools
 import sys
 from argparse import Namespace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -154,9 +155,12 @@ def _predict(args: Namespace) -> Output:
         if args.future:
             raise ModelError("--future needs --steps.")
         return fit.predict(panel), None
+    return fit.forecast(panel, args.steps, args.future and _future(args, panel)), None
+
+
+def _future(args: Namespace, panel: Panel) -> Panel:
     reading = _given(args, "sep", "decimal", "thousands", "encoding", "date_format")
-    future = args.future and Panel.read(args.future, id=panel.id, time=panel.time, **reading)
-    if future and (marks := panel.missing) is not None:  # which columns it has is known only now
-        marks = {name: marks[name] for name in future.columns if name in marks} if isinstance(marks, dict) else marks
-        future = Panel.read(args.future, marks, id=panel.id, time=panel.time, **reading)
-    return fit.forecast(panel, args.steps, future), None
+    read, marks = partial(Panel.read, args.future, id=panel.id, time=panel.time, **reading), panel.missing
+    if isinstance(marks, dict):  # the file need not have every column that has marks
+        marks = {name: marks[name] for name in read().columns if name in marks}
+    return read(missing=marks)

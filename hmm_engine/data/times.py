@@ -93,7 +93,9 @@ def disguised_dates(ticks: NDArray[Any]) -> bool:
     year, where counting on would invent a gap or upset the order."""
     readings = []  # the year, the part of it, and how many parts a year may have
     if ticks.dtype.kind != "f":
-        if ticks.min() >= 19000101:
+        if (first := ticks.min()) < 19001:
+            return False
+        if first >= 19000101:
             months, days = np.divmod(ticks, 100)
             return bool(np.ptp(months) and _within(days, 1, 31) and _is_date(*np.divmod(months, 100), 12))
         readings = [(*np.divmod(ticks, 100), 53), (*np.divmod(ticks, 10), 4)]

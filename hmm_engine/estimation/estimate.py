@@ -84,10 +84,9 @@ class Estimate(Setting):
     @cached_property
     def roles(self) -> dict[str, Any]:
         """How the command line reads new data for this fit."""
-        spec, missing = self.structure.spec, self.data.missing
+        missing = self.data.missing
         if isinstance(missing, dict):  # new data need not have the other columns
-            used = {*spec.columns_read, *(family.column for family in spec.responses)}
-            missing = {name: marks for name, marks in missing.items() if name in used}
+            missing = {name: marks for name, marks in missing.items() if name in self.structure.spec.variables}
         return {"id": list(self.data.id), "time": self.data.time, "missing": missing}
 
     @cached_property

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, Mask
 from ..data.panel import Panel
 from ..data.pieces import Pieces, copies
 from ..errors import ModelError
@@ -95,26 +95,22 @@ def bootstrap(estimate: Estimate, replicates: int, kind: str, options: Options) 
     """The reported quantities of each replicate, aligned to the estimate and NaN if it failed, and the statuses."""
     rows, statuses, blank = [], [], np.nan * reported(estimate, estimate.theta)
     for search in searches(estimate, replicates, kind, options):
-        found = _aligned(estimate, search)
-        swapped = [
-            number
-            for number, (theta, _) in enumerate(found)
-            if theta is not None and estimate.problem.crossing(theta, estimate.theta) is not None
-        ]
+        thetas, good, own = _aligned(estimate, search)
+        swapped = [n for n in np.flatnonzero(good) if estimate.problem.crossing(thetas[n], estimate.theta) is not None]
         if swapped:  # renaming their states would break the constraints, so they take the maximum nearest the estimate
             again = solve(search.problem, replace(search.options, starts=1), _start(estimate))
-            nearest = _aligned(estimate, again)
-            found = [nearest[number] if number in swapped else each for number, each in enumerate(found)]
-        rows += [blank if theta is None else reported(estimate, theta) for theta, _ in found]
-        statuses += [status for _, status in found]
+            thetas[swapped], good[swapped], own[swapped] = (each[swapped] for each in _aligned(estimate, again))
+        rows += [reported(estimate, theta) if usable else blank for theta, usable in zip(thetas, good)]
+        statuses += own.tolist()
     return np.array(rows), statuses
 
 
-def _aligned(estimate: Estimate, search: Search) -> list[tuple[Array | None, str]]:
-    return [
-        (relabel(estimate.structure, theta, estimate.problem.matching(theta, estimate.theta)) if good else None, status)
-        for theta, good, status in zip(search.estimates(), succeeded(search), statuses_of(search))
-    ]
+def _aligned(estimate: Estimate, search: Search) -> tuple[Array, Mask, np.ndarray]:
+    """The replicates' estimates with their states matched to the estimate's, which succeeded, and their statuses."""
+    thetas, good = search.estimates(), succeeded(search)
+    for n in np.flatnonzero(good):
+        thetas[n] = relabel(estimate.structure, thetas[n], estimate.problem.matching(thetas[n], estimate.theta))
+    return thetas, good, statuses_of(search)
 
 
 def p_value(observed: Array | float, replicated: Array) -> Array:

@@ -43,7 +43,7 @@ class Profiler:
         if not can_profile(self.structure, place):
             name = reported_names(self.structure)[place]
             raise ModelError(f"{name} is fixed, or derived from other parameters, so it has no profile.")
-        self.value, self.unbounded = float(estimate.theta[place]), False
+        self.value = float(estimate.theta[place])
         self.points: dict[float, tuple[float, Array]] = {self.value: (estimate.objective, estimate.theta)}
         self._options = Options(threads=estimate.options.threads)
         # How far a step of 1 in the search can move it. An intercept also moves with its slopes.
@@ -138,11 +138,9 @@ class Profiler:
     def better(self) -> Estimate | None:
         """The maximum that lies beyond the highest point found, if that is above the fit.
 
-        There is none if a Gaussian state collapses on the way. That sets `unbounded`.
+        It raises a DataError if a Gaussian state collapses on the way.
         """
         objective, theta = max(self.points.values(), key=lambda point: point[0])
         if objective < self.estimate.objective + _HIGHER:
             return None
-        search = solve(self.estimate.problem, self._options, theta[None, None])
-        self.unbounded = not search.usable[0]
-        return None if self.unbounded else outcome(search, self.estimate.data)
+        return outcome(solve(self.estimate.problem, self._options, theta[None, None]), self.estimate.data)

@@ -112,6 +112,16 @@ class Spec:
         return frozenset(column for formula in self.formulas for column, _ in formula.reads())
 
     @cached_property
+    def covariates(self) -> frozenset[str]:
+        """The columns that formulas use, apart from responses."""
+        return self.columns_read - {family.column for family in self.responses}
+
+    @cached_property
+    def variables(self) -> frozenset[str]:
+        """The covariates and the responses."""
+        return self.columns_read | {family.column for family in self.responses}
+
+    @cached_property
     def self_lagged(self) -> tuple[int, ...]:
         """The numbers of the responses that depend on their own lag."""
         reads = [{read for formula in family.formulas() for read in formula.reads()} for family in self.responses]

@@ -12,10 +12,9 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Array, Indices
-from ..data.columns import Factor
 from ..data.panel import Panel
 from ..errors import DataError, ModelError
-from ..model.formulas.source import Source
+from ..model.formulas.source import Source, missing
 from ..model.sample import read_responses, source_of
 from .applied import Applied
 from .setting import Setting
@@ -57,18 +56,13 @@ def forecast(setting: Setting, panel: Panel, steps: int, future: Any) -> tuple[P
         columns = {name: values[rows] for name, values in applied.predictions().items()}
     for name, values in columns.items():
         if np.isnan(values).any():
-            read = sorted(spec.columns_read - {family.column for family in spec.responses})
-            covariates = ", ".join([name for name in read if _lacks(panel, name, rows)] or read)
+            read = sorted(spec.covariates)
+            covariates = ", ".join([name for name in read if missing(panel.column(name))[rows].any()] or read)
             raise DataError(
                 f"{name} cannot be forecast at {panel.where(rows[np.isnan(values).argmax()])}: a covariate is missing "
                 f"there or on the way. Give {covariates} in future=."
             )
     return panel, rows, columns
-
-
-def _lacks(panel: Panel, name: str, rows: Indices) -> bool:
-    column = panel.column(name)
-    return bool((column.codes[rows] < 0 if isinstance(column, Factor) else np.isnan(column[rows])).any())
 
 
 def _refuse_beyond_times(setting: Setting, panel: Panel, steps: int) -> None:

@@ -19,7 +19,7 @@ def simulate(setting: Setting, like: Panel, rng: np.random.Generator, state_colu
     settles at least one more occasion of every unit, so the result is the draw that going step by step would give.
     """
     spec = setting.structure.spec
-    if state_column is not None and state_column in {*spec.columns_read, *(each.column for each in spec.responses)}:
+    if state_column in spec.variables:
         raise ModelError(f"The model uses the column {state_column!r}. Name another in state_column=.")
     coding, responses = setting.structure.coding, _template(setting, like)
     uniforms = rng.random((1 + len(responses), like.n_occasions)).clip(1e-300)

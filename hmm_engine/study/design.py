@@ -46,9 +46,7 @@ class Scenario:
             raise ModelError("The truth of a scenario needs parameter values: give model.at(values), or a fit.")
         if taken := set(self.labels or ()) & set(_COLUMNS):
             raise ModelError(f"The label {taken.pop()!r} is a column of the study's tables already. Rename it.")
-        Panel.blank(self.units, self.length)
-        model = self.truth.model
-        lacking = model.columns_read - {"id", "t", *(each.column for each in model.responses)}
+        lacking = self.truth.model.covariates - set(Panel.blank(self.units, self.length).columns)
         if lacking and self.covariates is None:
             raise ModelError(f"The true model needs {', '.join(sorted(lacking))}. Give covariates= to draw them.")
 
