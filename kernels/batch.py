@@ -73,7 +73,8 @@ class Jobs(NamedTuple):
     model: Model
     data: Records  # (data sets)
     rules: Records | Rules  # (data sets), or one for all
-    penalty: float
+    floors: NDArray[np.float64]  # (data sets, θ)
+    bounds: NDArray[np.float64]
     starts: NDArray[np.float64]  # (data sets, starts, θ)
     outputs: NDArray[np.float64]  # (data sets, starts, θ or more)
     results: NDArray[np.float64]  # (data sets, starts, 4)

@@ -125,7 +125,7 @@ class Rules(Record):
 
     kind: Ints  # (z)
     centre: Floats  # (z) a point strictly inside the set, which also holds the fixed values
-    floor: Floats  # (θ) a coefficient below its floor has collapsed
+    exempt: Ints  # (θ) 1 for a coefficient that may run off without the fit counting as separated
     reach: Floats  # (θ) the longest sensible Newton step for a coefficient
     rows: IntGrid  # (rows, 2) start and stop of each row of probabilities
     blocks: IntGrid  # (blocks, 3) start and size of each run of coefficients, and the offset of its curvature
@@ -133,7 +133,7 @@ class Rules(Record):
     columns: Ints
     coefficients: Floats
     targets: Floats  # (constraints) b
-    pairs: IntGrid  # (pairs, 3) the penalty is λ Σ strength θᵢ θⱼ: i, j, and the curvature's offset or -1
+    pairs: IntGrid  # (pairs, 3) the penalty is Σ strength θᵢ θⱼ: i, j, and the curvature's offset or -1
     strengths: Floats  # (pairs)
 
 
@@ -143,9 +143,10 @@ class Task(Record):
     model: Model
     data: Data
     rules: Rules
-    penalty: float
+    floors: Floats  # (θ) a spread below its floor has collapsed; -inf for other items
+    bounds: Floats  # (θ) a spread is held at or above its bound; -inf for items that are never held
     starts: FloatGrid  # (jobs, θ)
-    outputs: FloatGrid  # (jobs, θ) estimates; under EVALUATE gradients, then curvatures if there is room
+    outputs: FloatGrid  # (jobs, θ) estimates, or gradients under EVALUATE; then, if there is room, support or curvature
     results: FloatGrid  # (jobs, 4)
 
 

@@ -73,7 +73,7 @@ def new_elimination(k: int) -> Elimination:
 
 
 def new_search(sizes: Sizes, stop: Ints) -> Search:
-    vectors = iter(np.zeros((26, sizes.z + 2)))
+    vectors = iter(np.zeros((28, sizes.z + 2)))
 
     def point() -> Point:
         return Point(next(vectors), next(vectors), next(vectors), next(vectors), next(vectors))
@@ -98,6 +98,8 @@ def new_search(sizes: Sizes, stop: Ints) -> Search:
         here=point(),
         trial=point(),
         kept=point(),
+        support=next(vectors),
+        least=next(vectors),
         target=next(vectors),
         counts=next(vectors),
         base=next(vectors),

@@ -135,3 +135,16 @@ def chains_of(model, params, panel):
 
 def loglik(model, params, panel):
     return sum(chain.loglik() for chain in chains_of(model, params, panel))
+
+
+def penalty(model, params, panel):
+    """λ Σ(α - ᾱ)², with the intercepts at the covariates' means, and a measurement's in its standard deviations."""
+    frame, total = panel.to_frame(), 0.0
+    for family in (each for each in model.responses if not isinstance(each, he.Categorical)):
+        rows, name = frame[frame[family.column].notna()], family.column
+        alphas = np.array([params[f"{name}.intercept[{i}]"] for i in range(model.states)])
+        for column in (column for column in rows if f"{name}.{column}[0]" in params):
+            alphas += [params[f"{name}.{column}[{i}]"] * rows[column].mean() for i in range(model.states)]
+        unit = rows[name].var(ddof=0) if isinstance(family, he.Gaussian) else 1
+        total += model.states * np.var(alphas) / unit
+    return model.penalty * total

@@ -45,11 +45,9 @@ def test_penalty(name):
             fit.model.replace(penalty=1.0)
         return
     shrunk = fit.model.replace(penalty=5.0).fit(fit.panel, start=fit)
-    gaps, before = (
-        np.diff(each.params.filter(regex=r"^.\.intercept").to_numpy().reshape(-1, 2)) for each in (shrunk, fit)
-    )
-    assert shrunk.loglik - shrunk.objective == pytest.approx(5.0 * np.sum(gaps**2) / 2)
-    assert np.sum(gaps**2) < np.sum(before**2)
+    after, before = (naive.penalty(shrunk.model, each.params, fit.panel) for each in (shrunk, fit))
+    assert shrunk.loglik - shrunk.objective == pytest.approx(after)
+    assert after < before
 
 
 def test_a_constraint_at_the_end_of_a_profile_interval_is_rejected_at_five_percent(name):

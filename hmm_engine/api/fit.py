@@ -12,11 +12,12 @@ import pandas as pd
 
 from ..checks import one_of, whole_number
 from ..data.panel import Panel
-from ..errors import DataError, ModelError
+from ..errors import DataError, ModelError, suggestion
+from ..estimation.criteria import check_criterion
 from ..estimation.estimate import Estimate
 from ..estimation.options import Options
 from ..estimation.search import STATUS_NAMES
-from ..inference.bootstrap import bootstrap
+from ..inference.bootstrap import bootstrap, irregular
 from ..inference.covariance import covariance
 from ..inference.profile import Profiler, can_profile
 from ..inference.reported import places_of, reported_names
@@ -70,7 +71,7 @@ class Fit(Given):
 
     @property
     def starts(self) -> pd.DataFrame:
-        """Where each start ended. The objective is NaN if a Gaussian state collapsed."""
+        """Where each start ended. The objective is NaN if a Gaussian state collapsed, or was passed over as a spike."""
         objective, iterations, status = self._setting.trials.T
         columns = {
             "objective": objective,
@@ -81,7 +82,7 @@ class Fit(Given):
 
     @property
     def n_params(self) -> int:
-        """The dimension of the feasible set."""
+        """The dimension of the feasible set, less what the likelihood does not involve, such as moves nobody makes."""
         return self._setting.n_params
 
     @property
@@ -109,7 +110,8 @@ class Fit(Given):
 
     @property
     def bic_units(self) -> float:
-        """With log(n_units), as in LMest."""
+        """With log(n_units), as in LMest. One unit has none."""
+        check_criterion("bic_units", self.n_units)
         return self._setting.criterion("bic_units")
 
     @property
@@ -132,7 +134,10 @@ class Fit(Given):
         return pd.DataFrame(covariance(self._setting, kind).matrix[: len(index), : len(index)], index, index, copy=True)
 
     def table(self, cov: str = "observed", level: float = 0.95) -> pd.DataFrame:
-        """Estimates with Wald tests and intervals, followed by each regression's `mu` and `alpha`."""
+        """Estimates with Wald tests and intervals, followed by each regression's `mu` and `alpha`.
+
+        Probabilities, standard deviations and thresholds have no test against 0.
+        """
         return wald_table(self._setting, cov, level)
 
     def conf_int(
@@ -146,13 +151,15 @@ class Fit(Given):
         known = reported_names(structure)
         places = list(range(structure.size)) if names is None else places_of(known, names)  # type: ignore[arg-type]
         if one_of("method", method, ("wald", "profile", "bootstrap")) == "wald":
+            _refuse_others(options, method, "cov")
             return self.table(level=level, **options).iloc[places][["lower", "upper"]]
         if method == "bootstrap":
             return self.bootstrap(**options).conf_int(level).iloc[places]
+        _refuse_others(options, method)
         bounds, better = np.full((len(places), 2), np.nan), list[Estimate]()
         for row, place in zip(bounds, places):
             if can_profile(structure, place) or not (names is None or place < structure.size):
-                profiler = Profiler(self._setting, place, **options)
+                profiler = Profiler(self._setting, place)
                 row[:] = profiler.bound(-1, level), profiler.bound(1, level)
                 better += filter(None, [_higher(profiler)])
         table = pd.DataFrame(bounds, pd.Index(known, name="parameter")[places], ["lower", "upper"])
@@ -201,12 +208,11 @@ class Fit(Given):
         Each replicate starts from the estimate, and from `starts - 1` fresh points. It takes `fit`'s other options.
         """
         kind = one_of("kind", "unit" if kind == "units" else kind, ("parametric", "unit"))
-        settings = Options.of(starts=starts, **options)
+        settings = self._for_refits(starts=starts, **options)
         rows, statuses = bootstrap(self._setting, whole_number("replicates", replicates, 2), kind, settings)
         names = pd.Index(reported_names(self._setting.structure), name="parameter")
-        result = Bootstrap(
-            kind, pd.DataFrame(rows, columns=names).rename_axis("replicate"), pd.Series(statuses, name="status")
-        )
+        estimates = pd.DataFrame(rows, columns=names).rename_axis("replicate")
+        result = Bootstrap(kind, estimates, pd.Series(statuses, name="status"), tuple(irregular(self._setting)))
         warn([result.note])
         return result
 
@@ -215,10 +221,13 @@ class Fit(Given):
     ) -> Assessment:
         """Goodness of fit on the fitted data or a held-out `panel`, with p-values from a refitting bootstrap."""
         result = Assessment.of(
-            self._setting, panel, whole_number("replicates", replicates, 0), Options.of(starts=starts, **options)
+            self._setting, panel, whole_number("replicates", replicates, 0), self._for_refits(starts=starts, **options)
         )
         warn([result.note])
         return result
+
+    def _for_refits(self, **options: Any) -> Options:
+        return Options.for_refits([self._setting.options.equality], **options)
 
     def summary(self, cov: str = "observed") -> Summary:
         return summarise(self._setting, cov)
@@ -228,12 +237,17 @@ class Fit(Given):
         storage.save(self._setting, path)
 
 
+def _refuse_others(options: dict[str, Any], method: str, *known: str) -> None:
+    for name in options.keys() - set(known):
+        raise ModelError(f"method={method!r} takes no option {name!r}.{suggestion(name, known)}")
+
+
 def _higher(profiler: Profiler) -> Estimate | None:
     try:
         return profiler.better()
     except DataError:
         warn([
-            f"The profile of {profiler.structure.names[profiler.place]} rises towards a Gaussian state that collapses, "
-            "so its interval is too wide. Give the standard deviations a lower bound."
+            f"The profile of {profiler.structure.names[profiler.place]} rises towards a Gaussian state that collapses "
+            "onto a few observations, so its interval is too wide. Give the standard deviations a lower bound."
         ])  # fmt: skip
         return None

@@ -10,6 +10,7 @@ import pandas as pd
 
 from ..estimation.criteria import CRITERIA
 from ..estimation.many import Batch
+from ..model.contrasts import comparable_names, usual_levels
 from .display import Shown, Summary
 from .fit import Fit
 
@@ -39,13 +40,20 @@ class Fits(Shown):
 
     @property
     def table(self) -> pd.DataFrame:
-        """A row for each data set: `status`, `message`, `loglik`, counts, criteria, and then the parameters."""
+        """A row for each data set: `status`, `message`, `loglik`, counts, criteria, and then the parameters.
+
+        Where a data set lacks a reference level, what counts from it has a column of its own, such as `y.f[c]|f=b`.
+        """
         return self._table.copy()
 
     @cached_property
     def _table(self) -> pd.DataFrame:
         failures = self._batch.failures
-        parts = [pd.DataFrame(solved.columns(), solved.positions) for solved in self._batch.solved]
+        usual = usual_levels(each.structure for each in self._batch.solved)
+        parts = [
+            pd.DataFrame(each.columns(comparable_names(each.structure, usual)), each.positions)
+            for each in self._batch.solved
+        ]
         if failures:
             parts.append(
                 pd.DataFrame({"status": "failed", "message": list(map(str, failures.values()))}, list(failures))

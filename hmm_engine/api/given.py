@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Array
-from ..checks import one_of, whole_number
+from ..checks import listed, one_of, whole_number
 from ..data.panel import Panel
 from ..data.pieces import copies
 from ..errors import DataError, ModelError
+from ..model.values import as_mapping, changed_values
 from ..prediction import chain
 from ..prediction.applied import Applied
 from ..prediction.forecast import forecast
@@ -40,7 +41,28 @@ class Given(Shown):
     @property
     def params(self) -> pd.Series:
         index = pd.Index(self._setting.structure.names, name="parameter")
-        return pd.Series(self._setting.theta, index, name="estimate", copy=True)
+        params = pd.Series(self._setting.theta, index, name="estimate", copy=True)
+        if transforms := self._setting.transforms:
+            params.attrs["transforms"] = transforms
+        return params
+
+    def at(self, values: Any) -> Given:
+        """Other values, given as for `HMM.at`, under the same levels and transforms. What is not given stays.
+
+        The rest of a row of probabilities keeps its proportions.
+        """
+        structure, values = self._setting.structure, values.params if isinstance(values, Given) else values
+        return Given(Setting(structure, changed_values(structure, self._setting.theta, as_mapping(values))))
+
+    @property
+    def _complete(self) -> Setting:
+        """The setting, if it can be applied to data without learning from them."""
+        if unlearnt := [name for name, state in self._setting.transforms.items() if state is None]:
+            raise ModelError(
+                f"These values do not say what {listed(unlearnt)} learnt from data, and learning it afresh would "
+                "change their meaning. Use fit.at(values), or make the transformed variable a column."
+            )
+        return self._setting
 
     @property
     def initial(self) -> Array:
@@ -49,20 +71,20 @@ class Given(Shown):
 
     @property
     def transition(self) -> Array:
-        """(k, k) from the row's state to the column's, averaged over the data where it varies."""
+        """(k, k) from the row's state to the column's. Where it varies, each row's mean over the time in its state."""
         return self._setting.transition.copy()
 
     def initial_at(self, frame: Any) -> Array:
         """(rows, k) at each row of a table of covariates. A lag is read from a column `lag(x)` or else `x`."""
-        return chain.initial_at(self._setting, _as_rows(frame))
+        return chain.initial_at(self._complete, _as_rows(frame))
 
     def transition_at(self, frame: Any) -> Array:
         """(rows, k, k) at each row of a table of covariates, or of times. A lag is read as in `initial_at`."""
-        return chain.transition_at(self._setting, _as_rows(frame))
+        return chain.transition_at(self._complete, _as_rows(frame))
 
     def score(self, panel: Panel) -> float:
         """The log-likelihood, never penalised; -inf for impossible data."""
-        return Applied.of(self._setting, panel).loglik()
+        return Applied.of(self._complete, panel).loglik()
 
     def filter(self, panel: Panel) -> pd.DataFrame:
         """The probability of each state, given the responses so far."""
@@ -73,20 +95,21 @@ class Given(Shown):
         return self._probabilities(panel, smoothed=True)
 
     def _probabilities(self, panel: Panel, smoothed: bool) -> pd.DataFrame:
-        applied = Applied.of(self._setting, panel)
+        applied = Applied.of(self._complete, panel)
         applied.refuse_impossible()
-        return _by_occasion(applied, applied.probabilities(smoothed), pd.RangeIndex(self.model.states, name="state"))
+        found = applied.where_possible(applied.probabilities(smoothed))
+        return _by_occasion(applied, found, pd.RangeIndex(self.model.states, name="state"))
 
     def decode(self, panel: Panel) -> pd.Series:
         """The most probable path of states (Viterbi)."""
-        applied = Applied.of(self._setting, panel)
+        applied = Applied.of(self._complete, panel)
         applied.refuse_impossible()
         path = _by_occasion(applied, applied.path()[:, None], ["state"])["state"]
         return path.astype("Int64" if path.hasnans else "int64")
 
     def fitted(self, panel: Panel) -> pd.DataFrame:
         """The expected response in each state. Several responses, or text levels, add a level of columns."""
-        applied, states = Applied.of(self._setting, panel), pd.RangeIndex(self.model.states, name="state")
+        applied, states = Applied.of(self._complete, panel), pd.RangeIndex(self.model.states, name="state")
         found = applied.expectations()
         columns = (
             states
@@ -97,7 +120,7 @@ class Given(Shown):
 
     def predict(self, panel: Panel) -> pd.DataFrame:
         """Each response given earlier ones: its mean, the event's probability, or a column `y[level]` a level."""
-        applied = Applied.of(self._setting, panel)
+        applied = Applied.of(self._complete, panel)
         found = applied.predictions()
         return _by_occasion(applied, np.column_stack(list(found.values())), list(found))
 
@@ -105,7 +128,7 @@ class Given(Shown):
         """As `predict`, for `steps` occasions past each unit's end. `future` holds ids, times and covariates."""
         if not isinstance(panel, Panel):
             raise DataError(f"The data must be a Panel, not a {type(panel).__name__}.")
-        extended, rows, columns = forecast(self._setting, panel, whole_number("steps", steps, 1), future)
+        extended, rows, columns = forecast(self._complete, panel, whole_number("steps", steps, 1), future)
         return pd.DataFrame(columns, extended.index(rows))
 
     def simulate(

@@ -12,6 +12,7 @@ from ..estimation.estimate import Starts, estimate
 from ..estimation.many import Batch
 from ..estimation.options import Options
 from ..estimation.problem import Problem
+from ..inference.cautions import cautions
 from ..model.spec import Spec
 from ..model.values import as_mapping
 from ..prediction.setting import setting_at
@@ -27,16 +28,22 @@ class HMM(Spec):
 
     response: a family such as `Logit("y ~ x")`, or a list of them, independent given the state.
     states: the number of hidden states, which count from 0.
-    penalty: λ in ℓ - λ Σ(α - ᾱ)², on the state intercepts of each regression response.
+    penalty: λ in ℓ - λ Σ(α - ᾱ)², on the state intercepts of each regression response. They stand at the
+        covariates' means, and those of a measurement are in its standard deviations.
     initial: "auto" (free, by the response conditioned on where a lag is unknown), "free", "stationary" or "~ x".
+        A formula gains the lag of such a response by itself; "~ x - lag(y)" leaves it out.
     transition: "constant", "by_time" or "~ x".
     constraints: linear relations between parameter names, such as "transition[2,0] = 2 * initial[0]".
     known_states: a column that holds the state where it is known.
     """
 
     def at(self, values: Any) -> Given:
-        """The model with given parameters: numbers by name, or arrays for blocks such as "transition" and "y"."""
-        return Given(setting_at(self, _values(values)))
+        """The model with given parameters: numbers by name, or arrays for blocks such as "transition" and "y".
+
+        A fit, or its `params`, also brings what `scale`, `poly` and other transforms learnt; see `Fit.at`.
+        """
+        values = values.params if isinstance(values, Given) else values
+        return Given(setting_at(self, as_mapping(values), getattr(values, "attrs", {}).get("transforms", {})))
 
     def fit(
         self,
@@ -62,7 +69,7 @@ class HMM(Spec):
         """
         options = Options(starts, seed, method, equality, max_iter, tol, threads, progress)
         found = estimate(Problem.of(self, panel), panel, options, given_starts(start))
-        warn(found.warnings)
+        warn(cautions(found))
         return Fit(found)
 
     def fit_many(

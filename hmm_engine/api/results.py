@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from ..checks import share
+from ..checks import listed, share
 from .display import Shown, Summary, number
 
 if TYPE_CHECKING:
@@ -41,24 +41,32 @@ class Profile(Shown):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Bootstrap(Shown):
-    """`estimates` has a row for each replicate, with its states aligned to the fit's, or NaN if it failed."""
+    """`estimates` has a row for each replicate, with its states aligned to the fit's, or NaN if it failed.
+
+    `irregular` names the estimates that are on the boundary or unidentified. They get no error and no interval.
+    """
 
     kind: str
     estimates: pd.DataFrame
     status: pd.Series
+    irregular: tuple[str, ...]
 
     @property
     def n_failed(self) -> int:
         return int(self.status.isin(["failed", "max_iter"]).sum())
 
     @property
+    def _regular(self) -> pd.DataFrame:
+        return self.estimates.assign(**dict.fromkeys(self.irregular, float("nan")))
+
+    @property
     def se(self) -> pd.Series:
-        return self.estimates.std().rename("se")
+        return self._regular.std().rename("se")
 
     def conf_int(self, level: float = 0.95) -> pd.DataFrame:
         """Percentile intervals."""
         tail = (1 - share("level", level)) / 2
-        return self.estimates.quantile([tail, 1 - tail]).set_axis(["lower", "upper"]).T
+        return self._regular.quantile([tail, 1 - tail]).set_axis(["lower", "upper"]).T
 
     @property
     def note(self) -> str:
@@ -69,7 +77,9 @@ class Bootstrap(Shown):
 
     def summary(self) -> Summary:
         title = f"Bootstrap ({self.kind}), {len(self.status):,} replicates"
-        return Summary.of((title, pd.concat([self.se, self.conf_int()], axis=1)), self.note)
+        lacking = f"On the boundary or not identified, so use a profile interval: {listed(self.irregular, 40)}."
+        table = pd.concat([self.se, self.conf_int()], axis=1)
+        return Summary.of((title, table), lacking * bool(self.irregular), self.note)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

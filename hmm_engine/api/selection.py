@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from ..checks import whole_number
+from ..checks import one_of, whole_number
 from ..data.panel import Panel
 from ..errors import DataError, ModelError
 from ..estimation.criteria import CRITERIA
@@ -18,6 +18,9 @@ from ..estimation.options import Options
 from ..estimation.selection import by_criterion, by_cross_validation, grid_of
 from ..inference import likelihood_ratio
 from ..inference.bootstrap import p_value
+from ..inference.cautions import cautions
+from ..inference.comparable import refuse_incomparable
+from ..inference.hypothesis import LABELS, null_of
 from .display import Shown, Summary, warn
 from .fit import Fit
 from .hmm import HMM
@@ -78,12 +81,12 @@ def cross_validate(
 
     folds: a count, or a mapping from unit to fold. groups: a column, or a mapping, whose units stay together.
     rule: "best", or "one_se" for the fewest states and then the largest penalty within a standard error of the best.
-    A cell with a separated fold or an impossible unit is not chosen, unless every cell has one.
+    A held-out unit that an estimated 0 rules out is scored by a softened training fit, and counted as `impossible`.
     """
     found = by_cross_validation(
         grid_of(model, states, penalties), panel, folds, groups, rule, Options.of(starts=starts, **options)
     )
-    warn([found.note, *found.best.warnings])
+    warn([found.note, *cautions(found.best)])
     return CrossValidation(rule, found.table, found.scores, Fit(found.best), found.note)
 
 
@@ -93,7 +96,7 @@ def select(model: HMM, panel: Panel, states: int | Iterable[int], criterion: str
     That is "aic", "bic", "bic_units", "aic_adjusted" or "bic_adjusted".
     """
     best, found = by_criterion(grid_of(model, states, None), panel, criterion, Options.of(**options))
-    notes = {k: [str(each)] if isinstance(each, DataError) else each.warnings for k, each in found.items()}
+    notes = {k: [str(each)] if isinstance(each, DataError) else cautions(each) for k, each in found.items()}
     warn(f"With {k} states: {message}" for k, messages in notes.items() for message in messages)
     fits = {k: Fit(each) for k, each in found.items() if isinstance(each, Estimate)}
     rows = [_row(fits[k]) if k in fits else {"states": k, "status": "failed"} for k in found]
@@ -103,35 +106,49 @@ def select(model: HMM, panel: Panel, states: int | Iterable[int], criterion: str
 def compare(fits: Sequence[Fit] | Mapping[Any, Fit]) -> pd.DataFrame:
     """A row of criteria for each of a list or dict of fits, which must score the same observations."""
     named = dict(fits) if isinstance(fits, Mapping) else dict(enumerate(fits))
-    likelihood_ratio.refuse_different_data(_estimates(named.values()))
+    refuse_incomparable(_estimates(named.values()))
     return pd.DataFrame(map(_row, named.values()), pd.Index(list(named), name="model", tupleize_cols=False))
 
 
 def lr_test(
-    restricted: Fit, full: Fit, bootstrap: int | None = None, *, starts: int = 25, **options: Any
+    restricted: Fit, full: Fit, bootstrap: int | None = None, *, labels: str | None = None, **options: Any
 ) -> LikelihoodRatio:
-    """Test a restricted fit against a full one, by χ² or by `bootstrap` replicates refitted with `fit`'s options."""
+    """Test a restricted fit against a full one, by χ² or by `bootstrap` replicates refitted with `fit`'s options.
+
+    labels: which states a constraint names. "full": those that the full fit numbers so; the restricted model is
+        fitted again under its labels. "restricted": whichever fit best. It is needed only where the two differ.
+    By default each model is searched on a replicate as it was on the data.
+    """
     small, large = _estimates([restricted, full])
-    likelihood_ratio.refuse_different_data([small, large])
-    if bootstrap is None:
-        likelihood_ratio.refuse_unless_chi_squared(small, large)
-    statistic, df = likelihood_ratio.statistic(small, large), full.n_params - restricted.n_params
-    notes = [likelihood_ratio.relabelling_note(small, large)]
-    for name, each in (("restricted", small), ("full", large)):
-        if each.status != "converged" or each.options.equality != "exact":
-            notes.append(
-                f"The {name} fit is not an exact, finite maximum (status {each.status}), so the test is approximate."
-            )
-    if bootstrap is None:
+    settings = Options.for_refits([small.options.equality, large.options.equality], **options)
+    count = 0 if bootstrap is None else whole_number("bootstrap", bootstrap, 1)
+    if not count and (idle := sorted(options.keys() & settings.that_matter().keys())):
+        raise ModelError(f"{idle[0]}= is for the refits of bootstrap=, and the χ² test has none.")
+    labels = labels if labels is None else one_of("labels", labels, LABELS)
+    refuse_incomparable([small, large])
+    embedding = likelihood_ratio.nested(small, large)
+    if not count:
+        likelihood_ratio.check_models(small, large, embedding)
+    null = null_of(small, large, labels, settings.threads)
+    if not count:
+        likelihood_ratio.check_estimates(null, large, embedding)
+    statistic, df = likelihood_ratio.statistic(null.estimate, large), full.n_params - restricted.n_params
+    notes = [
+        f"The {name} fit is not an exact, finite maximum (status {each.status}), so the test is approximate."
+        for name, each in (("restricted", null.estimate), ("full", large))
+        if each.status != "converged" or each.options.equality != "exact"
+    ]
+    if count:
+        values = pd.Series(likelihood_ratio.replicated_statistics(null, large, count, settings), name="statistic")
+        p = p_value(statistic, values.dropna().to_numpy()) if values.count() else np.nan
+        notes.append(failure_note(count - values.count(), count))
+    else:
         from scipy.special import chdtrc
 
         values, p = None, chdtrc(df, statistic)
-    else:
-        count, settings = whole_number("bootstrap", bootstrap, 1), Options.of(starts=starts, **options)
-        values = pd.Series(likelihood_ratio.replicated_statistics(small, large, count, settings), name="statistic")
-        p = p_value(statistic, values.dropna().to_numpy()) if values.count() else np.nan
-        notes.append(failure_note(count - values.count(), count))
     warn(notes)
+    if null.estimate is not small:
+        notes.append(f"The restricted model was fitted again, to a log-likelihood of {null.estimate.loglik:.4f}.")
     return LikelihoodRatio(statistic, df, float(p), values, " ".join(filter(None, notes)))
 
 
@@ -143,5 +160,10 @@ def _estimates(fits: Iterable[Any]) -> list[Estimate]:
 
 
 def _row(fit: Fit) -> dict[str, Any]:
-    members = ("loglik", "n_params", "n_params_adjusted", *CRITERIA, "status")
-    return {"states": fit.model.states, "penalty": fit.model.penalty} | {name: getattr(fit, name) for name in members}
+    return {
+        "states": fit.model.states,
+        "penalty": fit.model.penalty,
+        **{name: getattr(fit, name) for name in ("loglik", "n_params", "n_params_adjusted")},
+        **{name: fit._setting.criterion(name) for name in CRITERIA},
+        "status": fit.status,
+    }

@@ -6,6 +6,7 @@ docs/reference.md describes the format.
 
 import dataclasses
 import os
+import re
 from typing import Any
 
 import numpy as np
@@ -23,8 +24,9 @@ from ..model.formulas.design import Design, Learnt
 from ..model.spec import Spec
 from ..model.structure import structure_of
 
-FORMAT, VERSION = "fit", 1
+FORMAT, VERSION = "fit", 2
 _RESULTS = ("loglik", "objective", "status", "message", "iterations")
+_KEPT = ("n_params", "n_params_adjusted", "fingerprint", "roles")
 
 
 def describe(spec: Spec) -> dict[str, Any]:
@@ -50,10 +52,7 @@ def save(estimate: Estimate, path: str | os.PathLike[str]) -> None:
         "model": describe(structure.spec),
         "coding": dataclasses.asdict(structure.coding),
         "params": dict(zip(structure.names, estimate.theta)),
-        **{
-            name: getattr(estimate, name)
-            for name in (*_RESULTS, "initial", "transition", "n_params_adjusted", "fingerprint", "roles")
-        },
+        **{name: getattr(estimate, name) for name in (*_RESULTS, "initial", "transition", *_KEPT)},
         "counts": estimate.counts._asdict(),
         "options": estimate.options.that_matter(),
         "starts": {
@@ -82,6 +81,8 @@ def _estimate(document: dict[str, Any], model_type: type[Spec]) -> Estimate:
     spec = model_type(
         list(map(family, response)) if isinstance(response, list) else family(response), **document["model"]
     )
+    if document["version"] == 1:
+        spec = _from_version_1(document, spec)
     structure = structure_of(spec, _coding(spec, document["coding"]))
     starts, statuses = document["starts"], list(STATUS_NAMES)
     estimate = Estimate(
@@ -105,11 +106,18 @@ def _estimate(document: dict[str, Any], model_type: type[Spec]) -> Estimate:
     vars(estimate).update(
         initial=np.array(document["initial"], float).reshape(k),
         transition=np.array(document["transition"], float).reshape(k, k),
-        n_params_adjusted=document["n_params_adjusted"],
-        fingerprint=document["fingerprint"],
-        roles=document["roles"],
+        **{name: document[name] for name in _KEPT},
     )
     return estimate
+
+
+def _from_version_1(document: dict[str, Any], spec: Spec) -> Spec:
+    """Adds what the document lacks, and returns the model as it is written now: its start's formula had no lag."""
+    removed = "".join(f" - lag(`{spec.responses[number].column}`)" for number in spec.corrected)
+    spec = spec.replace(initial=spec.initial + re.sub(r"`([^\W\d]\w*)`", r"\1", removed))
+    document["coding"] |= {"corrections": (), "format_1": True}
+    document["n_params"] = structure_of(spec, _coding(spec, document["coding"])).feasible.dimension
+    return spec
 
 
 def _coding(spec: Spec, stored: dict[str, Any]) -> Coding:
@@ -128,4 +136,6 @@ def _coding(spec: Spec, stored: dict[str, Any]) -> Coding:
         tuple(stored["times"]),
         tuple(stored["known"]),
         stored["step"],
+        tuple(stored["corrections"]),
+        stored["format_1"],
     )

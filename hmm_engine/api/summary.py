@@ -7,13 +7,13 @@ import pandas as pd
 
 from ..checks import listed
 from ..estimation.estimate import Estimate
-from ..estimation.search import SAME_MAXIMUM
+from ..estimation.search import SAME_MAXIMUM, SPIKE
 from ..inference.covariance import covariance
 from ..inference.wald import wald_table
 from ..model.blocks.base import Block
 from .display import Summary
 
-_REASONS = {"boundary": "On the boundary", "unidentified": "Not identified"}
+_REASONS = {"boundary": "On the boundary", "unidentified": "Not identified", "unused": "No part of the likelihood"}
 
 
 def summarise(estimate: Estimate, kind: str) -> Summary:
@@ -63,7 +63,8 @@ def _heading(estimate: Estimate) -> Iterator[str]:
         estimate.criterion, ("aic", "bic", "bic_units", "aic_adjusted", "bic_adjusted")
     )
     adjusted = f"A-AIC {a_aic:.2f}, A-BIC {a_bic:.2f}"
-    yield f"Criteria:        AIC {aic:.2f}, BIC {bic:.2f} (by units {by_units:.2f}), {adjusted}"
+    also = f" (by units {by_units:.2f})" * (counts.n_units > 1)
+    yield f"Criteria:        AIC {aic:.2f}, BIC {bic:.2f}{also}, {adjusted}"
     hits = int((objectives >= estimate.objective - SAME_MAXIMUM).sum())
     reached = f"{hits} of {len(objectives)} starts reached the best maximum"
     yield f"Search:          {estimate.status} after {estimate.iterations:,} iterations; {reached}"
@@ -79,5 +80,7 @@ def _notes(estimate: Estimate, kind: str, names: list[str]) -> Iterator[str]:
         yield f"Equalities are by Visser's {estimate.options.equality!r} way, so this is not the exact maximum."
     if len(estimate.trials) > 1 and (estimate.trials[:, 0] >= estimate.objective - SAME_MAXIMUM).sum() == 1:
         yield "One start alone reached the best maximum, so there may be a higher one. Try more starts."
+    if spikes := int((estimate.trials[:, 2] == SPIKE).sum()):
+        yield f"{spikes} of the starts ended higher, on a spike of a few observations, and are passed over."
     if estimate.message:
         yield estimate.message

@@ -37,6 +37,7 @@ def write_document(path: str | os.PathLike[str], kind: str, version: int, conten
 
 
 def read_document(path: str | os.PathLike[str], kind: str, version: int) -> dict[str, Any]:
+    """The content of a document of that version or an earlier one, with its "version"."""
     try:
         document = json.loads(Path(path).expanduser().read_bytes())
     except (ValueError, RecursionError) as error:
@@ -44,9 +45,9 @@ def read_document(path: str | os.PathLike[str], kind: str, version: int) -> dict
     if not isinstance(document, dict) or document.pop("format", None) != f"hmm-engine {kind}":
         raise DataError(f"{path} is not a saved {kind}.")
     found, checksum = document.pop("version", None), document.pop("checksum", None)
-    if found != version:
+    if found not in range(1, version + 1):
         advice = " It comes from a newer release: upgrade hmm-engine." * (isinstance(found, int) and found > version)
-        raise DataError(f"{path} has format version {found}, and this release reads version {version}.{advice}")
+        raise DataError(f"{path} has format version {found}, and this release reads up to {version}.{advice}")
     if checksum != _checksum(document):
         raise DataError(f"{path} is damaged or was edited: its content does not match its checksum.")
-    return document
+    return document | {"version": found}

@@ -23,15 +23,20 @@ from .options import Options
 from .problem import Problem
 from .progress import Progress
 from .search import Search, run
+from .softening import softened
+
+_RULED_OUT = np.log(1000)  # how much less probable than under the softened fit a held-out unit must be
 
 
 class FoldResults(NamedTuple):
-    """Each is (models, folds)."""
+    """The first four are (models, folds)."""
 
-    scores: Array  # of the units that are possible; NaN without a training fit
+    scores: Array  # NaN without a training fit
     separated: Array
     unconverged: Array
-    impossible: Array  # weighted units
+    impossible: Array  # the weighted units that the softened fit scored
+    sizes: Array  # (folds) the held-out observations
+    faults: dict[int, str]  # why no model can be fitted to a fold's training units
 
 
 def held_out_weights(panel: Panel, folds: Any, groups: Any, seed: int) -> Array:
@@ -74,22 +79,33 @@ def _per_unit(panel: Panel, given: Any, name: str) -> np.ndarray:
 
 def score_folds(specs: Sequence[Spec], panel: Panel, held_out: Array, options: Options) -> FoldResults:
     """The models differ only in their states and penalty."""
-    results = FoldResults(*np.zeros((4, len(specs), len(held_out))))
-    with Progress(options.progress, results.scores.size * (options.starts or ROUND)) as progress:
+    scores, separated, unconverged, impossible = np.zeros((4, len(specs), len(held_out)))
+    results = FoldResults(scores + np.nan, separated, unconverged, impossible, np.zeros(len(held_out)), {})
+    with Progress(options.progress, scores.size * (options.starts or ROUND)) as progress:
         for folds, structure, sample in _readings(min(specs, key=lambda spec: spec.states), panel, held_out):
             data = DataSets(structure, sample, by_units(sample, panel.weights - held_out[folds]))
+            results.sizes[folds] = held_out[folds][:, sample.units] @ sample.scored
+            results.faults.update({folds.start + number: fault for number, fault in data.faults.items()})
             searches = [Search(Problem(structure_of(spec, structure.coding), data), options) for spec in specs]
             run(searches, progress)
             for cell, search in enumerate(searches):
-                results.separated[cell, folds] = search.statuses == SEPARATED
-                results.unconverged[cell, folds] = ~np.isin(search.statuses, (CONVERGED, SEPARATED))
-                for fold, theta, usable in zip(range(folds.start, folds.stop), search.estimates(), search.usable):
-                    weights, logliks = held_out[fold], np.full(panel.n_units, np.nan)
-                    if usable:
-                        logliks = Applied(search.problem.structure, theta, sample, panel).unit_logliks(weights > 0)
-                    results.scores[cell, fold] = np.sum(weights * logliks, where=~np.isneginf(logliks))
-                    results.impossible[cell, fold] = weights[np.isneginf(logliks)].sum()
+                separated[cell, folds] = search.usable & (search.statuses == SEPARATED)
+                unconverged[cell, folds] = search.usable & ~np.isin(search.statuses, (CONVERGED, SEPARATED))
+                results.scores[cell, folds], impossible[cell, folds] = _held_out_scores(search, panel, held_out[folds])
     return results
+
+
+def _held_out_scores(search: Search, panel: Panel, held_out: Array) -> tuple[Array, Array]:
+    """(folds) the log-likelihoods, and the units that an estimated 0 rules out, which the softened fit scores."""
+    structure, sample = search.problem.structure, search.problem.data.sample
+    scores, counts = np.full(len(held_out), np.nan), np.zeros(len(held_out))
+    estimates = np.stack([search.estimates(), softened(search)], axis=1)
+    for fold in np.flatnonzero(search.usable):
+        weights = held_out[fold]
+        own, soft = (Applied(structure, theta, sample, panel).unit_logliks(weights > 0) for theta in estimates[fold])
+        ruled_out = np.isneginf(own) | (own < soft - _RULED_OUT)
+        scores[fold], counts[fold] = np.sum(weights * np.where(ruled_out, soft, own)), weights @ ruled_out
+    return scores, counts
 
 
 def _readings(spec: Spec, panel: Panel, held_out: Array) -> Iterator[tuple[slice, Structure, Sample]]:

@@ -97,7 +97,10 @@ class DataSets:
         constant = scales <= 1e-14 * np.abs(means)
         scales[constant] = 1.0
         self.means[:, first : first + len(names)], self.scales[:, first : first + len(names)] = means, scales
-        correlations = covariances / scales[:, :, None] / scales[:, None, :]
+        if not (stated := len(names) - block.n_automatic):  # the others may well be constant in a fold or a resample
+            return
+        correlations = (covariances / scales[:, :, None] / scales[:, None, :])[:, :stated, :stated]
+        names, constant = names[:stated], constant[:, :stated]
         faulty = constant.any(axis=1) | (np.linalg.eigvalsh(correlations)[:, 0] < _COLLINEAR)
         for number in np.flatnonzero(faulty).tolist():
             if constant[number].any():
@@ -127,7 +130,8 @@ class DataSets:
             self.means[:, column], self.scales[:, column] = middle, (scale := np.where(scale > 0, scale, 1.0))
             self.jacobian -= counts * np.log(scale)
         centre, scale = self.means[:, column, None], self.scales[:, column, None]
-        return Glance(((means - centre) / scale)[:, 0], (values - centre) / scale, offset)
+        mean, variance = ((means - centre) / scale)[:, 0], (variances[:, 0] / scale**2)[:, 0]
+        return Glance(counts, mean, variance, (values - centre) / scale, offset)
 
     @cached_property
     def packed(self) -> Packed:

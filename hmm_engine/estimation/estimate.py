@@ -10,41 +10,24 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hmm_kernels.structures import COLLAPSED, IMPOSSIBLE, ITERATIONS, LOGLIK, MAX_ITER, OBJECTIVE, SEPARATED, STALLED
+from hmm_kernels.structures import COLLAPSED, IMPOSSIBLE, ITERATIONS, LOGLIK, OBJECTIVE
 
 from ..arrays import Array
 from ..data.panel import Panel
 from ..errors import DataError, ModelError
 from ..model.structure import Structure
-from ..model.values import read_values
+from ..model.values import read_start
 from ..prediction.applied import Applied
 from ..prediction.setting import Setting
-from .criteria import adjusted_count, criteria
+from .counting import adjustment, count_parameters
+from .criteria import criteria
+from .messages import messages_of
 from .options import Options
 from .problem import Problem
 from .progress import Progress
 from .search import STATUS_NAMES, Search, solve
 
 Starts = Sequence[Mapping[str, Array]]
-MESSAGES = {
-    MAX_ITER: "The best start had not converged when it reached max_iter.",
-    SEPARATED: "The maximum lies at infinity (separation), so some coefficients are arbitrarily large. {advice}",
-    STALLED: "The search could not improve on its best point, though the gradient there is not 0.",
-    COLLAPSED: "From every start, a Gaussian state collapsed onto a single value, where the likelihood has no bound. "
-    "Check for outliers and repeated values, use fewer states, or give a constraint such as '{sd} >= 0.1'.",
-    IMPOSSIBLE: "The constraints make the data impossible.",
-}
-
-
-def message_of(structure: Structure, status: int) -> str:
-    advice = (
-        "If they are the states' intercepts, a penalty such as penalty=0.01 keeps them finite. Otherwise look for a "
-        "covariate, a level or a move that predicts perfectly."
-    )
-    if structure.spec.penalty or structure.k == 1 or not any(block.runs for block in structure.responses):
-        advice = "A penalty cannot help here: look for a covariate, a level or a move that predicts perfectly."
-    spreads = [f"{block.title}.sd[*]" for block in structure.responses if block.spreads]
-    return MESSAGES.get(status, "").format(advice=advice, sd=spreads[0] if spreads else "")
 
 
 class Counts(NamedTuple):
@@ -64,7 +47,7 @@ class Estimate(Setting):
     status: str
     message: str
     iterations: int
-    trials: Array  # see `Search.starts_of`
+    trials: Array  # see `Search.starts`
     options: Options
     counts: Counts
     panel: Panel | None
@@ -105,24 +88,30 @@ class Estimate(Setting):
         each = self.structure.initial_of(theta, data.sample.heads[:, data.subsets.members])
         return np.average(each, axis=0, weights=data.subsets.weights)
 
+    @property
+    def applied(self) -> Applied:
+        """On the fitted data."""
+        return Applied(self.structure, self.theta, self.problem.data.sample, self.data)
+
     @cached_property
     def initial(self) -> Array:
         return self.average_initial(self.theta)
 
     @cached_property
     def transition(self) -> Array:
+        """Each row is averaged over the time spent in its state, or over all moves if there is none."""
         if not self.structure.transition.n_columns:
             return super().transition
         sample = self.problem.data.sample
         rows, sequences = sample.moves()
-        weights = self.data.weights[sample.units[sequences]]
-        return np.einsum(
-            "n,nij->ij", weights / weights.sum(), self.structure.transition_of(self.theta, sample.cells[:, rows])
-        )
+        origins = np.nan_to_num(self.applied.probabilities(smoothed=True)[rows - 1]) + 1e-200
+        weights = self.data.weights[sample.units[sequences], None] * origins
+        matrices = np.nan_to_num(self.structure.transition_of(self.theta, sample.cells[:, rows]))
+        return np.einsum("ni,nij->ij", weights / weights.sum(axis=0), matrices)
 
-    @property
+    @cached_property
     def n_params(self) -> int:
-        return self.structure.feasible.dimension
+        return int(count_parameters(self.problem)[0])
 
     @cached_property
     def n_params_adjusted(self) -> int:
@@ -131,7 +120,7 @@ class Estimate(Setting):
         if self.status == "max_iter" or options.tol is not None or options.equality != "exact":
             finished = solve(self.problem, Options(threads=options.threads), theta[None, None])
             theta = finished.estimates()[0] if finished.usable[0] else theta
-        return int(adjusted_count(self.structure, theta[None])[0])
+        return self.n_params + int(adjustment(self.structure, theta[None])[0])
 
     def criterion(self, name: str) -> float:
         adjusted = self.n_params_adjusted if name.endswith("adjusted") else 0
@@ -159,7 +148,7 @@ class Estimate(Setting):
 
 
 def given_starts(structure: Structure, starts: Starts) -> Array | None:
-    return np.array([[read_values(structure, values, constrained=False) for values in starts]]) if starts else None
+    return np.array([[read_start(structure, values) for values in starts]]) if starts else None
 
 
 def estimate(problem: Problem, panel: Panel, options: Options, starts: Starts = ()) -> Estimate:
@@ -172,8 +161,9 @@ def outcome(search: Search, panel: Panel) -> Estimate:
     structure, data, status, best = search.problem.structure, search.problem.data, search.statuses[0], search.best[0]
     if status == IMPOSSIBLE:
         raise impossible(structure, panel)
+    message = messages_of(search)[0]
     if status == COLLAPSED:
-        raise DataError(message_of(structure, status))
+        raise DataError(message)
     sample = data.sample
     counts = Counts(
         int(data.n_obs[0]), int(panel.weights.sum()), panel.n_inserted, len(sample.conditioned), len(sample.left_out)
@@ -184,9 +174,9 @@ def outcome(search: Search, panel: Panel) -> Estimate:
         loglik=float(best[LOGLIK]),
         objective=float(best[OBJECTIVE]),
         status=STATUS_NAMES[status],
-        message=message_of(structure, status),
+        message=message,
         iterations=int(best[ITERATIONS]),
-        trials=search.starts_of(0),
+        trials=search.starts[0],
         options=replace(search.options, progress=None),
         counts=counts,
         panel=panel,

@@ -17,12 +17,15 @@ from ..data.pieces import Pieces
 from ..errors import DataError, ModelError
 from ..model.blocks.base import ROUND
 from ..model.coding import Coding
+from ..model.restarts import start_columns, with_starts
 from ..model.sample import NOTHING_TO_FIT, Sample, encode, read_responses
 from ..model.spec import Spec
 from ..model.structure import Structure, structure_of
-from .criteria import adjusted_count, criteria
+from .counting import adjustment, count_parameters
+from .criteria import criteria
 from .datasets import DataSets, by_runs, slabs
-from .estimate import Counts, Estimate, Starts, given_starts, impossible, message_of
+from .estimate import Counts, Estimate, Starts, given_starts, impossible
+from .messages import messages_of
 from .options import Options
 from .problem import Problem
 from .progress import Progress
@@ -51,16 +54,17 @@ class Solved:
     theta: Array
     best: Array  # see `Search`
     statuses: Indices
+    messages: np.ndarray
     trials: Array
+    n_params: Indices
     counts: Indices  # (data sets, 4) observations, units, conditioned, left out
 
-    def columns(self) -> dict[str, Any]:
-        loglik, n_params, (n_obs, n_units) = self.best[:, LOGLIK], self.structure.feasible.dimension, self.counts.T[:2]
-        adjusted = np.where(self.statuses == MAX_ITER, np.nan, adjusted_count(self.structure, self.theta))
-        messages = np.array([message_of(self.structure, status) for status in range(len(STATUS_NAMES))], object)
+    def columns(self, names: Sequence[str]) -> dict[str, Any]:
+        loglik, n_params, (n_obs, n_units) = self.best[:, LOGLIK], self.n_params, self.counts.T[:2]
+        adjusted = np.where(self.statuses == MAX_ITER, np.nan, n_params + adjustment(self.structure, self.theta))
         return {
             "status": STATUS_NAMES[self.statuses],
-            "message": messages[self.statuses],
+            "message": self.messages,
             "loglik": loglik,
             "objective": self.best[:, OBJECTIVE],
             "iterations": self.best[:, ITERATIONS],
@@ -68,7 +72,7 @@ class Solved:
             "n_units": n_units,
             "n_params": n_params,
             **criteria(loglik, n_params, adjusted, n_obs, n_units),
-            **dict(zip(self.structure.names, self.theta.T)),
+            **dict(zip(names, self.theta.T)),
         }
 
     def estimate(self, number: int, panel: Panel, options: Options) -> Estimate:
@@ -81,7 +85,7 @@ class Solved:
             loglik=float(best[LOGLIK]),
             objective=float(best[OBJECTIVE]),
             status=STATUS_NAMES[status],
-            message=message_of(self.structure, status),
+            message=self.messages[number],
             iterations=int(best[ITERATIONS]),
             trials=trials[~np.isnan(trials[:, 2])],
             options=options,
@@ -115,27 +119,26 @@ class Batch:
             return everyone
         try:
             coding, sample = encode(spec, coding, panel, fitting=True)
-            structure = structure_of(spec, coding)
         except DataError:
             return everyone
         bounds, weights = sample.units.searchsorted(pieces.cuts), panel.weights[sample.units]
-        owner = np.repeat(everyone, np.diff(bounds))
-        used = weights * sample.spans > 0
-        present = np.zeros((len(pieces), len(coding.classes)), bool)
-        present[owner[used], sample.classes[used]] = True
-        regular = present.all(axis=1) & (np.bincount(owner, weights * sample.scored, len(pieces)) > 0)
-        ends = panel.bounds[pieces.cuts]
-        left_out, conditioned = (
-            np.diff(rows.searchsorted(ends))[regular] for rows in (sample.left_out, sample.conditioned)
+        owner, ends = np.repeat(everyone, np.diff(bounds)), panel.bounds[pieces.cuts]
+        scored = np.bincount(owner, weights * sample.scored, len(pieces)) > 0
+        counts = (
+            np.add.reduceat(panel.weights, pieces.cuts[:-1]),
+            *(np.diff(rows.searchsorted(ends)) for rows in (sample.left_out, sample.conditioned)),
         )
-        n_units = np.add.reduceat(panel.weights, pieces.cuts[:-1])[regular]
-        bounds = np.append(bounds[:-1][regular], bounds[-1])
-        group = _Group(
-            structure, sample, weights * regular[owner], bounds, everyone[regular], n_units, left_out, conditioned
-        )
-        for slab in slabs(np.diff(ends)[regular] * len(sample.cells)):
-            self._run([(group, slab)], starts, progress)
-        again = sorted({*everyone[~regular].tolist(), *self.failures})
+        for own, heads, chosen in _by_start(spec, coding, sample, weights, bounds, everyone[scored]):
+            try:
+                structure = structure_of(spec, own)
+            except (DataError, ModelError) as error:
+                self.failures |= dict.fromkeys(chosen.tolist(), error)
+                continue
+            runs = weights * np.isin(owner, chosen), np.append(bounds[chosen], bounds[-1])
+            group = _Group(structure, replace(sample, heads=heads), *runs, chosen, *(each[chosen] for each in counts))
+            for slab in slabs(np.diff(ends)[chosen] * len(sample.cells)):
+                self._run([(group, slab)], starts, progress)
+        again = sorted({*everyone[~scored].tolist(), *self.failures})
         self.failures.clear()  # a level that a piece lacks is a fault only under the whole panel's coding
         return np.array(again, np.int64)
 
@@ -174,20 +177,17 @@ class Batch:
 
     def _keep(self, group: _Group, slab: slice, search: Search) -> None:
         data, positions, good, statuses = search.problem.data, group.positions[slab], search.usable, search.statuses
-        good[list(data.faults)] = False
+        messages = messages_of(search)
         for number in np.flatnonzero(~good).tolist():
-            position, status = int(positions[number]), statuses[number]
-            if number in data.faults:
-                self.failures[position] = DataError(data.faults[number])
-            elif status == IMPOSSIBLE:
+            position = int(positions[number])
+            if statuses[number] == IMPOSSIBLE and number not in data.faults:
                 self.failures[position] = impossible(group.structure, self.panels[position])
             else:
-                self.failures[position] = DataError(message_of(group.structure, status))
+                self.failures[position] = DataError(messages[number])
         if good.any():
-            counts = np.c_[data.n_obs, group.n_units[slab], group.conditioned[slab], group.left_out[slab]].astype(
-                np.int64
-            )
-            parts = (positions, search.estimates(), search.best, statuses, search.trials[..., [0, 2, 3]], counts)
+            counts = np.c_[data.n_obs, group.n_units[slab], group.conditioned[slab], group.left_out[slab]]
+            found = search.estimates(), search.best, statuses, messages, search.starts
+            parts = (positions, *found, count_parameters(search.problem), counts.astype(np.int64))
             self.solved.append(Solved(group.structure, *(part[good] for part in parts)))
 
     def estimate(self, position: int) -> Estimate:
@@ -205,6 +205,8 @@ class Batch:
         parts = [
             f"{count:,} {'reached max_iter' if name == 'max_iter' else name}" for name, count in zip(names, counts)
         ]
+        if noted := sum(int((solved.messages[solved.statuses == CONVERGED] != "").sum()) for solved in self.solved):
+            parts.append(f"{noted:,} converged with a message to heed")
         if lacking := sum(int((solved.counts[:, 3] > 0).sum()) for solved in self.solved):
             parts.append(f"{lacking:,} lost responses for want of a covariate")
         return (
@@ -218,6 +220,24 @@ def _with_shared_levels(spec: Spec, panel: Panel) -> Coding:
         return read_responses(spec, Coding.blank(spec), panel)[0]
     except DataError:
         return Coding.blank(spec)
+
+
+def _by_start(
+    spec: Spec, coding: Coding, sample: Sample, weights: Array, bounds: Indices, pieces: Indices
+) -> Iterator[tuple[Coding, Array, Indices]]:
+    """The pieces in groups, by the ways to start that each would have alone, with each group's coding and heads."""
+    if not spec.self_lagged:
+        yield coding, sample.heads, pieces
+        return
+    stated = sample.heads[: 0 if coding.initial is None else 1 + len(coding.initial.names)]
+    blank, weights = replace(coding, classes=(), corrections=None), weights * (sample.spans > 0)
+    groups: dict[Coding, list[int]] = {}
+    for piece in pieces.tolist():
+        own = slice(bounds[piece], bounds[piece + 1])
+        found = with_starts(spec, blank, sample.before[:, own], stated[:, own], weights[own])
+        groups.setdefault(found, []).append(piece)
+    for found, members in groups.items():
+        yield found, start_columns(spec, found, sample.before, stated), np.array(members)
 
 
 def _joined(

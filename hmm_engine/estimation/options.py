@@ -1,5 +1,6 @@
 """The options of a fit, checked once."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -43,6 +44,14 @@ class Options:
         for name in given.keys() - set(known):
             raise ModelError(f"There is no option {name!r} here.{suggestion(name, known)}")
         return cls(**given)
+
+    @classmethod
+    def for_refits(cls, equalities: Collection[str], **given: Any) -> "Options":
+        """Refits treat ties as the fits did, whose ways are the `equalities`."""
+        options = cls.of(**given)
+        if "equality" in given and options.equality not in equalities:
+            raise ModelError(f"Refits keep the fit's own way with ties. Give equality={options.equality!r} to fit.")
+        return options
 
     @property
     def n_threads(self) -> int:

@@ -19,22 +19,28 @@ from ..errors import DataError
 from ..model.blocks.base import ROUND, Glance
 from ..model.coding import Coding
 from ..model.feasible import Feasible
-from ..model.labels import crossing, matching
 from ..model.sample import encode
 from ..model.spec import Spec
 from ..model.structure import Structure, structure_of
 from .datasets import DataSets, by_units
-from .rules import depends_on_data, finenesses, make_rules, shared_rules
+from .rules import depends_on_data, make_rules, shared_rules
 from .scaling import Scaling
+from .spreads import Limits, limits_of
 
 ALL = slice(None)
+_FARTHEST = 30  # a standardised coefficient in a start
 
 
 class Problem:
-    """`feasible` may be narrower than the structure's own, as in a profile."""
+    """`feasible` may be narrower than the structure's own, as in a profile.
 
-    def __init__(self, structure: Structure, data: DataSets, feasible: Feasible | None = None) -> None:
-        self.structure, self.data, self.feasible = structure, data, feasible or structure.feasible
+    `ridge` times the sum of squares of the standardised coefficients that may run off is taken from the objective.
+    """
+
+    def __init__(
+        self, structure: Structure, data: DataSets, feasible: Feasible | None = None, ridge: float = 0.0
+    ) -> None:
+        self.structure, self.data, self.feasible, self.ridge = structure, data, feasible or structure.feasible, ridge
 
     @classmethod
     def of(cls, spec: Spec, panel: Panel, coding: Coding | None = None) -> Problem:
@@ -53,24 +59,36 @@ class Problem:
     def scaling(self, chosen: Indices | slice = ALL) -> Scaling:
         return Scaling(self.structure, self.data.means[chosen], self.data.scales[chosen])
 
-    def matching(self, theta: Array, target: Array) -> Indices:
-        """The order that aligns the states of θ with the target's, for a problem with one data set."""
-        return matching(self.structure, *self.scaling().to_search(np.array([[theta, target]]))[0])
+    def to_search(self, theta: Array) -> Array:
+        """θ (..., size) on the scale of the search, for a problem with one data set."""
+        return self.scaling().to_search(theta.reshape(1, -1, theta.shape[-1])).reshape(theta.shape)
 
-    def crossing(self, theta: Array, target: Array) -> Indices | None:
-        """The same across states that constraints tell apart, or None if θ has not swapped any."""
-        return crossing(self.structure, *self.scaling().to_search(np.array([[theta, target]]))[0])
+    def as_start(self, theta: Array) -> Array:
+        """θ (size) or (data sets, any, size) as starts in the user's units, with what has run off drawn in.
+
+        From afar, a search would only crawl back.
+        """
+        points = self.scaling().to_search(np.array(theta, ndmin=3))
+        for block in self.structure.blocks:
+            if block.runs and not block.has_unit:
+                own = points[..., block.span]
+                own /= np.maximum(np.abs(own).max(axis=-1, keepdims=True) / _FARTHEST, 1)
+        return self.scaling().to_user(points)
 
     @cached_property
     def rules(self) -> list[kernel.Rules]:
         """One for all data sets, or one each."""
-        fine = finenesses(self.structure, self.data.glances, self.data.count)
-        if not depends_on_data(self.structure, self.feasible) and (fine == 1).all():
-            return [shared_rules(self.structure, self.feasible)]
-        return [
-            make_rules(self.structure, self.feasible, self.scaling(slice(g, g + 1)), fine[g])
-            for g in range(self.data.count)
-        ]
+        if not depends_on_data(self.structure, self.feasible):
+            return [shared_rules(self.structure, self.feasible, self.ridge)]
+        return [self._rules_of(number) for number in range(self.data.count)]
+
+    def _rules_of(self, number: int) -> kernel.Rules:
+        variances = {name: glance.variance[number] for name, glance in self.data.glances.items()}
+        return make_rules(self.structure, self.feasible, self.scaling(slice(number, number + 1)), variances, self.ridge)
+
+    @cached_property
+    def limits(self) -> Limits:
+        return limits_of(self.structure, self.feasible, self.data.glances, self.data.count)
 
     @cached_property
     def sizes(self) -> Sizes:
@@ -82,8 +100,9 @@ class Problem:
         if len(self.rules) > 1:
             rules = Records(kernel.Rules, np.array([each.address for each in self.rules]), self.rules)[chosen]
         outputs, results = np.zeros((*starts.shape[:2], width or self.structure.size)), np.zeros((*starts.shape[:2], 4))
-        model, penalty, data = self.structure.kernel_model, self.structure.spec.penalty, self.data.packed.data[chosen]
-        return Jobs(model, data, rules, penalty, np.ascontiguousarray(starts), outputs, results, self.sizes)
+        model, data = self.structure.kernel_model, self.data.packed.data[chosen]
+        floors, bounds = (each[chosen] for each in self.limits)
+        return Jobs(model, data, rules, floors, bounds, np.ascontiguousarray(starts), outputs, results, self.sizes)
 
     def starts(self, seed: int, first: int, stop: int, chosen: Indices) -> Array:
         """Starts number first to stop - 1, on the scale of the search. Start 0 is the deterministic one."""
@@ -104,6 +123,17 @@ class Problem:
         jobs = self.jobs(points, width=self.structure.size + curved * self.structure.kernel_model.curvature_size)
         run_batch([jobs], kernel.Options(kernel.EVALUATE, 0, 0.0), threads)
         return jobs.results[..., kernel.OBJECTIVE] + self.data.jacobian[:, None], jobs.outputs
+
+    def information(self, points: Array) -> Array:
+        """What the data say of each parameter at a point (data sets, size) of the search, were the states known.
+
+        That is a probability's expected count, or a coefficient's complete-data information.
+        """
+        size, output = self.structure.size, self.evaluate(points[:, None], curved=True)[1][:, 0]
+        found = (points * output[:, :size]).clip(0)
+        for start, width, at in self.rules[0].blocks:
+            found[:, start : start + width] = output[:, size + at :][:, : width * width : width + 1]
+        return found
 
     def evaluator(self) -> Callable[[Array], tuple[Array, Array]]:
         """Objectives at points (any, size) in the user's units, with their gradients on the scale of the search."""

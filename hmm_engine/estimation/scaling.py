@@ -52,7 +52,10 @@ class Scaling:
         return self.steps_to_user(theta) + self.shift
 
     def to_search(self, theta: Array) -> Array:
-        result = theta - self.shift
+        return self.steps_to_search(theta - self.shift)
+
+    def steps_to_search(self, steps: Array) -> Array:
+        result = steps + np.zeros_like(self.shift)
         for intercept, places in self._slopes:
             result[..., intercept] += (result[..., places] * self._means[..., places]).sum(axis=-1)
         return result / self._factors

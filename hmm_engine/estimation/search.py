@@ -15,25 +15,37 @@ from ..model.labels import in_stable_order
 from .options import Options
 from .problem import Problem
 from .progress import Progress
+from .spreads import heaps, measurements, spikes
 from .visser import run_visser
 
 SAME_MAXIMUM = 1e-3  # objectives this close count as one maximum
-STATUS_NAMES = np.array(["converged", "max_iter", "separated", "failed", "failed", "failed"], object)
+STATUS_NAMES = np.array(["converged", "max_iter", "separated", "failed", "failed", "failed", "spike"], object)
+SPIKE = len(STATUS_NAMES) - 1  # a start that ended above the winner, and was passed over
 MOST_STARTS = 8 * ROUND
 _ENOUGH_HITS, _RARE = 4, 0.1
+_NEARLY_ALL = 0.8  # the share of starts whose collapse onto a heap of equal values discredits the rest
 
 
 class Search:
-    """The search on each of a problem's data sets. `given` (data sets or 1, any, size) are the user's starts."""
+    """The search on each of a problem's data sets.
 
-    def __init__(self, problem: Problem, options: Options, given: Array | None = None) -> None:
+    `given` (data sets or 1, any, size) are starts in the user's units. Unless the options count the starts, they are
+    the only ones, or join the default search if it is `thorough`.
+    """
+
+    def __init__(self, problem: Problem, options: Options, given: Array | None = None, thorough: bool = False) -> None:
         self.problem, self.options, self._given = problem, options, given
+        count, size = problem.data.count, problem.structure.size
         self._n_given = 0 if given is None else given.shape[1]
-        self._active = np.arange(problem.data.count)
-        self._target = max(options.starts or self._n_given or ROUND, self._n_given)
-        self.trials = np.zeros((problem.data.count, 0, 4))  # every start's result; NaN beyond a data set's last
-        self._ends = np.zeros((problem.data.count, problem.structure.size))  # where each winner ended
-        self.winners = np.zeros(problem.data.count, np.int64)
+        self._growing = options.starts is None and (thorough or given is None)
+        self._active = np.arange(count)
+        self._target = max(ROUND if self._growing else options.starts or 0, self._n_given)
+        self._measurements = list(measurements(problem.structure))
+        self.trials = np.zeros((count, 0, 4))  # every start's result; NaN beyond a data set's last
+        self.charges = np.zeros((count, 0))  # what each start is charged for its spikes
+        self.collapses = np.zeros((count, len(self._measurements)))  # the starts in which each measurement did
+        self.ends = np.zeros((count, size * (1 + bool(self._measurements))))  # each winner's θ, and then its support
+        self.winners = np.zeros(count, np.int64)
 
     def next_jobs(self) -> Jobs | None:
         done = self.trials.shape[1]
@@ -43,7 +55,7 @@ class Search:
         starts = self.problem.starts(self.options.seed, first, self._target - self._n_given, self._active)
         if self._given is not None and not done:
             starts = np.concatenate([self.problem.scaling().to_search(self._given), starts], axis=1)
-        return self.problem.jobs(starts, self._active)
+        return self.problem.jobs(starts, self._active, self.ends.shape[1])
 
     def take(self, jobs: Jobs) -> None:
         active, done = self._active, self.trials.shape[1]
@@ -51,12 +63,23 @@ class Search:
         results[active] = jobs.results
         results[..., [OBJECTIVE, LOGLIK]] += self.problem.data.jacobian[:, None, None]
         results[results[..., STATUS] == COLLAPSED, : LOGLIK + 1] = np.nan  # unbounded, and no maximum
-        self.trials = np.concatenate([self.trials, results], axis=1)
-        winners = _winners(self.trials[active], self.winners[active], done)
+        charges = np.zeros(results.shape[:2])
+        for number, (_, places) in enumerate(self._measurements):
+            charges[active] += self.spikes(number, jobs.outputs).sum(axis=-1)
+            below = (jobs.outputs[..., places] < jobs.floors[:, None, places]).any(axis=-1)
+            self.collapses[active, number] += (below & (jobs.results[..., STATUS] == COLLAPSED)).sum(axis=1)
+        self.trials, self.charges = np.concatenate([self.trials, results], axis=1), np.c_[self.charges, charges]
+        merits = self.trials[active, :, OBJECTIVE] - self.charges[active]
+        winners = _winners(merits, self.trials[active, :, STATUS], self.winners[active], done)
         new = np.flatnonzero(winners >= done)
-        self._ends[active[new]], self.winners[active] = jobs.outputs[new, winners[new] - done], winners
-        if self.options.starts is None and self._given is None and self._target < MOST_STARTS:
-            self._active, self._target = active[_unsettled(self.trials[active])], 2 * self._target
+        self.ends[active[new]], self.winners[active] = jobs.outputs[new, winners[new] - done], winners
+        if self._growing and self._target < MOST_STARTS:
+            self._active, self._target = active[_unsettled(merits)], 2 * self._target
+
+    def spikes(self, number: int, ends: Array) -> Array:
+        """(..., k) the charges on the states of one measurement."""
+        (block, places), structure = self._measurements[number], self.problem.structure
+        return spikes(block, ends[..., places], ends[..., structure.size + places], structure.feasible.fixed[places])
 
     @property
     def best(self) -> Array:
@@ -64,28 +87,47 @@ class Search:
         return self.trials[np.arange(len(self.trials)), self.winners]
 
     @property
+    def merits(self) -> Array:
+        """(data sets) the winners' objectives, less their charges."""
+        return self.best[:, OBJECTIVE] - self.charges[np.arange(len(self.trials)), self.winners]
+
+    @property
+    def n_starts(self) -> Indices:
+        return np.isfinite(self.trials[..., STATUS]).sum(axis=1)
+
+    @property
     def statuses(self) -> Indices:
-        return self.best[:, STATUS].astype(np.int64)
+        statuses = self.best[:, STATUS].astype(np.int64)
+        for (block, _), count in zip(self._measurements, self.collapses.T):
+            if self._given is None and (doubtful := count >= _NEARLY_ALL * self.n_starts).any():
+                statuses[doubtful & heaps(self.problem.data.glances[block.title])[1]] = COLLAPSED
+        return statuses
 
     @property
     def usable(self) -> Mask:
-        """Whether a data set has estimates at all."""
-        return (self.statuses != COLLAPSED) & (self.statuses != IMPOSSIBLE)
+        """Whether a data set has estimates that `fit` would return."""
+        statuses = self.statuses
+        usable = (statuses != COLLAPSED) & (statuses != IMPOSSIBLE)
+        usable[list(self.problem.data.faults)] = False
+        return usable
 
     def estimates(self) -> Array:
         """(data sets, size) in the user's units. States take the stable order, unless a given start won."""
-        structure, feasible = self.problem.structure, self.problem.feasible
-        theta = self.problem.scaling().to_user(self._ends[:, None])[:, 0]
-        if (drawn := self.usable & (self.winners >= self._n_given)).any():
+        structure, feasible, usable = self.problem.structure, self.problem.feasible, self.usable
+        theta = self.problem.scaling().to_user(self.ends[:, None, : structure.size])[:, 0]
+        if (drawn := usable & (self.winners >= self._n_given)).any():
             theta[drawn] = in_stable_order(structure, theta[drawn])
         theta[:, feasible.fixed] = feasible.centre[feasible.fixed]
-        theta[~self.usable] = np.nan
+        theta[~usable] = np.nan
         return theta
 
-    def starts_of(self, number: int) -> Array:
-        """(starts, 3) the objective, the iterations and the status of each start of one data set."""
-        trials = self.trials[number]
-        return trials[~np.isnan(trials[:, STATUS])][:, [OBJECTIVE, ITERATIONS, STATUS]]
+    @property
+    def starts(self) -> Array:
+        """(data sets, starts, 3) each start's objective, iterations and status; NaN beyond a data set's last."""
+        objectives, iterations, statuses = (self.trials[..., column] for column in (OBJECTIVE, ITERATIONS, STATUS))
+        passed_over = (self.charges > 0) & (objectives > self.best[:, OBJECTIVE, None] + SAME_MAXIMUM)
+        columns = np.where(passed_over, np.nan, objectives), iterations, np.where(passed_over, SPIKE, statuses)
+        return np.stack(columns, axis=-1)
 
 
 def run(searches: Sequence[Search], progress: Progress | None = None) -> None:
@@ -107,24 +149,29 @@ def run(searches: Sequence[Search], progress: Progress | None = None) -> None:
             search.take(jobs)
 
 
-def solve(problem: Problem, options: Options, given: Array | None = None, progress: Progress | None = None) -> Search:
-    run([search := Search(problem, options, given)], progress)
+def solve(
+    problem: Problem,
+    options: Options,
+    given: Array | None = None,
+    progress: Progress | None = None,
+    thorough: bool = False,
+) -> Search:
+    run([search := Search(problem, options, given, thorough)], progress)
     return search
 
 
-def _winners(trials: Array, so_far: Indices, done: int) -> Indices:
-    """The highest objective wins. Among those that tie to rounding, a known status does, and then the first."""
-    objectives, statuses = np.nan_to_num(trials[..., OBJECTIVE], nan=-1e308), trials[..., STATUS]
-    numbers = np.arange(trials.shape[1])
+def _winners(merits: Array, statuses: Array, so_far: Indices, done: int) -> Indices:
+    """The highest merit wins. Among those that tie to rounding, a known status does, and then the first."""
+    objectives, numbers = np.nan_to_num(merits, nan=-1e308), np.arange(merits.shape[1])
     objectives[(numbers < done) & (numbers != so_far[:, None])] = -np.inf
     top = objectives.max(axis=1, keepdims=True)
     tied = objectives >= top - 1e-7 - 1e-13 * np.abs(top.clip(-1e300))
     return (tied * (1 + (statuses == CONVERGED) + 2 * (statuses == SEPARATED))).argmax(axis=1)
 
 
-def _unsettled(trials: Array) -> Mask:
+def _unsettled(merits: Array) -> Mask:
     """Whether the best maximum is still rare, or maxima seen once (Good's estimate of the unseen) are still common."""
-    objectives = -np.sort(-trials[..., OBJECTIVE], axis=1)
+    objectives = -np.sort(-merits, axis=1)
     with np.errstate(invalid="ignore"):
         hits = (objectives >= objectives[:, :1] - SAME_MAXIMUM).sum(axis=1)
         apart = ~(np.diff(objectives, axis=1, prepend=np.inf, append=-np.inf) > -SAME_MAXIMUM)

@@ -1,18 +1,18 @@
 """Choosing a cell of a grid of states and penalties."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ..arrays import Mask
-from ..checks import one_of
+from ..arrays import Array
+from ..checks import listed, one_of
 from ..data.panel import Panel
 from ..errors import DataError, ModelError
 from ..model.spec import Spec
-from .criteria import CRITERIA
-from .cross_validation import FoldResults, held_out_weights, score_folds
+from .criteria import CRITERIA, check_criterion
+from .cross_validation import held_out_weights, score_folds
 from .estimate import Estimate, estimate, outcome
 from .options import Options
 from .problem import Problem
@@ -53,6 +53,7 @@ def by_criterion(
     """The best fit, and for each number of states its fit or the reason that it has none."""
     one_of("criterion", criterion, CRITERIA)
     first = Problem.of(specs[0], panel)
+    check_criterion(criterion, panel.weights.sum())
     searches = [Search(first.under(spec), options) for spec in specs]
     with Progress(options.progress) as progress:
         run(searches, progress)
@@ -74,46 +75,48 @@ def by_cross_validation(
     if not isinstance(panel, Panel):
         raise DataError(f"The data must be a Panel, not a {type(panel).__name__}.")
     results = score_folds(specs, panel, held_out_weights(panel, folds, groups, options.seed), options)
-    scores = np.where(results.impossible > 0, -np.inf, results.scores)
+    used = ~np.isin(np.arange(len(results.sizes)), list(results.faults))
+    if used.sum() < 2:
+        raise DataError(f"Too few folds leave training units that can be fitted. {next(iter(results.faults.values()))}")
+    scores = results.scores[:, used]
     table = pd.DataFrame({"states": [spec.states for spec in specs], "penalty": [spec.penalty for spec in specs]})
-    by_fold = pd.DataFrame(scores, pd.MultiIndex.from_frame(table)).rename_axis(columns="fold")
-    table["score"], table["se"] = scores.mean(axis=1), np.where(np.isfinite(scores).all(axis=1), _se(results), np.nan)
+    by_fold = pd.DataFrame(results.scores, pd.MultiIndex.from_frame(table)).rename_axis(columns="fold")
+    table["score"], table["se"] = scores.mean(axis=1), _se(scores, results.sizes[used])
     for name in ("separated", "impossible", "unconverged"):
         table[name] = getattr(results, name).sum(axis=1).astype(int)
-    eligible, note = _eligible(results)
-    chosen = _choose(specs, results, eligible, rule)
-    unhindered = _choose(specs, results, np.isfinite(results.scores.sum(axis=1)), rule)
-    if not eligible[unhindered]:
-        cell = specs[unhindered]
-        note += (
-            f"states={cell.states}, penalty={cell.penalty:g} would be chosen on its scores, but is passed over for its "
-            f"{table.separated[unhindered]} separated folds and {table.impossible[unhindered]} impossible units. "
-        )
-    if table.unconverged[chosen]:
-        note += f"{table.unconverged[chosen]} training fits of the chosen cell did not converge."
-    return Validated(table, by_fold, estimate(Problem.of(specs[chosen], panel), panel, options), note.strip())
+    table["failed"] = np.isnan(results.scores).sum(axis=1)
+    chosen = _choose(table, rule)
+    best = estimate(Problem.of(specs[chosen], panel), panel, options)
+    return Validated(table, by_fold, best, " ".join(_notes(table, chosen, results.faults)))
 
 
-def _se(results: FoldResults) -> np.ndarray:
-    return results.scores.std(axis=1, ddof=1) / np.sqrt(results.scores.shape[1])
+def _se(scores: Array, sizes: Array) -> Array:
+    """From how far each fold's score lies from what its number of observations would lead one to expect."""
+    with np.errstate(invalid="ignore"):
+        residuals = scores - scores.sum(axis=1, keepdims=True) * sizes / sizes.sum()
+        return residuals.std(axis=1, ddof=1) / np.sqrt(len(sizes))
 
 
-def _eligible(results: FoldResults) -> tuple[Mask, str]:
-    scored, impossible = np.isfinite(results.scores).all(axis=1), results.impossible.sum(axis=1)
-    if not scored.any():
+def _choose(table: pd.DataFrame, rule: str) -> int:
+    """Ties up to rounding go to the first cell."""
+    scored = table[np.isfinite(table["score"])]
+    if scored.empty:
         raise DataError("No cell of the grid could be fitted in every fold. Fit one model to all the data to see why.")
-    clean = scored & (impossible == 0) & ~results.separated.any(axis=1)
-    if clean.any():
-        return clean, ""
-    note = "Every cell has a separated fold or an impossible held-out unit, so the choice is doubtful. "
-    return scored & (impossible == impossible[scored].min()), note
-
-
-def _choose(specs: Sequence[Spec], results: FoldResults, eligible: Mask, rule: str) -> int:
-    """By the scores of the possible units. Ties up to rounding go to the first cell."""
-    scores = np.where(eligible, results.scores.mean(axis=1), -np.inf)
-    best = int((scores >= scores.max() - 1e-7).argmax())
+    best = (scored["score"] >= scored["score"].max() - 1e-7).idxmax()
     if rule == "best":
         return best
-    close = np.flatnonzero(scores >= scores[best] - _se(results)[best]).tolist()
-    return int(min(close, key=lambda cell: (specs[cell].states, -specs[cell].penalty)))
+    close = scored[scored["score"] >= scored["score"][best] - scored["se"][best]]
+    return close.sort_values(["states", "penalty"], ascending=[True, False]).index[0]
+
+
+def _notes(table: pd.DataFrame, chosen: int, faults: dict[int, str]) -> Iterator[str]:
+    if faults:
+        yield (
+            f"Every score leaves out fold {listed(sorted(faults))}, whose training units cannot be fitted. "
+            f"{faults[min(faults)]}"
+        )
+    if len(unscored := table[~np.isfinite(table["score"])]):
+        cells = (f"(states={cell.states}, penalty={cell.penalty:g})" for cell in unscored.itertuples())
+        yield f"A training fit failed for {listed(cells)}, which could therefore not be chosen."
+    if table["unconverged"][chosen]:
+        yield f"{table['unconverged'][chosen]} training fits of the chosen cell did not converge."

@@ -9,18 +9,19 @@ from ..arrays import Array, Mask
 from ..data.panel import Panel
 from ..data.pieces import Pieces, copies
 from ..errors import ModelError
+from ..estimation.counting import AT_ZERO
 from ..estimation.datasets import DataSets, by_runs, by_units, slabs
 from ..estimation.estimate import Estimate
+from ..estimation.labelling import Labels
 from ..estimation.options import Options
 from ..estimation.problem import Problem
 from ..estimation.progress import Progress
 from ..estimation.search import STATUS_NAMES, Search, solve
-from ..model.labels import relabel
+from ..model.feasible import Feasible
 from ..model.sample import encode
 from ..prediction.simulation import simulate
-from .reported import reported
-
-_FARTHEST = 30  # a standardised coefficient in a start
+from .covariance import MAX_SIZE, covariance
+from .reported import reported, reported_names
 
 
 def slab_sizes(estimate: Estimate, replicates: int) -> list[int]:
@@ -37,29 +38,19 @@ def drawn(estimate: Estimate, like: Panel, count: int, rng: np.random.Generator)
     return Pieces(panel, np.arange(count + 1) * (panel.n_units // count))
 
 
-def refit(estimate: Estimate, pieces: Pieces, options: Options, progress: Progress) -> Search:
+def refit(
+    estimate: Estimate, pieces: Pieces, options: Options, progress: Progress, feasible: Feasible | None = None
+) -> Search:
     """The estimate's model on each piece, starting from the estimate as well as afresh."""
     structure = estimate.structure
     sample = encode(structure.spec, structure.coding, pieces.panel, fitting=True)[1]
     subsets = by_runs(sample, np.ones(len(sample.units)), sample.units.searchsorted(pieces.cuts))
-    return _search(estimate, DataSets(structure, sample, subsets), options, progress)
+    return _search(estimate, Problem(structure, DataSets(structure, sample, subsets), feasible), options, progress)
 
 
-def _search(estimate: Estimate, data: DataSets, options: Options, progress: Progress) -> Search:
+def _search(estimate: Estimate, problem: Problem, options: Options, progress: Progress) -> Search:
     options = replace(options, equality=estimate.options.equality)
-    return solve(Problem(estimate.structure, data), options, _start(estimate), progress)
-
-
-def _start(estimate: Estimate) -> Array:
-    """The estimate, with coefficients that have run off drawn in. On other data a search would only crawl back."""
-    if estimate.status != "separated":
-        return estimate.theta[None, None]
-    scaling = estimate.problem.scaling()
-    point = scaling.to_search(estimate.theta[None, None])
-    for block in estimate.structure.blocks:
-        if block.runs and not block.has_unit:
-            point[..., block.span] /= max(np.abs(point[..., block.span]).max() / _FARTHEST, 1)
-    return scaling.to_user(point)
+    return solve(problem, options, estimate.problem.as_start(estimate.theta), progress, thorough=True)
 
 
 def statuses_of(search: Search) -> np.ndarray:
@@ -73,12 +64,12 @@ def succeeded(search: Search) -> np.ndarray:
     return np.isin(statuses_of(search), ("converged", "separated"))
 
 
-def _resampled(estimate: Estimate, count: int, rng: np.random.Generator) -> DataSets:
+def _resampled(estimate: Estimate, count: int, rng: np.random.Generator) -> Problem:
     weights, sample = estimate.data.weights, estimate.problem.data.sample
     if weights.sum() < 2:
         raise ModelError("Resampling units needs more than one. For a single sequence use kind='parametric'.")
     picks = rng.multinomial(int(weights.sum()), weights / weights.sum(), count).astype(float)
-    return DataSets(estimate.structure, sample, by_units(sample, picks))
+    return Problem(estimate.structure, DataSets(estimate.structure, sample, by_units(sample, picks)))
 
 
 def searches(estimate: Estimate, replicates: int, kind: str, options: Options) -> Iterator[Search]:
@@ -94,23 +85,33 @@ def searches(estimate: Estimate, replicates: int, kind: str, options: Options) -
 def bootstrap(estimate: Estimate, replicates: int, kind: str, options: Options) -> tuple[Array, list[str]]:
     """The reported quantities of each replicate, aligned to the estimate and NaN if it failed, and the statuses."""
     rows, statuses, blank = [], [], np.nan * reported(estimate, estimate.theta)
+    labels = Labels(estimate.problem, estimate.theta)
     for search in searches(estimate, replicates, kind, options):
-        thetas, good, own = _aligned(estimate, search)
-        swapped = [n for n in np.flatnonzero(good) if estimate.problem.crossing(thetas[n], estimate.theta) is not None]
-        if swapped:  # renaming their states would break the constraints, so they take the maximum nearest the estimate
-            again = solve(search.problem, replace(search.options, starts=1), _start(estimate))
-            thetas[swapped], good[swapped], own[swapped] = (each[swapped] for each in _aligned(estimate, again))
+        thetas, good, own = _aligned(labels, search)
+        if swapped := [n for n in np.flatnonzero(good) if labels.has_crossed(thetas[n])]:
+            again = _aligned(labels, labels.refit(search.problem, options))  # renaming would break the constraints
+            thetas[swapped], good[swapped], own[swapped] = (each[swapped] for each in again)
         rows += [reported(estimate, theta) if usable else blank for theta, usable in zip(thetas, good)]
         statuses += own.tolist()
     return np.array(rows), statuses
 
 
-def _aligned(estimate: Estimate, search: Search) -> tuple[Array, Mask, np.ndarray]:
+def _aligned(labels: Labels, search: Search) -> tuple[Array, Mask, np.ndarray]:
     """The replicates' estimates with their states matched to the estimate's, which succeeded, and their statuses."""
     thetas, good = search.estimates(), succeeded(search)
     for n in np.flatnonzero(good):
-        thetas[n] = relabel(estimate.structure, thetas[n], estimate.problem.matching(thetas[n], estimate.theta))
+        thetas[n] = labels.matched(thetas[n])
     return thetas, good, statuses_of(search)
+
+
+def irregular(estimate: Estimate) -> list[str]:
+    """What the bootstrap cannot judge. Draws from an estimated 0 never leave it, nor refits an arbitrary value."""
+    structure = estimate.structure
+    if structure.size > MAX_SIZE:
+        at_edge = (estimate.theta <= AT_ZERO) | (estimate.theta >= 1 - AT_ZERO)
+        return np.array(structure.names)[at_edge & structure.domain.probability & ~structure.feasible.fixed].tolist()
+    reasons = zip(reported_names(structure), covariance(estimate).reasons)
+    return [name for name, reason in reasons if reason not in ("", "fixed")]
 
 
 def p_value(observed: Array | float, replicated: Array) -> Array:

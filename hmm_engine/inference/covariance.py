@@ -11,12 +11,14 @@ from typing import NamedTuple
 import numpy as np
 
 from hmm_kernels.decoding import by_sequence
+from hmm_kernels.optimise.spreads import UNMEASURED
 
 from ..arrays import Array, Mask
 from ..checks import one_of
 from ..errors import ModelError
-from ..estimation.criteria import AT_ZERO
+from ..estimation.counting import AT_ZERO, unused
 from ..estimation.estimate import Estimate
+from ..estimation.spreads import measurements
 from ..model.feasible import null_space
 from ..prediction.applied import one_pass
 from .reported import reported
@@ -24,6 +26,7 @@ from .reported import reported
 KINDS = ("observed", "sandwich", "complete")
 MAX_SIZE = 5_000
 _STEP = 2e-4  # in complete-data standard errors
+_RUN_OFF = 8  # a standardised coefficient of the automatic start
 _UNIDENTIFIED = 1e-5  # the share of a quantity's variation that may lie along flat directions
 
 
@@ -32,7 +35,7 @@ class Covariance(NamedTuple):
 
     values: Array
     matrix: Array
-    reasons: list[str]  # "", "fixed", "boundary" or "unidentified"
+    reasons: list[str]  # "", "fixed", "unused", "boundary" or "unidentified"
 
     @property
     def se(self) -> Array:
@@ -47,11 +50,18 @@ def covariance(estimate: Estimate, kind: str = "observed") -> Covariance:
     return estimate.covariances[kind]
 
 
-def active_inequalities(estimate: Estimate) -> Mask:
-    feasible = estimate.structure.feasible
-    size = np.abs(feasible.inequalities) @ np.abs(estimate.theta) + np.abs(feasible.limits)
-    unit = np.abs(estimate.problem.scaling().rows_to_search(feasible.inequalities[None])[0]).max(axis=1, initial=0)
-    return feasible.limits - feasible.inequalities @ estimate.theta <= 1e-9 * size + AT_ZERO * unit
+def unidentified(estimate: Estimate) -> list[str]:
+    """Such as the chain, once two states respond alike. A coefficient at infinity is flat for another reason."""
+    if estimate.status == "separated" or estimate.structure.size > MAX_SIZE:
+        return []
+    reasons = zip(estimate.structure.names, covariance(estimate).reasons)
+    return [name for name, reason in reasons if reason == "unidentified"]
+
+
+def is_active(estimate: Estimate, inequalities: Array, limits: Array) -> Mask:
+    size = np.abs(inequalities) @ np.abs(estimate.theta) + np.abs(limits)
+    unit = np.abs(estimate.problem.scaling().rows_to_search(inequalities[None])[0]).max(axis=1, initial=0)
+    return limits - inequalities @ estimate.theta <= 1e-9 * size + AT_ZERO * unit
 
 
 class _Information:
@@ -63,18 +73,30 @@ class _Information:
         self.point = self.scaling.to_search(estimate.theta[None, None])[0, 0]
         feasible, domain, size = self.structure.feasible, self.structure.domain, self.structure.size
         self.moving = ~(domain.probability & (feasible.fixed | self.structure.derived | (estimate.theta <= AT_ZERO)))
-        self.active = active_inequalities(estimate)
-        self.held = np.vstack([domain.row_sums(), feasible.equalities, feasible.inequalities[self.active]])
+        self.active = is_active(estimate, feasible.inequalities, feasible.limits)
         output = self.problem.evaluate(self.point[None, None], curved=True)[1][0, 0]
         self.gradient, complete = output[:size], self._complete_information(output)
+        self.unmeasured = self._unmeasured(np.diag(complete))
+        at_bound = self.point <= self.problem.limits.bounds[0] * (1 + 1e-9)
+        self.moving &= ~(at_bound | self.unmeasured & domain.spread)
+        self.held = np.vstack([domain.row_sums(), feasible.equalities, feasible.inequalities[self.active]])
+        self.run_off = self.structure.automatic & (np.abs(self.point[self.structure.automatic]) > _RUN_OFF).any()
         widest = np.where(domain.probability, np.sqrt(self.point.clip(0)), 1.0)
         unit = np.minimum(np.diag(complete).clip(1e-300) ** -0.5, widest)[self.moving]
         basis = null_space(self.scaling.rows_to_search(self.held[None])[0][:, self.moving] * unit).T
         directions = np.zeros((len(basis), size))
         directions[:, self.moving] = basis * unit
         amounts, rotation = np.linalg.eigh(directions @ complete @ directions.T)
-        self.informed = amounts > (1e-4 if estimate.status == "separated" else 1e-11)
+        self.informed = amounts > (1e-4 if estimate.status == "separated" or self.run_off.any() else 1e-11)
         self.directions = rotation.T @ directions / np.sqrt(np.where(self.informed, amounts, 1.0))[:, None]
+
+    def _unmeasured(self, information: Array) -> Mask:
+        """A state's own parameters of a measurement that is never made in it, unless constraints supply them."""
+        found = np.zeros(self.structure.size, bool)
+        for block, places in measurements(self.structure):
+            support = 0.5 * self.point[places] ** 2 * information[places]
+            found[block.offset + block.by_state[:, support < UNMEASURED]] = True
+        return found & ~self.structure.feasible.touched
 
     def _complete_information(self, output: Array) -> Array:
         size, probability = self.structure.size, self.structure.domain.probability & self.moving
@@ -143,6 +165,9 @@ class _Information:
         still[ordinary] = ~self.moving[ordinary]
         still[np.flatnonzero(self.moving)] = np.abs(null_space(self.held[:, self.moving])).max(axis=1, initial=0) < 1e-9
         reasons = np.where(still, "boundary", np.where(unidentified, "unidentified", "")).astype(object)
+        reasons[np.flatnonzero(self.run_off & unidentified[: structure.size])] = "boundary"
+        reasons[np.flatnonzero(self.unmeasured)] = "unidentified"
+        reasons[np.flatnonzero(unused(self.problem)[0])] = "unused"
         reasons[np.flatnonzero(structure.feasible.fixed)] = "fixed"
         reasons[structure.size :][still[structure.size :]] = "fixed"
         return reasons

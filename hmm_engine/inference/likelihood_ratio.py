@@ -1,116 +1,142 @@
 """The likelihood-ratio test: by χ² where that holds, else by the parametric bootstrap."""
 
-from collections.abc import Sequence
+from dataclasses import replace
+from typing import NoReturn
 
 import numpy as np
 
 from hmm_kernels.structures import LOGLIK
 
-from ..arrays import Array
+from ..arrays import Array, Mask
 from ..checks import listed
 from ..errors import ModelError
+from ..estimation.counting import AT_ZERO, row_totals, unused
 from ..estimation.estimate import Estimate
+from ..estimation.labelling import Labels
 from ..estimation.options import Options
 from ..estimation.progress import Progress
+from ..model.blocks.base import ROUND
+from ..model.constraints import Relation
 from ..model.feasible import as_matrix
-from ..model.labels import interchangeable, relabel
+from ..model.labels import relabel
 from .bootstrap import drawn, refit, slab_sizes, succeeded
-from .covariance import MAX_SIZE, covariance
-from .nesting import embed
+from .covariance import is_active, unidentified
+from .hypothesis import Null
+from .nesting import Embedding, embed, rewritten
 
 _ROUNDING = 1e-4
+_THIN, _THIN_AT_ZERO = 1, 5  # expected counts, as in Cochran's rule for tables
+_THIN_SHARE = 0.1  # of the degrees of freedom
 
 
-def refuse_different_data(estimates: Sequence[Estimate]) -> None:
-    if len({estimate.fingerprint for estimate in estimates}) > 1:
-        counts = ", ".join(f"{estimate.counts.n_obs:,}" for estimate in estimates)
+def nested(restricted: Estimate, full: Estimate) -> Embedding:
+    embedding = embed(restricted, full)
+    if embedding is None or full.n_params < restricted.n_params:
         raise ModelError(
-            f"The fits score different observations (n_obs {counts}), so their likelihoods cannot be compared. Fit "
-            "them to the same data, with the same weights and known states; mind that a lag or a missing covariate "
-            "leaves occasions out."
+            "The first model is not a special case of the second. Give the restricted fit first; models that are not "
+            "nested can be set side by side with compare()."
         )
+    if full.n_params == restricted.n_params and not (_penalised(restricted, full) or _inequalities(restricted)):
+        raise ModelError(f"Both models have {full.n_params} free parameters, so there is nothing to test.")
+    return embedding
 
 
 def statistic(restricted: Estimate, full: Estimate) -> float:
-    refuse_different_data([restricted, full])
     value = 2 * (full.loglik - restricted.loglik)
-    if value < -_ROUNDING and not (restricted.structure.spec.penalty or full.structure.spec.penalty):
+    if value < -_ROUNDING and not _penalised(restricted, full):
         raise ModelError(
-            f"The full fit's log-likelihood is {-value / 2:.4f} below the restricted one's. "
-            "Give the restricted fit first; if you did, the full one missed its maximum and needs more starts, or "
-            "the models are not nested."
+            f"The full fit's log-likelihood is {-value / 2:.4f} below the restricted one's, so it missed its maximum. "
+            "Fit it with more starts."
         )
     return max(value, 0.0)
 
 
-def refuse_unless_chi_squared(restricted: Estimate, full: Estimate) -> None:
-    if reason := _obstacle(restricted, full):
-        raise ModelError(f"The statistic is not χ² here, as {reason}. Use the parametric bootstrap: bootstrap=999.")
+def _penalised(*fits: Estimate) -> bool:
+    return any(fit.structure.spec.penalty for fit in fits)
 
 
-def _obstacle(restricted: Estimate, full: Estimate) -> str:
+def _inequalities(fit: Estimate) -> list[Relation]:
+    return [each for each in fit.structure.relations if not each.equality]
+
+
+def _not_chi_squared(reason: str) -> NoReturn:
+    raise ModelError(f"The statistic is not χ² here, as {reason}. Use the parametric bootstrap: bootstrap=999.")
+
+
+def check_models(restricted: Estimate, full: Estimate, embedding: Embedding) -> None:
+    """Refuse χ² for what the two models are."""
     if restricted.structure.k != full.structure.k:
-        return "the numbers of states differ"
-    if restricted.structure.spec.penalty or full.structure.spec.penalty:
-        return "a fit is penalised"
-    stated = [[each for each in fit.structure.relations if not each.equality] for fit in (restricted, full)]
-    shared = {each.text for each in stated[0]} & {each.text for each in stated[1]}
-    for fit, relations in zip((restricted, full), stated):
-        matrix, limits = as_matrix(relations, fit.structure.size)
-        for relation, slack in zip(relations, limits - matrix @ fit.theta):
-            if slack < 1e-9 or (fit is restricted and relation.text not in shared):
-                return f"{relation.text!r} is an inequality"
-    embedding = embed(restricted, full)
-    if embedding is None:
-        return "the first model is not a special case of the second (the restricted one comes first)"
+        _not_chi_squared("the numbers of states differ")
+    if _penalised(restricted, full):
+        _not_chi_squared("a fit is penalised")
+    shared = {each.text for each in _inequalities(full)}
+    for relation in _inequalities(restricted):
+        if relation.text not in shared:
+            _not_chi_squared(f"{relation.text!r} is an inequality")
     if embedding.on_boundary:
-        return "the restricted model lies on the boundary of the full one"
-    if full.n_params <= restricted.n_params:
+        _not_chi_squared("the restricted model lies on the boundary of the full one")
+    if full.n_params == restricted.n_params:
         raise ModelError(f"Both models have {full.n_params} free parameters, so there is nothing to test.")
-    if unidentified := _unidentified(restricted):
-        return f"the restricted model does not identify {listed(unidentified, 4)}"
-    return ""
 
 
-def _unidentified(fit: Estimate) -> list[str]:
-    """Such as the chain, once two states respond alike. A coefficient at infinity is flat for another reason."""
-    if fit.status == "separated" or fit.structure.size > MAX_SIZE:
-        return []
-    return [name for name, reason in zip(fit.structure.names, covariance(fit).reasons) if reason == "unidentified"]
+def check_estimates(null: Null, full: Estimate, embedding: Embedding) -> None:
+    """Refuse χ² for where the two fits lie. States that merge only to keep their labels say nothing of that."""
+    restricted = null.best if unidentified(null.estimate) else null.estimate
+    for fit in (restricted, full):
+        relations = _inequalities(fit)
+        for relation, active in zip(relations, is_active(fit, *as_matrix(relations, fit.structure.size))):
+            if active:
+                _not_chi_squared(f"{relation.text!r} is an inequality")
+    if names := unidentified(restricted):
+        _not_chi_squared(f"the restricted model does not identify {listed(names, 4)}")
+    thin = _thin(restricted, full, embedding)
+    if thin.sum() > _THIN_SHARE * (full.n_params - restricted.n_params):
+        freed = listed(np.array(full.structure.names)[thin], 4)
+        _not_chi_squared(f"too few observations bear on {freed}, which the full model frees, to keep off the boundary")
 
 
-def relabelling_note(restricted: Estimate, full: Estimate) -> str:
-    """A constraint on one state says little if another state meets it, and the fit simply swaps them."""
-    ours, theirs = restricted.structure, full.structure
-    if ours.names != theirs.names:
-        return ""
-    order = full.problem.matching(full.theta, restricted.theta)
-    moved = [set(group) for group in interchangeable(ours)]
-    if all(any({int(old), new} <= group for group in moved) for new, old in enumerate(order) if old != new):
-        return ""
-    matrix, targets = as_matrix([each for each in ours.relations if each.equality], ours.size)
-    as_is, swapped = (
-        np.abs(matrix @ theta - targets).max(initial=0) for theta in (full.theta, relabel(theirs, full.theta, order))
-    )
-    if swapped > 0.5 * as_is:
-        return ""
-    return (
-        f"With its states relabelled as {order.tolist()}, the full fit all but meets the constraints. The "
-        "restricted fit has taken those labels. The test is not about the states as the full fit numbers them; to pin "
-        "them, give both models a constraint that tells the states apart."
-    )
+def _thin(restricted: Estimate, full: Estimate, embedding: Embedding) -> Mask:
+    """The freed parameters on which the restricted fit expects next to no events, or few where the full has none."""
+    structure, image = full.structure, rewritten(restricted, full)
+    assert image is not None
+    image = relabel(structure, image, embedding.order)
+    information = full.problem.information(full.problem.to_search(image)[None])
+    probability = structure.domain.probability
+    expected = np.where(probability, image * row_totals(structure, information)[0], information[0])
+    empty = probability & (Labels(full.problem, image).matched(full.theta) <= AT_ZERO)
+    estimated = (probability | structure.may_run_off) & ~structure.feasible.fixed & ~structure.derived
+    estimated &= _freed(restricted, full) & ~unused(full.problem)[0]
+    return estimated & (expected < np.where(empty, _THIN_AT_ZERO, _THIN))
 
 
-def replicated_statistics(restricted: Estimate, full: Estimate, replicates: int, options: Options) -> Array:
-    """The statistic on data drawn from the restricted fit; NaN where a refit failed."""
-    rng, values = np.random.default_rng(options.seed), []
+def _freed(restricted: Estimate, full: Estimate) -> Mask:
+    """The full model's parameters that the restricted one lacks, derives, or constrains further."""
+    ours, shared = restricted.structure, {each.text for each in full.structure.relations}
+    named = {place for each in ours.relations if each.text not in shared for place in each.terms}
+    same = {name for place, name in enumerate(ours.names) if place not in named and not ours.derived[place]}
+    return np.array([name not in same for name in full.structure.names])
+
+
+def replicated_statistics(null: Null, full: Estimate, replicates: int, options: Options) -> Array:
+    """The statistic on data drawn from the restricted fit; NaN where a refit failed.
+
+    Unless the options count the starts, each model gets the search that it had on the data, and its estimate besides.
+    """
+    rng, values, restricted = np.random.default_rng(options.seed), [], null.estimate
     like = restricted.data
     if missing := [name for name in full.structure.spec.columns_read if name not in like.columns]:
         like = like.with_columns({name: full.data.column(name) for name in missing})
-    with Progress(options.progress, 2 * replicates * (options.starts or 1)) as progress:
+    ours, theirs = (
+        replace(options, starts=options.starts or (fit.options.starts and fit.options.starts + 1))
+        for fit in (restricted, full)
+    )
+    with Progress(options.progress, replicates * ((ours.starts or ROUND) + (theirs.starts or ROUND))) as progress:
         for count in slab_sizes(full, replicates):
             pieces = drawn(restricted, like, count, rng)
-            small, large = (refit(each, pieces, options, progress) for each in (restricted, full))
+            small, large = (
+                refit(restricted, pieces, ours, progress, null.feasible),
+                refit(full, pieces, theirs, progress),
+            )
             gain = 2 * (large.best[:, LOGLIK] - small.best[:, LOGLIK])
             values.append(np.where(succeeded(small) & succeeded(large), gain.clip(0), np.nan))
     return np.concatenate(values)

@@ -7,6 +7,7 @@ import numpy as np
 from ..arrays import Array, Indices
 from ..data.columns import level_name
 from ..estimation.estimate import Estimate
+from ..estimation.problem import Problem
 from ..model.blocks.chain import ChainBlock, ChainLogits
 from ..model.blocks.responses import Coefficients, ResponseBlock
 from ..model.families import Logit
@@ -24,30 +25,53 @@ class _NotNested(Exception):
 
 
 def embed(restricted: Estimate, full: Estimate) -> Embedding | None:
-    """The fits have the same states and observations, and no penalty. None if they are not nested."""
+    """None if the models are not nested. The fits have the same observations, and penalties are set aside.
+
+    A full model with more states must contain the restricted one at that one's number, without its own constraints.
+    """
+    k, spec = restricted.structure.k, full.structure.spec
+    if k > full.structure.k:
+        return None
+    source = restricted.problem.under(restricted.structure.spec.replace(penalty=0))
+    target = full.problem.under(
+        spec.replace(penalty=0, states=k, constraints=spec.constraints if k == spec.states else ())
+    )
     step = generic_point(restricted.structure) - restricted.theta
-    length = np.abs(np.diff(restricted.problem.scaling().to_search(np.array([[0 * step, step]])), axis=1)).max()
+    length = np.abs(source.scaling().steps_to_search(step[None, None])).max()
     theta = restricted.structure.with_stationary(restricted.theta + step * 0.3 / max(length, 1))
     try:
-        image, emptied = _rewritten(restricted, theta, full)
+        image, emptied = _rewritten(source, theta, target)
     except _NotNested:
         return None
-    wanted, feasible = restricted.problem.evaluator()(theta[None])[0][0], full.structure.feasible
-    for order in orders(full.structure.k):
-        point = relabel(full.structure, image, order)
-        gaps = np.r_[(point - feasible.centre)[feasible.fixed], feasible.equalities @ point - feasible.targets]
-        slack = feasible.limits - feasible.inequalities @ point
+    wanted, feasible = source.evaluator()(theta[None])[0][0], target.feasible
+    sizes = target.scaling().rows_to_search(np.vstack([feasible.equalities, feasible.inequalities])[None])[0]
+    equal, unequal = np.split(np.abs(sizes).max(axis=1, initial=0), [len(feasible.targets)])
+    for order in orders(k):
+        point = relabel(target.structure, image, order)
+        held = (point - feasible.centre)[feasible.fixed & target.structure.domain.probability]
+        gaps = np.r_[held, (feasible.equalities @ point - feasible.targets) / equal]
+        slack = (feasible.limits - feasible.inequalities @ point) / unequal
         if np.abs(gaps).max(initial=0) > 1e-8 or slack.min(initial=0) < -1e-8:
             continue
-        if abs(full.problem.evaluator()(point[None])[0][0] - wanted) < 1e-7 + 1e-11 * abs(wanted):
-            estimated = full.structure.domain.probability & ~feasible.fixed & ~full.structure.derived
+        if abs(target.evaluator()(point[None])[0][0] - wanted) < 1e-7 + 1e-11 * abs(wanted):
+            estimated = target.structure.domain.probability & ~feasible.fixed & ~target.structure.derived
             return Embedding(order, bool(emptied or (point[estimated] == 0).any() or slack.min(initial=1) < 1e-12))
     return None
 
 
-def _rewritten(source: Estimate, theta: Array, target: Estimate) -> tuple[Array, bool]:
+def rewritten(source: Estimate, target: Estimate) -> Array | None:
+    """One fit's estimates in another's parameters, as nearly as those allow. Both have the same states and data."""
+    if source.structure.names == target.structure.names:
+        return source.theta
+    try:
+        return _rewritten(source.problem, source.theta, target.problem)[0]
+    except _NotNested:
+        return None
+
+
+def _rewritten(source: Problem, theta: Array, target: Problem) -> tuple[Array, bool]:
     """The target's θ that comes nearest, and whether it sends a logit of the chain to infinity."""
-    ours, theirs = source.problem.data, target.problem.data
+    ours, theirs = source.data, target.data
     if not np.array_equal(ours.sample.spans[ours.subsets.members], theirs.sample.spans[theirs.subsets.members]):
         raise _NotNested
     heads, cells = (theirs.sample.heads[:, theirs.subsets.members], theirs.sample.cells[:, theirs.sample.moves()[0]])
@@ -63,18 +87,14 @@ def _rewritten(source: Estimate, theta: Array, target: Estimate) -> tuple[Array,
     for block in target.structure.responses:
         if block.title not in blocks:
             raise _NotNested
-        own, columns = blocks[block.title], block.own(theirs.sample.cells)
-        own_columns = own.own(ours.sample.cells)
-        parts.append(
-            _response(
-                block,
-                columns[:, columns[0] == columns[0]],
-                own,
-                theta[own.span],
-                own_columns[:, own_columns[0] == own_columns[0]],
-            )
-        )
+        own = blocks[block.title]
+        columns, own_columns = _where_scored(block, theirs.sample.cells), _where_scored(own, ours.sample.cells)
+        parts.append(_response(block, columns, own, theta[own.span], own_columns))
     return np.concatenate(parts), emptied
+
+
+def _where_scored(block: ResponseBlock, cells: Array) -> Array:
+    return block.own(cells)[:, ~np.isnan(cells[block.column])]
 
 
 def _regress(columns: Array, values: Array) -> Array:

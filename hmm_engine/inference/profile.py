@@ -1,6 +1,7 @@
 """The profile of the objective: its maximum with one parameter held at each of many values.
 
-Each point starts from its neighbour nearer the estimate, which keeps the fit's labels.
+Each point starts from its neighbour nearer the estimate. One whose states have changed places, so that the value is
+held for another state, is found again with the states in order.
 """
 
 import functools
@@ -11,12 +12,15 @@ import numpy as np
 from hmm_kernels.structures import OBJECTIVE
 
 from ..arrays import Array
-from ..errors import ModelError
+from ..errors import DataError, ModelError
 from ..estimation.estimate import Estimate, outcome
+from ..estimation.labelling import Labels
 from ..estimation.options import Options
 from ..estimation.problem import Problem
 from ..estimation.search import solve
+from ..model.constraints import Relation
 from ..model.feasible import extreme
+from ..model.labels import generic_point, interchangeable, pairs_in, relabel, swap
 from ..model.structure import Structure
 from .covariance import covariance
 from .reported import reported_names
@@ -33,6 +37,15 @@ def _edge(structure: Structure, place: int, far: float) -> Array:
     return extreme(structure.domain, structure.relations, centre, place, centre[place] + far)
 
 
+def _pairs_that_move(structure: Structure, place: int) -> list[tuple[int, int]]:
+    """The interchangeable states whose swap would make the parameter another."""
+    point = generic_point(structure)
+    swapped = {
+        pair: relabel(structure, point, swap(structure.k, *pair)) for pair in pairs_in(interchangeable(structure))
+    }
+    return [pair for pair, other in swapped.items() if not math.isclose(other[place], point[place], rel_tol=1e-9)]
+
+
 def can_profile(structure: Structure, place: int) -> bool:
     return place < structure.size and not (structure.derived[place] or structure.feasible.fixed[place])
 
@@ -46,6 +59,7 @@ class Profiler:
         self.value = float(estimate.theta[place])
         self.points: dict[float, tuple[float, Array]] = {self.value: (estimate.objective, estimate.theta)}
         self._options = Options(threads=estimate.options.threads)
+        self._labels = Labels(estimate.problem, estimate.theta, _pairs_that_move(self.structure, place))
         # How far a step of 1 in the search can move it. An intercept also moves with its slopes.
         row = estimate.problem.scaling().rows_to_search(np.eye(1, self.structure.size, place)[None])
         self._unit = float(np.linalg.norm(row))
@@ -62,12 +76,20 @@ class Profiler:
             inner = [seen for seen in self.points if min(value, self.value) <= seen <= max(value, self.value)]
             nearest = min(inner, key=lambda seen: abs(seen - value))
             starts = np.array([[self.points[seen][1] for seen in {nearest: 0, self.value: 0}]])
-            search = solve(self._holding(value), self._options, self._moved(starts, value))
-            usable = search.usable[0]
-            self.points[value] = (
-                (float(search.best[0, OBJECTIVE]), search.estimates()[0]) if usable else (-math.inf, starts[0, 0])
-            )
+            self.points[value] = self._maximum(value, self._moved(starts, value)) or (-math.inf, starts[0, 0])
         return self.points[value][0]
+
+    def _maximum(self, value: float, starts: Array) -> tuple[float, Array] | None:
+        problem = self._holding(value)
+        search = solve(problem, self._options, starts)
+        if search.usable[0] and not self._labels.in_order(search.estimates()[0]):
+            held = Relation({self.place: 1.0}, problem.feasible.centre[self.place], True, "profile")
+            try:
+                ordered = self._labels.feasible(held)
+            except ModelError:
+                return None
+            search = solve(Problem(self.structure, problem.data, ordered), self._options, starts)
+        return (float(search.best[0, OBJECTIVE]), search.estimates()[0]) if search.usable[0] else None
 
     def _moved(self, starts: Array, value: float) -> Array:
         """The starts with a probability's row rescaled to the value. Projecting from afar could lose their labels."""
@@ -138,9 +160,12 @@ class Profiler:
     def better(self) -> Estimate | None:
         """The maximum that lies beyond the highest point found, if that is above the fit.
 
-        It raises a DataError if a Gaussian state collapses on the way.
+        It raises a DataError if a Gaussian state collapses on the way, or ends as a spike that `fit` would pass over.
         """
         objective, theta = max(self.points.values(), key=lambda point: point[0])
         if objective < self.estimate.objective + _HIGHER:
             return None
-        return outcome(solve(self.estimate.problem, self._options, theta[None, None]), self.estimate.data)
+        search = solve(self.estimate.problem, self._options, np.array([[theta, self.estimate.theta]]))
+        if search.winners[0] and np.isnan(search.starts[0, 0, 0]):
+            raise DataError("The higher maximum is degenerate.")
+        return outcome(search, self.estimate.data)

@@ -18,7 +18,10 @@ def critical_value(level: float) -> float:
 
 
 def wald_columns(estimate: Estimate, kind: str, level: float) -> dict[str, np.ndarray]:
-    """Intervals are symmetric in the log odds of a probability and the log of a spread, so they stay in range."""
+    """Intervals are symmetric in the log odds of a probability and the log of a spread, so they stay in range.
+
+    Those, and thresholds, get no test against 0, which is the edge of their range.
+    """
     found, domain = covariance(estimate, kind), estimate.structure.domain
     value, se = found.values, found.se
     reach = critical_value(level) * se * np.array([[-1.0], [1.0]])
@@ -26,7 +29,8 @@ def wald_columns(estimate: Estimate, kind: str, level: float) -> dict[str, np.nd
     with np.errstate(all="ignore"):
         of_probability = logistic(log_odds(value) + reach / (value * (1 - value)))
         lower, upper = np.select([probability, spread], [of_probability, value * np.exp(reach / value)], value + reach)
-        z = value / se
+        z = np.where(probability | spread, np.nan, value / se)
+    z[[block.offset + place for block in estimate.structure.responses for place in block.rising]] = np.nan
     p = np.array([math.erfc(abs(each) / math.sqrt(2)) for each in z])
     return {"estimate": value, "se": se, "z": z, "p": p, "lower": lower, "upper": upper}
 

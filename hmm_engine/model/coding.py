@@ -8,10 +8,10 @@ from ..data.columns import Level
 from .formulas.design import Design
 from .spec import Spec
 
-# How a stretch of the chain starts. For each response with its own lag, the level conditioned on (0 for a number),
-# or UNCONDITIONED.
+# How a stretch of the chain starts. For each response with its own lag: the level conditioned on; for a number,
+# SLOPED if the start is a logit in it and FLAT if not; or UNCONDITIONED.
 StartClass = tuple[int, ...]
-UNCONDITIONED = -1
+SLOPED, UNCONDITIONED, FLAT = 0, -1, -2
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,8 @@ class Coding:
     times: tuple[Level, ...] = ()  # those with a transition matrix of their own
     known: tuple[int, ...] = ()  # the states that the data name
     step: int | float | str | None = None
+    corrections: tuple[str, ...] | None = None  # the columns added to the start's formula; None until they are known
+    format_1: bool = False  # whether data are read as in that saved format, so that its fits keep their scores
 
     @classmethod
     def blank(cls, spec: Spec) -> Self:
@@ -41,6 +43,8 @@ class Coding:
 
 def class_name(spec: Spec, coding: Coding, start: StartClass) -> str:
     """What follows the state in `initial[0|y=1]`."""
+    if len(coding.classes) == 1 and set(start) <= {FLAT, UNCONDITIONED}:
+        return ""
     parts = []
     for number, code in zip(spec.self_lagged, start):
         family = spec.responses[number]
@@ -50,9 +54,9 @@ def class_name(spec: Spec, coding: Coding, start: StartClass) -> str:
 
 
 def measured(spec: Spec, start: StartClass) -> list[int]:
-    """The responses that a class conditions on as numbers. If there are any, its probabilities are a logit in them."""
+    """The responses in which a class's probabilities are a logit."""
     pairs = zip(spec.self_lagged, start)
-    return [number for number, code in pairs if code != UNCONDITIONED and not spec.responses[number].discrete]
+    return [number for number, code in pairs if code == SLOPED and not spec.responses[number].discrete]
 
 
 def tabled(spec: Spec, coding: Coding) -> list[StartClass]:

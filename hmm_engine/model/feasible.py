@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -16,6 +15,7 @@ from ..arrays import Array, Indices, Mask
 from ..checks import listed
 from ..errors import ModelError
 from .constraints import Relation
+from .programmes import most_inside, natural_units, normalised, remainder, solve
 
 TOLERANCE = 1e-9
 
@@ -51,6 +51,7 @@ class Feasible:
     limits: Array
     dimension: int
     touched: Mask  # by a constraint or an ordering
+    units: Array  # each parameter's size, as far as the constraints suggest one
 
     def holding(self, place: int, value: float, inside: Array) -> Feasible:
         """The same with one more parameter held at a value, given a point strictly inside at which it has it."""
@@ -79,21 +80,18 @@ def as_matrix(relations: Sequence[Relation], size: int) -> tuple[Array, Array]:
     matrix = np.zeros((len(relations), size))
     for row, relation in zip(matrix, relations):
         row[list(relation.terms)] = list(relation.terms.values())
-    scale = np.abs(matrix).max(axis=1, initial=0)
-    scale[scale == 0] = 1
-    return matrix / scale[:, None], np.array([relation.target for relation in relations]) / scale
+    return normalised(matrix, np.array([relation.target for relation in relations], float))
 
 
 def analyse(domain: Domain, relations: Sequence[Relation]) -> Feasible:
     size, lengths = len(domain.centre), domain.rows[:, 1] - domain.rows[:, 0]
-    centre, fixed = domain.centre.copy(), np.zeros(size, bool)
+    centre, fixed, units = domain.centre.copy(), np.zeros(size, bool), np.ones(size)
     fixed[domain.rows[lengths == 1, 0]] = True
     dimension = int((~domain.probability).sum() + (lengths - 1).sum())
     if not relations:
         order, limits = as_matrix(domain.orderings, size)
-        return Feasible(
-            centre, fixed, np.zeros((0, size)), np.zeros(0), order, limits, dimension, np.any(order, axis=0)
-        )
+        touched = np.any(order, axis=0)
+        return Feasible(centre, fixed, np.zeros((0, size)), np.zeros(0), order, limits, dimension, touched, units)
 
     system = _System(domain, relations)
     tight = system.tight()
@@ -107,12 +105,14 @@ def analyse(domain: Domain, relations: Sequence[Relation]) -> Feasible:
     )
     point, directions = system.inside(tight, equalities, targets), null_space(equalities)
     held = np.abs(directions).max(axis=1, initial=0) < TOLERANCE
-    point[held] = [float(f"{value:.13g}") if abs(value) > 1e-14 else 0.0 for value in point[held]]  # as it was typed
-    places = system.places
-    centre[places], fixed[places] = point, held
+    point, places = system.origin + system.units * point, system.places
+    point[held & (np.abs(point) <= 1e-14 * (system.units + np.abs(system.origin)))] = 0.0
+    point[held] = [float(f"{value:.13g}") for value in point[held]]  # as it was typed
+    centre[places], fixed[places], units[places] = point, held, system.units
     substituted = held & domain.probability[places]
 
-    def general(matrix: Array, values: Array) -> tuple[Array, Array]:
+    def general(rows: Indices) -> tuple[Array, Array]:
+        matrix, values = (each[rows] for each in system.stated)
         wide = np.zeros((len(matrix), size))
         wide[:, places] = np.where(substituted, 0.0, matrix)
         return wide, values - matrix[:, substituted] @ point[substituted]
@@ -123,27 +123,34 @@ def analyse(domain: Domain, relations: Sequence[Relation]) -> Feasible:
     loose[system.n_general :] = False
     dimension -= len(places) - system.n_rows - directions.shape[1]
     touched = np.isin(np.arange(size), places)
-    kept = *general(equalities[needed], targets[needed]), *general(system.inequalities[loose], system.limits[loose])
-    return Feasible(centre, fixed, *kept, dimension, touched)
+    count = len(system.targets)
+    binding = np.r_[np.arange(count), count + np.flatnonzero(tight)][needed]
+    kept = *general(binding), *general(count + np.flatnonzero(loose))
+    return Feasible(centre, fixed, *kept, dimension, touched, units)
 
 
 def extreme(domain: Domain, relations: Sequence[Relation], centre: Array, place: int, toward: float) -> Array:
     """A feasible point at which one parameter is as near to `toward` as it can be."""
     sign = 1.0 if toward > centre[place] else -1.0
-    system = _System(domain, [*relations, Relation({place: sign}, sign * toward, False, "")])
-    cost = -sign * (system.places == place)
+    system = _System(domain, relations, place)
+    row, own = sign * (system.places == place), system.places.searchsorted(place)
+    limit = sign * (toward - system.origin[own]) / system.units[own]
+    upper, limits = np.vstack([system.inequalities, row]), np.append(system.limits, min(limit, 1e18))
     point = centre.copy()
-    point[system.places] = _solve(cost, system.inequalities, system.limits, system.equalities, system.targets)
+    point[system.places] = system.origin + system.units * solve(-row, upper, limits, system.equalities, system.targets)
     return point
 
 
 class _System:
-    """Row sums and then equalities; inequalities and then the bounds at 0. Columns are the touched `places`."""
+    """Row sums and then equalities; inequalities and then the bounds at 0. Columns are the touched `places`.
 
-    def __init__(self, domain: Domain, relations: Sequence[Relation]) -> None:
+    They count from `origin` in `units`. `stated` has all the rows in the parameters' own units.
+    """
+
+    def __init__(self, domain: Domain, relations: Sequence[Relation], *further: int) -> None:
         size, everything = len(domain.centre), [*relations, *domain.orderings]
         touched = np.zeros(size, bool)
-        touched[[place for relation in everything for place in relation.terms]] = True
+        touched[[*further, *(place for relation in everything for place in relation.terms)]] = True
         rows = [range(start, stop) for start, stop in domain.rows if touched[start:stop].any()]
         touched[[place for row in rows for place in row]] = True
         self.places = np.flatnonzero(touched)
@@ -151,9 +158,14 @@ class _System:
         sums = [Relation(dict.fromkeys(row, 1.0), 1.0, True, "") for row in rows]
         bounds = [Relation({place: -1.0}, 0.0, False, "") for place in self.bounded]
         general = [relation for relation in everything if not relation.equality]
-        equalities, self.targets = as_matrix([*sums, *(each for each in relations if each.equality)], size)
-        inequalities, self.limits = as_matrix([*general, *bounds], size)
-        self.equalities, self.inequalities = equalities[:, touched], inequalities[:, touched]
+        equal = [*sums, *(each for each in relations if each.equality)]
+        matrix, targets = as_matrix([*equal, *general, *bounds], size)
+        matrix = matrix[:, touched]
+        self.stated = matrix, targets
+        self.origin, self.units = natural_units(matrix, targets, ~domain.probability[touched])
+        matrix, targets = normalised(matrix * self.units, remainder(matrix, targets, self.origin))
+        self.equalities, self.inequalities = np.split(matrix, [len(equal)])
+        self.targets, self.limits = np.split(targets, [len(equal)])
         self.n_rows, self.n_general = len(rows), len(general)
 
     def tight(self) -> Mask | None:
@@ -162,7 +174,7 @@ class _System:
         Scaling the system by τ ≥ 1 lets every other inequality have a slack of 1 at once (Freund, Roundy and Todd).
         """
         count, size = self.inequalities.shape
-        solution = _solve(
+        solution = solve(
             np.r_[np.zeros(size + 1), -np.ones(count)],
             np.c_[self.inequalities, -self.limits, np.eye(count)],
             np.zeros(count),
@@ -173,24 +185,10 @@ class _System:
         return None if solution is None else solution[size + 1 :] < 0.5
 
     def inside(self, tight: Mask, equalities: Array, targets: Array) -> Array:
-        """The point whose smallest slack is largest, polished so that it meets the equalities to rounding error."""
-        loose, size = self.inequalities[~tight], len(self.places)
-        point = _solve(
-            np.r_[np.zeros(size), -1.0],
-            np.c_[loose, np.ones(len(loose))],
-            self.limits[~tight],
-            np.c_[equalities, np.zeros(len(targets))],
-            targets,
-            [(None, None)] * size + [(None, 1)],
-        )[:-1]
-        return point - np.linalg.lstsq(equalities, equalities @ point - targets, rcond=1e-11)[0]
-
-
-def _solve(cost: Array, upper: Array, limits: Array, equal: Array, targets: Array, bounds: Any = (None, None)) -> Any:
-    from scipy.optimize import linprog
-
-    options = {"primal_feasibility_tolerance": 1e-10}
-    return linprog(cost, upper, limits, equal, targets, bounds, options=options).x
+        """A point well inside, polished so that it meets the equalities to rounding error."""
+        found = most_inside(self.inequalities[~tight], self.limits[~tight], equalities, targets)
+        assert found is not None
+        return found[0] - np.linalg.lstsq(equalities, equalities @ found[0] - targets, rcond=1e-11)[0]
 
 
 def _independent(matrix: Array) -> Mask:

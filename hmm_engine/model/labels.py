@@ -2,13 +2,14 @@
 
 import functools
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from ..arrays import Array, Indices
+from ..arrays import Array, Indices, Mask
 from .blocks.chain import ChainLogits
-from .feasible import null_space
+from .feasible import as_matrix, null_space
+from .spec import Spec
 from .structure import Structure
 
 
@@ -17,6 +18,7 @@ def relabel(structure: Structure, theta: Array, order: Indices) -> Array:
     return np.concatenate([block.relabel(theta[..., block.span], order) for block in structure.blocks], axis=-1)
 
 
+@functools.lru_cache(maxsize=256)
 def generic_point(structure: Structure) -> Array:
     """A feasible point at which nothing holds by coincidence."""
     feasible, domain, rng = structure.feasible, structure.domain, np.random.default_rng(0)
@@ -26,8 +28,8 @@ def generic_point(structure: Structure) -> Array:
         step[start:stop] -= step[start:stop].mean()
     if (touched := feasible.touched & ~feasible.fixed).any():
         sums = domain.row_sums()[:, touched]
-        directions = null_space(np.vstack([sums, feasible.equalities[:, touched]]))
-        step[touched] = directions @ (step[touched] @ directions)
+        directions = null_space(np.vstack([sums, (feasible.equalities * feasible.units)[:, touched]]))
+        step[touched] = feasible.units[touched] * (directions @ (step[touched] @ directions))
     bounded = (domain.probability | domain.spread) & (step != 0)
     room = np.r_[feasible.centre[bounded], feasible.limits - feasible.inequalities @ feasible.centre]
     use = np.r_[-step[bounded], feasible.inequalities @ step]
@@ -37,29 +39,52 @@ def generic_point(structure: Structure) -> Array:
 @functools.lru_cache(maxsize=256)
 def interchangeable(structure: Structure) -> list[list[int]]:
     """Groups of states that can swap labels without changing the model."""
-    free = [state for state in range(structure.k) if state not in structure.coding.known]
     if not structure.spec.constraints:
-        return [free]
-    point, groups = generic_point(structure), list[list[int]]()
-    for state in free:
-        group = next((group for group in groups if _can_swap(structure, point, group[0], state)), None)
+        return swappable(structure)
+    point = generic_point(structure)
+    return _groups(structure, lambda order: _keeps_moves(structure, order) and _keeps_set(structure, point, order))
+
+
+@functools.lru_cache(maxsize=256)
+def swappable(structure: Structure) -> list[list[int]]:
+    """Groups of states that only constraints could tell apart: none is known, and formulas allow them like moves."""
+    return _groups(structure, lambda order: _keeps_moves(structure, order))
+
+
+def pairs_in(groups: list[list[int]]) -> set[tuple[int, int]]:
+    return {pair for group in groups for pair in itertools.combinations(group, 2)}
+
+
+def swap(k: int, a: int, b: int) -> Indices:
+    order = np.arange(k)
+    order[[a, b]] = b, a
+    return order
+
+
+def _groups(structure: Structure, harmless: Callable[[Indices], bool]) -> list[list[int]]:
+    groups: list[list[int]] = []
+    for state in sorted(set(range(structure.k)) - set(structure.coding.known)):
+        group = next((group for group in groups if harmless(swap(structure.k, group[0], state))), None)
         if group is None:
             groups.append(group := [])
         group.append(state)
     return groups
 
 
-def _can_swap(structure: Structure, point: Array, a: int, b: int) -> bool:
-    order = np.arange(structure.k)
-    order[[a, b]] = b, a
-    for block in structure.blocks:
-        if isinstance(block, ChainLogits):
-            swapped = block.allowed[order if block.origins > 1 else slice(None)][:, order]
-            if (swapped != block.allowed).any():
-                return False
+def _keeps_moves(structure: Structure, order: Indices) -> bool:
+    logits = [block for block in structure.blocks if isinstance(block, ChainLogits)]
+    return all(
+        (each.allowed[order if each.origins > 1 else slice(None)][:, order] == each.allowed).all() for each in logits
+    )
+
+
+def _keeps_set(structure: Structure, point: Array, order: Indices) -> bool:
     feasible, other = structure.feasible, relabel(structure, point, order)
-    slacks = [np.sort(feasible.limits - feasible.inequalities @ each) for each in (point, other)]
-    gaps = np.r_[(other - point)[feasible.fixed], feasible.equalities @ (other - point)]
+    sizes = [
+        np.abs(rows * feasible.units).max(axis=1, initial=0) for rows in (feasible.equalities, feasible.inequalities)
+    ]
+    slacks = [(feasible.limits - feasible.inequalities @ each) / sizes[1] for each in (point, other)]
+    gaps = np.r_[((other - point) / feasible.units)[feasible.fixed], feasible.equalities @ (other - point) / sizes[0]]
     return bool(np.abs(gaps).max(initial=0) < 1e-9 and _same_values(*slacks))
 
 
@@ -69,14 +94,42 @@ def _same_values(a: Array, b: Array) -> bool:
     return bool(close.any(axis=0).all() and close.any(axis=1).all())
 
 
+def without_orderings(structure: Structure) -> Spec:
+    """The model without constraints such as `y.sd[0] <= y.sd[1]`, which only say how to number the states."""
+    point, pairs = generic_point(structure), pairs_in(swappable(structure))
+    matrix, targets = as_matrix(structure.relations, structure.size)
+    reversed_by_a_swap = np.zeros(len(matrix), bool)
+    for pair in pairs:
+        other = relabel(structure, point, swap(structure.k, *pair))
+        reversed_by_a_swap |= np.isclose(matrix @ other, -matrix @ point, atol=0)
+    ordering = reversed_by_a_swap & (targets == 0) & np.array([not each.equality for each in structure.relations], bool)
+    texts = np.array([relation.text for relation in structure.relations])
+    idle = set(texts[ordering]) - set(texts[~ordering])
+    return structure.spec.replace(constraints=[text for text in structure.spec.constraints if text not in idle])
+
+
+def _keys(structure: Structure, theta: Array) -> Array:
+    """(keys, fits, k) each response's parameters in turn, and then the chance of staying."""
+    keys = []
+    for block in structure.responses:
+        own = block.keys(theta[:, block.span])
+        keys.append(own.round(9) if block.row_length else own)  # so that equal probabilities are seen to tie
+    if not structure.transition.n_columns:
+        keys.append(theta[:, None, structure.transition.span][..., :: structure.k + 1])
+    return np.concatenate(keys, axis=1).swapaxes(0, 1)
+
+
 def in_stable_order(structure: Structure, theta: Array) -> Array:
-    """θ (fits, size) with interchangeable states sorted by the responses in turn."""
-    keys = np.array([block.rank(theta[:, block.span]) for block in reversed(structure.responses)])
-    keys[1:] = np.round(keys[1:] / (np.abs(keys[1:]).max(axis=2, keepdims=True) + 1e-300), 9)  # so that ties are seen
-    orders = np.tile(np.arange(structure.k), (len(theta), 1))
+    """θ (fits, size) with interchangeable states sorted by the first parameter in which they differ."""
+    keys, orders = _keys(structure, theta), np.tile(np.arange(structure.k), (len(theta), 1))
+    generic = (
+        _keys(structure, generic_point(structure)[None] / structure.feasible.units) if structure.relations else None
+    )
     for group in map(np.array, interchangeable(structure)):
-        if len(group) > 1:
-            orders[:, group] = group[np.lexsort(keys[:, :, group])]
+        # Values that constraints tie differ by rounding error, which must not decide.
+        telling = np.ones(len(keys), bool) if generic is None else np.ptp(generic[:, 0, group], axis=1) > 1e-9
+        if len(group) > 1 and telling.any():
+            orders[:, group] = group[np.lexsort(keys[telling][::-1][:, :, group])]
     if len(theta) == 1:
         return relabel(structure, theta, orders[0])
     distinct, which = np.unique(orders, axis=0, return_inverse=True)
@@ -95,19 +148,18 @@ def matching(structure: Structure, theta: Array, target: Array) -> Indices:
     return _assignment(structure, theta, target, interchangeable(structure))
 
 
-def crossing(structure: Structure, theta: Array, target: Array) -> Indices | None:
-    """The order that undoes a swap of states which constraints tell apart, if a matched θ has made one.
+def has_crossed(structure: Structure, theta: Array, target: Array, judged: Mask) -> bool:
+    """Whether a matched θ has swapped states that constraints tell apart, going by the `judged` parameters.
 
     A constraint such as sd[0] = 1 may suit another state as well, and the fit then hands that one the label.
     """
-    logits = [block for block in structure.blocks if isinstance(block, ChainLogits)]
-    if not structure.relations or not all(block.allowed.all() for block in logits):
-        return None
-    free = [state for state in range(structure.k) if state not in structure.coding.known]
-    order = _assignment(structure, theta, target, [free])
-    judged = slice(structure.transition.offset, None)  # one sequence says little about its start
-    swapped, as_is = (np.linalg.norm((each - target)[judged]) for each in (relabel(structure, theta, order), theta))
-    return order if swapped < as_is - 1e-9 else None
+    if interchangeable(structure) == swappable(structure):
+        return False
+    order = _assignment(structure, theta, target, swappable(structure))
+    gaps = (np.array([relabel(structure, theta, order), theta]) - target) * judged
+    gaps = gaps[:, structure.transition.offset :]  # one sequence says little about its start
+    swapped, as_is = np.linalg.norm(gaps.clip(-2, 2), axis=1)  # a coefficient that ran off must not decide
+    return bool(swapped < as_is - 1e-9)
 
 
 def _assignment(structure: Structure, theta: Array, target: Array, groups: list[list[int]]) -> Indices:

@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from ..arrays import Array, Indices, Mask
+from ..checks import listed
 from ..data.columns import Factor, level_name, plain
 from ..data.grid import offsets
 from ..data.panel import Panel
 from ..errors import DataError
-from .coding import UNCONDITIONED, Coding, measured, tabled
+from .coding import Coding
 from .formulas.design import Design
 from .formulas.source import Source
+from .restarts import start_columns, with_starts
 from .spec import Spec
 
 NOTHING_TO_FIT = "There is no response to fit: each is missing, lacks a covariate, or only supplies a lag."
@@ -25,19 +27,20 @@ NOTHING_TO_FIT = "There is no response to fit: each is missing, lacks a covariat
 class Sample:
     """`cells` holds the blocks' columns in the order transition, responses, known states.
 
-    A unit is one sequence, or several if its chain restarts. Occasions that are conditioned on lie between them.
+    A unit is one sequence, or several if its chain restarts. Occasions that are conditioned on lie between them,
+    unless their state is known.
     """
 
     cells: Array  # (columns, occasions)
     heads: Array  # (columns, sequences) the columns of the initial blocks
+    before: Array  # (responses with their own lag, sequences) see `restarts`
     sources: Indices  # (sequences) the first occasion
     lengths: Indices
     spans: Indices  # (sequences) the length up to the last occasion that says anything; the rest needs no fitting
     units: Indices  # (sequences)
     scored: Indices  # (sequences) the number of occasions with a response
-    classes: Indices  # (sequences) place among the coding's classes, or -1
     left_out: Indices  # occasions at which a response is lost for want of a covariate
-    conditioned: Indices
+    conditioned: Indices  # occasions whose responses only supply a lag
 
     @cached_property
     def rows(self) -> Indices:
@@ -70,9 +73,8 @@ def read_responses(spec: Spec, coding: Coding, panel: Panel) -> tuple[Coding, li
 
 def source_of(spec: Spec, coding: Coding, panel: Panel, responses: Sequence[Array]) -> Source:
     lagged = zip(spec.responses, responses, coding.levels)
-    return Source(
-        panel, {f.column: f.as_covariate(y, levels) for f, y, levels in lagged if f.column in spec.columns_read}
-    )
+    columns = {f.column: f.as_covariate(y, levels) for f, y, levels in lagged if f.column in spec.columns_read}
+    return Source(panel, columns, by_unit=not coding.format_1)
 
 
 def encode(
@@ -80,7 +82,7 @@ def encode(
 ) -> tuple[Coding, Sample]:
     """Read a panel, learning whatever the coding lacks. `responses` stand in for the panel's own.
 
-    Unless `fitting`, sequences without any response get a class too, and known states are optional.
+    Unless `fitting`, sequences without any response get a way to start too, and known states are optional.
     """
     if not isinstance(panel, Panel):
         raise DataError(
@@ -89,22 +91,19 @@ def encode(
     if responses is None:
         coding, responses = read_responses(spec, coding, panel)
     source = source_of(spec, coding, panel, responses)
-    conditioned = _conditioned(spec, source, responses)
-    coding, columns, scored, left_out = _response_columns(spec, coding, source, responses, conditioned)
+    breaks = conditioned = _conditioned(spec, source, responses)
+    coding, columns, scored, left_out = _response_columns(spec, coding, source.for_responses(), responses, conditioned)
     informative = scored
     if spec.known_states is not None:
         columns.append(known := _known_states(spec, panel, fitting))
-        used = (known == known) & ~conditioned
-        if fitting and (known == known).any() and not used.any():
-            raise DataError(
-                f"Every state in {spec.known_states!r} is at an occasion that only supplies a lag, where the chain has "
-                "not started, so none could be used. Model the first occasion too, with lag(..., fill=)."
-            )
+        if not coding.format_1:
+            breaks = conditioned & np.isnan(known)  # the chain runs on through a state that is known
+        used = (known == known) & ~breaks
         informative = scored | used
         coding = replace(coding, known=tuple(sorted({*coding.known, *map(int, np.unique(known[used]))})))
-    sources, lengths, units = _sequences(panel.bounds, conditioned)
+    sources, lengths, units = _sequences(panel.bounds, breaks)
     spans, counts = _spans(informative, sources, lengths), _counts(scored, sources)
-    if fitting and not counts.any():
+    if fitting and not panel.weights[units] @ counts:
         raise DataError(NOTHING_TO_FIT)
     if spec.transition != "constant":
         needed = np.zeros(source.size, bool)
@@ -112,16 +111,13 @@ def encode(
         needed[sources] = False
         coding, moves = _transition_columns(coding, source, needed, fitting)
         columns = [*moves, *columns]
-    coding, classes = _classes(spec, coding, panel, responses, sources, units, (spans > 0) | (not fitting))
-    if coding.initial is None:
-        heads = class_columns(spec, coding, classes, {n: responses[n][sources - 1] for n in spec.self_lagged})
-    else:
-        design, heads = _chain_columns(coding.initial, Source(panel, source.responses, sources), spans > 0, "initial")
-        coding = replace(coding, initial=design)
+    before = np.empty((len(spec.self_lagged), len(sources)))
+    for row, number in zip(before, spec.self_lagged):
+        row[:] = np.where(sources > panel.bounds[units], responses[number][sources - 1], np.nan)
+    weights = panel.weights[units] * (spans > 0) if fitting else np.ones(len(sources))
+    coding, heads = _heads(spec, coding, source.at(sources), before, spans > 0, weights)
     cells = np.array(columns) if len(columns) > 1 else np.ascontiguousarray(columns[0])[None]
-    sample = Sample(
-        cells, heads, sources, lengths, spans, units, counts, classes, left_out, np.flatnonzero(conditioned)
-    )
+    sample = Sample(cells, heads, before, sources, lengths, spans, units, counts, left_out, np.flatnonzero(conditioned))
     return replace(coding, step=panel.step if coding.step is None and fitting else coding.step), sample
 
 
@@ -173,13 +169,13 @@ def _known_states(spec: Spec, panel: Panel, fitting: bool) -> Array:
     return known
 
 
-def _sequences(bounds: Indices, conditioned: Mask) -> tuple[Indices, Indices, Indices]:
-    """The first occasion, the length and the unit of each run of occasions that are not conditioned on."""
-    if not conditioned.any():
+def _sequences(bounds: Indices, breaks: Mask) -> tuple[Indices, Indices, Indices]:
+    """The first occasion, the length and the unit of each run of occasions between the breaks."""
+    if not breaks.any():
         return bounds[:-1].copy(), np.diff(bounds), np.arange(len(bounds) - 1)
-    opens, closes = np.roll(conditioned, 1), np.roll(conditioned, -1)
+    opens, closes = np.roll(breaks, 1), np.roll(breaks, -1)
     opens[bounds[:-1]] = closes[bounds[1:] - 1] = True
-    sources, lasts = np.flatnonzero(opens & ~conditioned), np.flatnonzero(closes & ~conditioned)
+    sources, lasts = np.flatnonzero(opens & ~breaks), np.flatnonzero(closes & ~breaks)
     return sources, lasts + 1 - sources, bounds.searchsorted(sources, "right") - 1
 
 
@@ -228,32 +224,18 @@ def _transition_columns(coding: Coding, source: Source, needed: Mask, fitting: b
     return coding, cases[None]
 
 
-def _classes(
-    spec: Spec, coding: Coding, panel: Panel, responses: Sequence[Array], sources: Indices, units: Indices, wanted: Mask
-) -> tuple[Coding, Indices]:
-    """Each sequence's place among the ways to start, which are extended by those that are new."""
-    if spec.initial != "auto" or not spec.self_lagged:
-        return replace(coding, classes=((),)), np.zeros(len(sources), np.int64)
-    restarts, codes = sources > panel.bounds[units], []
-    for number in spec.self_lagged:
-        before = np.where(restarts, responses[number][sources - 1], np.nan)
-        code = before if spec.responses[number].discrete else 0 * before
-        codes.append(np.nan_to_num(code, nan=UNCONDITIONED).astype(np.int64) - UNCONDITIONED)
-    shape = [code.max(initial=0) + 1 for code in codes]
-    distinct, which = np.unique(np.ravel_multi_index(codes, shape), return_inverse=True)
-    starts = [tuple(int(code) + UNCONDITIONED for code in np.unravel_index(each, shape)) for each in distinct]
-    coding = coding.with_classes(starts[each] for each in np.unique(which[wanted]))
-    places = np.array([coding.classes.index(start) if start in coding.classes else -1 for start in starts], np.int64)
-    return coding, places[which]
-
-
-def class_columns(spec: Spec, coding: Coding, classes: Indices, before: Mapping[int, Array]) -> Array:
-    """The heads of sequences in these classes, given the responses that came before them."""
-    table = tabled(spec, coding)
-    cases = np.array([*(table.index(start) if start in table else np.nan for start in coding.classes), np.nan])
-    columns = [cases[classes]] if table else []
-    for place, start in enumerate(coding.classes):
-        if numbers := measured(spec, start):
-            gate = np.where(classes == place, 0.0, np.nan)
-            columns += [gate, *(gate + before[number] for number in numbers)]
-    return np.array(columns).reshape(len(columns), len(classes))
+def _heads(
+    spec: Spec, coding: Coding, source: Source, before: Array, needed: Mask, weights: Array
+) -> tuple[Coding, Array]:
+    stated = np.zeros((0, source.size))
+    if coding.initial is not None:
+        design, stated = _chain_columns(coding.initial, source, needed, "initial")
+        coding = replace(coding, initial=design)
+    coding = with_starts(spec, coding, before, stated, weights)
+    heads = start_columns(spec, coding, before, stated)
+    if coding.corrections and (lacking := np.isnan(heads[0]) & needed & (weights > 0)).any():
+        raise DataError(
+            f"The initial probabilities need {listed(coding.corrections)}, which is missing at "
+            f"{source.where(int(lacking.argmax()))}. Start the unit at its first occasion with every response."
+        )
+    return coding, heads

@@ -11,7 +11,7 @@ from ..errors import ModelError
 from .constraints import parse_constraint
 from .families import Family, Regression
 from .formulas.design import Design
-from .formulas.syntax import Formula, sides
+from .formulas.syntax import Formula, sides, spelling
 
 MAX_STATES = 100
 
@@ -126,3 +126,15 @@ class Spec:
         """The numbers of the responses that depend on their own lag."""
         reads = [{read for formula in family.formulas() for read in formula.reads()} for family in self.responses]
         return tuple(number for number, family in enumerate(self.responses) if (family.column, 1) in reads[number])
+
+    @cached_property
+    def corrected(self) -> tuple[int, ...]:
+        """Those of them whose lag the start's formula gains, because it neither adds nor removes that itself."""
+        if (design := self.initial_design) is None:
+            return ()
+        columns = {number: self.responses[number].column for number in self.self_lagged}
+        return tuple(
+            number
+            for number, column in columns.items()
+            if (column, 1) not in design.formula.reads() and spelling(f"lag({column})") not in spelling(design.text)
+        )

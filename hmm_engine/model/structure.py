@@ -25,6 +25,7 @@ from .blocks.responses import KnownStates, ResponseBlock
 from .coding import Coding, class_name, measured, tabled
 from .constraints import Relation, Vocabulary, parse_constraint
 from .feasible import Domain, Feasible, analyse
+from .formulas.design import Design
 from .spec import Spec
 
 MAX_PARAMETERS, MAX_CURVATURE = 200_000, 2_000_000
@@ -72,7 +73,9 @@ class Structure:
     def _initial_blocks(self) -> Iterator[ChainBlock]:
         spec, coding, place = self.spec, self.coding, Place(0, 0)
         if coding.initial is not None:
-            yield ChainLogits(place, self.k, "initial", coding.initial.names, self._allowed("initial"), "")
+            yield ChainLogits(
+                place, self.k, "initial", self._allowed("initial"), coding.initial.names, coding.corrections or ()
+            )
             return
         if table := tabled(spec, coding):
             yield (block := ChainTable(place, self.k, "initial", [class_name(spec, coding, each) for each in table]))
@@ -81,16 +84,13 @@ class Structure:
         for start in coding.classes:
             if numbers := measured(spec, start):
                 columns = [spec.responses[number].column for number in numbers]
-                yield (
-                    logits := ChainLogits(place, self.k, "initial", columns, allowed, class_name(spec, coding, start))
-                )
+                logits = ChainLogits(place, self.k, "initial", allowed, (), columns, class_name(spec, coding, start))
+                yield logits
                 place = _after(logits)
 
     def _transition_block(self, place: Place) -> ChainBlock:
         if self.coding.transition is not None:
-            return ChainLogits(
-                place, self.k, "transition", self.coding.transition.names, self._allowed("transition"), ""
-            )
+            return ChainLogits(place, self.k, "transition", self._allowed("transition"), self.coding.transition.names)
         return ChainTable(place, self.k, "transition", [f"@{level_name(time)}" for time in self.coding.times] or [""])
 
     def _allowed(self, title: str) -> Mask:
@@ -114,6 +114,13 @@ class Structure:
                     raise ModelError(f"The constraint {text!r} contradicts those before it: no state is left to enter.")
         return allowed
 
+    @property
+    def designs(self) -> list[tuple[Block, Design]]:
+        """The blocks that a formula governs."""
+        blocks: list[Block] = [self.initials[0], self.transition, *self.responses]
+        designs = [self.coding.initial, self.coding.transition, *self.coding.designs]
+        return [(block, design) for block, design in zip(blocks, designs) if design and not block.row_length]
+
     @cached_property
     def domain(self) -> Domain:
         probability, spread = np.zeros((2, self.size), bool)
@@ -136,6 +143,20 @@ class Structure:
     def derived(self) -> Mask:
         """The parameters that others determine: the initial probabilities of a stationary chain."""
         return np.arange(self.size) < self.k * self.stationary
+
+    @cached_property
+    def automatic(self) -> Mask:
+        """The intercepts and slopes by which the start depends, unasked, on responses that are conditioned on."""
+        automatic = np.zeros(self.size, bool)
+        for block in (block for block in self.initials if block.n_automatic):
+            terms = automatic[block.span].reshape(-1, block.n_columns)
+            terms[:, 0] = terms[:, -block.n_automatic :] = True
+        return automatic
+
+    @cached_property
+    def may_run_off(self) -> Mask:
+        """The coefficients whose maximum can lie at infinity: all but those of measurements."""
+        return np.concatenate([np.full(len(each.names), bool(each.runs) and not each.has_unit) for each in self.blocks])
 
     @cached_property
     def relations(self) -> list[Relation]:

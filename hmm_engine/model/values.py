@@ -2,24 +2,16 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ..arrays import Array
 from ..checks import listed
-from ..data.columns import Factor, as_number
 from ..errors import ModelError, suggestion
 from .blocks.chain import ChainBlock
 from .blocks.responses import Coefficients
-from .coding import UNCONDITIONED, Coding, StartClass
-from .families import Family, Regression
-from .families.base import Levels
 from .feasible import Domain, as_matrix, null_space
-from .formulas.design import Design, Learnt
-from .formulas.syntax import Variable, function_of, options_of
-from .spec import Spec
 from .structure import Structure
 
 TOLERANCE = 1e-6
@@ -42,14 +34,8 @@ def as_mapping(values: Any) -> dict[str, Array]:
 
 
 def read_values(structure: Structure, values: Mapping[str, Array], constrained: bool) -> Array:
-    """θ from values, in which names override blocks. Only if `constrained` must they meet the constraints."""
-    theta = np.full(structure.size, np.nan)
-    places = {name: structure.vocabulary.place(name) for name in values}
-    for name in (name for name in values if places[name] is None):
-        _fill_block(structure, theta, name, values[name])
-    for name, place in places.items():
-        if place is not None:
-            theta[place] = _shaped(name, values[name], ())
+    """θ from values. Only if `constrained` must they meet the constraints."""
+    theta = _placed(structure, values)
     theta[structure.derived] = 0.0
     if np.isnan(theta).any():
         _fill_determined(structure, theta)
@@ -58,6 +44,42 @@ def read_values(structure: Structure, values: Mapping[str, Array], constrained: 
     for start, stop in _rows_off_by(1e-13, structure.domain, theta):
         theta[start:stop] /= theta[start:stop].sum()
     return structure.with_stationary(theta)
+
+
+def read_start(structure: Structure, values: Mapping[str, Array]) -> Array:
+    """θ from starting values. How the start depends on a lag varies with the data, so they need not say."""
+    if structure.spec.self_lagged and (structure.spec.initial == "auto" or structure.spec.corrected):
+        places = {name: structure.vocabulary.place(name) for name in values if name.startswith("initial[")}
+        values = {name: value for name, value in values.items() if places.get(name, 0) is not None}
+        named = np.isin(np.arange(structure.size), [place for place in places.values() if place is not None])
+        for start, stop in structure.domain.rows:
+            named[start:stop] = named[start:stop].any()
+        for place in np.flatnonzero(~named[: structure.transition.offset]) if "initial" not in values else ():
+            values[structure.names[place]] = np.array(structure.domain.centre[place])
+    return read_values(structure, values, constrained=False)
+
+
+def changed_values(structure: Structure, theta: Array, values: Mapping[str, Array]) -> Array:
+    """θ with some values replaced. The rest of a row of probabilities keeps its proportions, and makes up the sum."""
+    given = _placed(structure, values)
+    changed, loose = np.where(np.isnan(given), theta, given), np.isnan(given) & ~structure.feasible.fixed
+    for start, stop in _rows_off_by(TOLERANCE, structure.domain, changed):
+        row, rest = changed[start:stop], loose[start:stop]
+        shares = row[rest] + 1e-300
+        row[rest] = max(1 - row[~rest].sum(), 0) * shares / shares.sum()
+    return read_values(structure, dict(zip(structure.names, changed)), constrained=True)
+
+
+def _placed(structure: Structure, values: Mapping[str, Array]) -> Array:
+    """θ as far as values give it. Names override blocks."""
+    theta = np.full(structure.size, np.nan)
+    places = {name: structure.vocabulary.place(name) for name in values}
+    for name in (name for name in values if places[name] is None):
+        _fill_block(structure, theta, name, values[name])
+    for name, place in places.items():
+        if place is not None:
+            theta[place] = _shaped(name, values[name], ())
+    return theta
 
 
 def _rows_off_by(amount: float, domain: Domain, theta: Array) -> Array:
@@ -128,92 +150,3 @@ def _check(structure: Structure, theta: Array, constrained: bool) -> None:
     for relation, gap in zip(relations, matrix @ theta - targets):
         if (abs(gap) if relation.equality else gap) > TOLERANCE * (1 + abs(relation.target)):
             raise ModelError(f"The values break the constraint {relation.text!r}.")
-
-
-def coding_from(spec: Spec, values: Mapping[str, Array]) -> Coding:
-    """The coding that parameter values imply, before there are any data."""
-    names = [name.replace("`", "") for name in values]
-    levels = tuple(_levels_from(spec, family, values) for family in spec.responses)
-    lags = {
-        f"lag({family.column})": family.as_covariate(np.zeros(0), own) for family, own in zip(spec.responses, levels)
-    }
-    known = {name: lag.levels for name, lag in lags.items() if isinstance(lag, Factor)}
-
-    def coded(design: Design | None, prefix: str, family: Family | None = None) -> Any:
-        if design is None:
-            return None
-        own = [
-            name.partition(".")[2] if family is None else name[len(prefix) :]
-            for name in names
-            if name.startswith(prefix)
-        ]
-        return replace(
-            design, learnt=tuple(_learnt_from(each, own, known, family) for each in design.formula.variables)
-        )
-
-    times = dict.fromkeys(name.partition("]@")[2] for name in names if re.match(r"transition\[.*\]@", name))
-    return Coding(
-        levels,
-        tuple(coded(family.design, f"{family.column}.", family) for family in spec.responses),
-        coded(spec.initial_design, "initial["),
-        coded(spec.transition_design, "transition["),
-        _classes_from(spec, levels, names),
-        _as_levels(times) if spec.transition == "by_time" else (),
-    )
-
-
-def _as_levels(labels: Any) -> Levels:
-    numbers: list[Any] = [as_number(label) for label in labels]
-    return tuple(labels) if None in numbers else tuple(sorted(numbers))
-
-
-def _levels_from(spec: Spec, family: Family, values: Mapping[str, Array]) -> Levels:
-    if not family.discrete or family.assumed_levels():
-        return family.assumed_levels()
-    column = family.column
-    if isinstance(family, Regression):
-        if f"{column}.cut" in values:
-            cuts = values[f"{column}.cut"].ravel()
-            return tuple(range(len(cuts) + (1 if len(cuts) and cuts[0] == 0 else 2)))
-    elif column in values:
-        return tuple(range(values[column].size // spec.states))
-    elif labels := dict.fromkeys(
-        found[1] for name in values if (found := re.fullmatch(rf"{re.escape(column)}\[\d+, *(.*)\]", name))
-    ):
-        return _as_levels(labels)
-    raise ModelError(f"Without data the levels of {column!r} are unknown. Give levels=, and values for its parameters.")
-
-
-def _learnt_from(variable: Variable, names: list[str], known: Mapping[str, Levels], family: Family | None) -> Learnt:
-    """A variable is a factor if values name its levels, as in `y.sex[female]`."""
-    reference = (family.references if family else {}).get(variable.name)
-    if variable.name in known:
-        return Learnt(tuple(sorted(known[variable.name], key=lambda level: str(level) != str(reference))))
-    for call in variable.calls():
-        function, options = function_of(call), options_of(call)
-        if function in ("poly", "bs", "cr"):
-            degree = options.get("degree", 1 if function == "poly" else 3)
-            return Learnt((), options.get("df") or degree + len(options.get("knots", ())), None)  # type: ignore[arg-type, operator]
-    labels: dict[str, None] = {}
-    for name in names:
-        term = re.sub(r"\[[^\]]*\]", "", name)
-        name = re.sub(r"\[\d+\]$", "", name) if isinstance(family, Regression) and family.varies(term) else name
-        labels |= dict.fromkeys(re.findall(rf"(?:^|:){re.escape(variable.name)}\[([^\]]*)\]", name))
-    return Learnt((reference, *_as_levels(labels)) if labels else (), 1, None)
-
-
-def _classes_from(spec: Spec, levels: tuple[Levels, ...], names: list[str]) -> tuple[StartClass, ...]:
-    if spec.initial != "auto":
-        return ((),)
-    classes = set()
-    for found in filter(None, (re.match(r"initial\[\s*\d+\s*\|?([^\]]*)\]", name) for name in names)):
-        given = dict(part.strip().partition("=")[::2] for part in found[1].split(","))
-        start = []
-        for number in spec.self_lagged:
-            family = spec.responses[number]
-            labels = family.labels(levels[number]) if family.discrete else [""]
-            start.append(labels.index(given[family.column]) if given.get(family.column) in labels else UNCONDITIONED)
-        classes.add(tuple(start))
-    if not classes or "initial" in names:
-        classes.add((UNCONDITIONED,) * len(spec.self_lagged))
-    return tuple(sorted(classes))

@@ -18,10 +18,7 @@ def _nudges(count: int) -> np.ndarray:
 
 
 def cross_validation(result: CrossValidation, ax: Axes | None = None) -> Axes:
-    """Each cell's score, with one standard error. Hollow cells have a separated fold; impossible ones are absent.
-
-    A separated fold can score so badly that it would flatten the rest, so such a cell may run off the foot of the axes.
-    """
+    """Each cell's score, with one standard error. Hollow cells have a separated fold; those that failed are absent."""
     table, best, ax = result.table, result.best.model, axes(ax)
     groups = table[np.isfinite(table["score"])].groupby("penalty")
     for (penalty, own), colour, nudge in zip(groups, colours(len(groups)), _nudges(max(len(groups), 1))):
@@ -37,10 +34,6 @@ def cross_validation(result: CrossValidation, ax: Axes | None = None) -> Axes:
             )
     if table["separated"].any():
         ax.scatter([], [], edgecolors="grey", c="white", label="separated")
-    sound = table[np.isfinite(table["score"]) & (table["separated"] == 0)]
-    low, high = (sound["score"] - sound["se"]).min(), (sound["score"] + sound["se"]).max()
-    if ax.get_ylim()[0] < low - (high - low):
-        ax.set_ylim(low - (high - low) / 2, max(high, table["score"].max()) + (high - low) / 10)
     ax.set(xlabel="States", ylabel="Held-out log-likelihood per fold", xticks=table["states"].unique())
     legend(ax)
     return ax

@@ -9,11 +9,12 @@ from matplotlib.ticker import MaxNLocator
 from ..api.fit import Fit
 from ..api.given import Given
 from ..api.results import Profile
+from ..errors import ModelError
 from ..inference.reported import places_of
 from ..inference.wald import critical_value
 from .canvas import axes, colours, legend, text
 
-_STATUSES = {"converged": "o", "separated": "^", "max_iter": "s", "failed": "x"}
+_STATUSES = {"converged": "o", "separated": "^", "max_iter": "s", "failed": "x", "spike": "+"}
 
 
 def transition(fit: Given, ax: Axes | None = None) -> Axes:
@@ -54,7 +55,7 @@ def coefficients(
 def starts(fit: Fit, ax: Axes | None = None) -> Axes:
     """Where each start ended, best first. A step is a local maximum."""
     table, ax = fit.starts.sort_values("objective", ascending=False, ignore_index=True), axes(ax)
-    for (status, marker), colour in zip(_STATUSES.items(), colours(4)):
+    for (status, marker), colour in zip(_STATUSES.items(), colours(len(_STATUSES))):
         if len(own := table[table["status"] == status]):
             ax.plot(own.index + 1, own["objective"], marker, color=colour, markersize=4, label=f"{status} ({len(own)})")
     if (span := np.ptp(ax.get_ylim())) < 1:  # or rounding error would look like different maxima
@@ -68,6 +69,8 @@ def starts(fit: Fit, ax: Axes | None = None) -> Axes:
 
 def profile(curve: Profile | Fit, name: str | None = None, ax: Axes | None = None, **options: Any) -> Axes:
     """A profile curve with its interval, from a `Profile`, or from a fit and a parameter's name."""
+    if isinstance(curve, Profile) and (name or options):
+        raise ModelError(f"The profile is made already, so its plot takes no {next(iter(options), 'name')}=.")
     curve, ax = curve if isinstance(curve, Profile) else curve.profile(str(name), **options), axes(ax)
     table, (colour, accent) = curve.table.sort_values("value"), colours(2)
     ends = np.clip([curve.lower, curve.upper], table["value"].min(), table["value"].max())

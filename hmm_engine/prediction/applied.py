@@ -32,9 +32,10 @@ def as_sequences(sample: Sample, lengths: Indices) -> tuple[Sequences, Sequences
 def one_pass(structure: Structure, theta: Array, packed: Packed) -> tuple[Any, Pass]:
     """What a decoding kernel needs."""
     model, rules, nothing = structure.kernel_model, _kinds_alone(structure), np.zeros((1, 0, 0))
-    task = Task.many(
-        1, model=model, data=packed.data, rules=rules, penalty=0, starts=nothing, outputs=nothing, results=nothing
+    unused = dict.fromkeys(("starts", "outputs", "results"), nothing) | dict.fromkeys(
+        ("floors", "bounds"), np.zeros((1, 0))
     )
+    task = Task.many(1, model=model, data=packed.data, rules=rules, **unused)
     state = new_pass(Sizes.of(model, packed.layouts, rules), np.zeros(1, np.int64))
     state.theta[:] = theta
     return task, state
@@ -45,7 +46,7 @@ def _kinds_alone(structure: Structure) -> Rules:
     """A pass reads only which parameters are probabilities."""
     floats, ints, grid = np.zeros(0), np.zeros(0, np.int64), np.zeros((0, 0), np.int64)
     kind = np.where(structure.domain.probability, NONNEGATIVE, REAL)
-    return Rules(kind, floats, floats, floats, grid, grid, ints, ints, floats, floats, grid, floats)
+    return Rules(kind, floats, ints, floats, grid, grid, ints, ints, floats, floats, grid, floats)
 
 
 class Applied:
@@ -84,8 +85,13 @@ class Applied:
         weights = self.panel.weights
         return float(np.sum(weights * self.unit_logliks(weights > 0)))
 
+    @cached_property
+    def impossible(self) -> Mask:
+        return np.isneginf(self.unit_logliks())
+
     def refuse_impossible(self) -> None:
-        if len(units := np.flatnonzero(np.isneginf(self.unit_logliks()))):
+        """A unit of weight 0 is no part of the data, so it only goes without results."""
+        if len(units := np.flatnonzero(self.impossible & (self.panel.weights > 0))):
             raise DataError(f"The responses of {self.panel.unit_name(units[0])} are impossible under these parameters.")
 
     @cached_property
@@ -119,7 +125,12 @@ class Applied:
             return found / found.sum(axis=1, keepdims=True)
 
     def path(self) -> Array:
-        return self._decode(decoding.viterbi, 1)[:, 0]
+        return self.where_possible(self._decode(decoding.viterbi, 1)[:, 0])
+
+    def where_possible(self, values: Array) -> Array:
+        if self.impossible.any():
+            values[np.repeat(self.impossible, np.diff(self.panel.bounds))] = np.nan
+        return values
 
     @cached_property
     def priors(self) -> Array:

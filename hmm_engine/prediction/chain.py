@@ -7,26 +7,25 @@ from ..arrays import Array
 from ..data.columns import Factor, level_name
 from ..data.panel import Panel
 from ..errors import DataError
-from ..model.coding import UNCONDITIONED
 from ..model.families import Logit
 from ..model.formulas.design import Design
 from ..model.formulas.source import Column, Source
-from ..model.sample import class_columns
+from ..model.restarts import start_columns, with_starts
 from .setting import Setting
 
 
 def initial_at(setting: Setting, table: Panel) -> Array:
     """(rows, k). Where the start depends on a response that is conditioned on, the table gives it, or `lag(y)`."""
     spec, coding = setting.structure.spec, setting.structure.coding
-    if coding.initial is not None:
-        return setting.structure.initial_of(setting.theta, _columns(setting, coding.initial, table))
-    lagged = spec.self_lagged if spec.initial == "auto" else ()
-    given = {number: _response(setting, number, table, needed=False) for number in lagged}
-    codes = [np.nan_to_num(y * spec.responses[number].discrete, nan=UNCONDITIONED) for number, y in given.items()]
-    starts = [tuple(map(int, row)) for row in np.reshape(codes, (len(codes), table.n_occasions)).T]
-    structure, theta = setting.under(coding := coding.with_classes(starts))
-    classes = np.array([coding.classes.index(start) for start in starts])
-    return structure.initial_of(theta, class_columns(spec, coding, classes, given))
+    before = np.full((len(spec.self_lagged), table.n_occasions), np.nan)
+    for row, number in zip(before, spec.self_lagged):
+        if spec.initial == "auto" or coding.corrections:
+            lag = f"lag({spec.responses[number].column})"
+            row[:] = _response(setting, number, table, any(name.startswith(lag) for name in coding.corrections or ()))
+    stated = np.zeros((0, table.n_occasions)) if coding.initial is None else _columns(setting, coding.initial, table)
+    coding = with_starts(spec, coding, before, stated, np.ones(table.n_occasions))
+    structure, theta = setting.under(coding)
+    return structure.initial_of(theta, start_columns(spec, coding, before, stated))
 
 
 def transition_at(setting: Setting, table: Panel) -> Array:

@@ -55,11 +55,11 @@ def forecast(setting: Setting, panel: Panel, steps: int, future: Any) -> tuple[P
     else:
         columns = {name: values[rows] for name, values in applied.predictions().items()}
     for name, values in columns.items():
-        if np.isnan(values).any():
+        if (lacking := np.isnan(values) & np.repeat(~applied.impossible, steps)).any():
             read = sorted(spec.covariates)
             covariates = ", ".join([name for name in read if missing(panel.column(name))[rows].any()] or read)
             raise DataError(
-                f"{name} cannot be forecast at {panel.where(rows[np.isnan(values).argmax()])}: a covariate is missing "
+                f"{name} cannot be forecast at {panel.where(rows[lacking.argmax()])}: a covariate is missing "
                 f"there or on the way. Give {covariates} in future=."
             )
     return panel, rows, columns
@@ -119,7 +119,7 @@ class _Carrier:
     def _source(self, cases: _Cases, rows: Indices) -> Source:
         blocks = [self.structure.responses[number] for number in self.lagged]
         previous = {each.title: each.family.as_covariate(lags, each.levels) for each, lags in zip(blocks, cases.lags.T)}
-        return Source(self.panel, self.whole.responses, rows, previous)
+        return self.whole.at(rows, previous)
 
     def _moved(self, cases: _Cases, step: int) -> _Cases:
         structure, k, rows = self.structure, self.structure.k, self.origins[cases.unit] + step
@@ -132,7 +132,11 @@ class _Carrier:
         return self._merged(cases._replace(state=np.tile(np.arange(k), len(rows)), weight=weights.ravel()))
 
     def _distributions(self, cases: _Cases, rows: Indices) -> Iterator[Any]:
-        source, everywhere, blank = self._source(cases, rows), np.ones(len(rows), bool), np.zeros(len(rows))
+        source, everywhere, blank = (
+            self._source(cases, rows).for_responses(),
+            np.ones(len(rows), bool),
+            np.zeros(len(rows)),
+        )
         for block, design in zip(self.structure.responses, self.structure.coding.designs):
             columns = np.vstack([blank, design.build(source)[1], block.family.extras(source, blank, everywhere)])
             yield block.distribution(self.applied.theta[block.span], columns, cases.state)

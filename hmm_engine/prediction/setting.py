@@ -11,9 +11,10 @@ from ..arrays import Array
 from ..errors import ModelError
 from ..model.blocks.chain import ChainBlock
 from ..model.coding import Coding
+from ..model.implied import coding_from
 from ..model.spec import Spec
 from ..model.structure import Structure, structure_of
-from ..model.values import coding_from, read_values
+from ..model.values import read_values
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +29,16 @@ class Setting:
     @property
     def transition(self) -> Array:
         return self._average(self.structure.transition)
+
+    @property
+    def transforms(self) -> dict[str, str | None]:
+        """What each term such as `y.scale(x)` has learnt from data, or None."""
+        return {
+            f"{block.title}.{variable.name}": learnt.transforms
+            for block, design in self.structure.designs
+            for variable, learnt in zip(design.formula.variables, design.learnt or ())
+            if variable.learns
+        }
 
     def _average(self, block: ChainBlock) -> Array:
         if block.covariates:
@@ -63,8 +74,8 @@ class Setting:
             return np.full((1, block.k), 1 / block.k)
 
 
-def setting_at(spec: Spec, values: Mapping[str, Array]) -> Setting:
-    structure = structure_of(spec, coding_from(spec, values))
+def setting_at(spec: Spec, values: Mapping[str, Array], transforms: Mapping[str, str | None]) -> Setting:
+    structure = structure_of(spec, coding_from(spec, values, transforms))
     if spec.transition == "by_time" and not structure.coding.times and values.get("transition", np.eye(2)).ndim != 2:
         raise ModelError("Without data the times are unknown. Give each probability by name, as transition[0,1]@1983.")
     return Setting(structure, read_values(structure, values, constrained=True))

@@ -23,6 +23,7 @@ from ..estimation.options import Options
 from ..estimation.problem import Problem
 from ..estimation.selection import RULES, by_criterion, by_cross_validation, grid_of
 from ..inference.covariance import KINDS
+from ..model.families import Regression
 
 _COLUMNS = ("scenario", "estimator", "replicate", "parameter", "truth", "estimate", "se", "status", "states", "penalty")
 
@@ -89,7 +90,7 @@ class Estimator:
     """A model with `fit`'s options or, given `states` or `penalties` to choose from, a selection procedure.
 
     criterion: one of `select`'s, or "cv" with `cross_validate`'s `folds` and `rule`. By default "bic", or "cv" if
-        there are penalties or folds.
+        there are penalties, folds or a rule.
     cov: the kind of standard errors, or None to save the time.
     """
 
@@ -101,22 +102,33 @@ class Estimator:
         penalties: Any = None,
         criterion: str | None = None,
         folds: Any = None,
-        rule: str = "best",
+        rule: str | None = None,
         cov: str | None = "observed",
         start: Any = None,
         **options: Any,
     ) -> None:
         self.model, self._grid, self._starts = model, grid_of(model, states, penalties), given_starts(start)
         if criterion is None and (states is not None or penalties is not None):
-            criterion = "bic" if penalties is None and folds is None else "cv"
+            criterion = "bic" if penalties is None and folds is None and rule is None else "cv"
         if criterion is not None:
             one_of("criterion", criterion, (*CRITERIA, "cv"))
             if self._starts or (criterion != "cv" and penalties is not None):
                 raise ModelError("A selection takes no start=, and only criterion='cv' can choose among penalties.")
-        self._criterion, self._folds, self._rule = criterion, folds or 10, one_of("rule", rule, RULES)
+        if criterion != "cv" and (folds is not None or rule is not None):
+            raise ModelError("folds= and rule= belong to criterion='cv', with states= or penalties= to choose from.")
+        self._criterion, self._folds, self._rule = criterion, folds or 10, one_of("rule", rule or "best", RULES)
         self.cov = cov and one_of("cov", cov, KINDS)
         defaults = {"starts": 25} if criterion == "cv" else {}
         self._options = Options.of(**(defaults | options | {"progress": False}))
+
+    @property
+    def redefined(self) -> bool:
+        """Whether it estimates something else than it did in a study folder of version 1."""
+        rescaled = any(
+            isinstance(family, Regression) and (family.has_unit or family.by_state) for family in self.model.responses
+        )
+        penalised = any(cell.penalty for cell in self._grid)
+        return bool(self.model.corrected) or self._criterion == "cv" or (penalised and rescaled)
 
     def read(self, panel: Panel, seen: dict[Any, Problem]) -> Problem:
         """`seen` holds what other estimators made of the panel, since most read it alike."""

@@ -8,7 +8,8 @@ from ..data.documents import as_json, read_document, write_document
 from ..errors import DataError, ModelError
 from .replicates import Run, digest
 
-STUDY, CHUNK, VERSION = "study", "study chunk", 1
+STUDY, VERSION = "study", 2
+CHUNK, CHUNK_VERSION = "study chunk", 1
 
 
 class Directory:
@@ -21,8 +22,11 @@ class Directory:
             raise DataError(f"{self.path} holds no study: it has no study.json.")
         return read_document(self._manifest, STUDY, VERSION)
 
-    def claim(self, manifest: dict[str, Any]) -> None:
-        """Take the folder for a study that is the one it holds, or that one with more scenarios or replicates."""
+    def claim(self, manifest: dict[str, Any], redefined: bool) -> bool:
+        """Take the folder for a study that is the one it holds, or that one with more scenarios or replicates.
+
+        Returns whether results may be added, which they may not to version 1 if an estimator is `redefined` since.
+        """
         manifest = as_json(manifest)
         if self._manifest.exists():
             stored = self.manifest()
@@ -34,20 +38,23 @@ class Directory:
             differing += [f"the {name}" for name in ("seed", "estimators") if stored[name] != manifest[name]]
             if differing:
                 raise ModelError(f"{self.path} holds a different study (see {differing[0]}). Choose another directory.")
+            if redefined and stored["version"] == 1:
+                return False
         elif any(self._chunks.glob("*.json")):
             raise DataError(
                 f"{self.path} has results but no study.json to say what they are. Choose another directory."
             )
         self._chunks.mkdir(parents=True, exist_ok=True)
         write_document(self._manifest, STUDY, VERSION, manifest)
+        return True
 
     def write(self, scenario: str, runs: list[Run]) -> None:
         name = f"{digest(scenario)}-{runs[0]['replicate']:07d}.json"
-        write_document(self._chunks / name, CHUNK, VERSION, {"scenario": scenario, "runs": runs}, indent=None)
+        write_document(self._chunks / name, CHUNK, CHUNK_VERSION, {"scenario": scenario, "runs": runs}, indent=None)
 
     def read(self) -> dict[str, list[Run]]:
         runs: dict[str, list[Run]] = {}
         for path in sorted(self._chunks.glob("[!.]*.json")):
-            chunk = read_document(path, CHUNK, VERSION)
+            chunk = read_document(path, CHUNK, CHUNK_VERSION)
             runs.setdefault(chunk["scenario"], []).extend(chunk["runs"])
         return runs

@@ -10,16 +10,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import Indices
+from ..arrays import Array
 from ..data.panel import Panel
 from ..errors import DataError, ModelError
-from ..estimation.estimate import Estimate
+from ..estimation.estimate import Estimate, outcome
+from ..estimation.labelling import Labels
 from ..estimation.options import Options
 from ..estimation.problem import Problem
 from ..estimation.search import solve
 from ..inference.wald import wald_columns
 from ..model.blocks.responses import Coefficients
-from ..model.labels import relabel
+from ..model.contrasts import comparable_names, usual_levels
+from ..model.labels import without_orderings
 from ..model.structure import Structure
 from ..prediction.applied import Applied
 from .design import Estimator, Scenario
@@ -63,16 +65,13 @@ def _run(estimator: Estimator, truth: Applied, seen: dict[Any, Problem], threads
         _load_kernels(problem)
         began = time.perf_counter()
         found = estimator.fit(problem, truth.panel, threads)
+        seconds, structure = time.perf_counter() - began, found.structure
+        wanted = _true_values(structure, truth.structure, known)
+        if structure.k == truth.structure.k:
+            found = _aligned(found, wanted)
     except (DataError, ModelError) as error:
         return {"status": "failed", "message": str(error), "parameter": list(known), "truth": list(known.values())}
-    seconds, structure = time.perf_counter() - began, found.structure
-    wanted = _true_values(structure, truth.structure, known)
-    crossed = None
-    if structure.k == truth.structure.k:
-        order = found.problem.matching(found.theta, np.where(np.isnan(wanted), found.theta, wanted))
-        found = dataclasses.replace(found, theta=relabel(structure, found.theta, order)).knowing(found.problem)
-        crossed = found.problem.crossing(found.theta, np.where(np.isnan(wanted), found.theta, wanted))
-    columns = {"estimate": found.theta, "estimated": ~structure.feasible.fixed, **_uncertainty(found, estimator.cov)}
+    names = comparable_names(structure, usual_levels([truth.structure]))
     return {
         "status": found.status,
         "message": found.message,
@@ -81,10 +80,24 @@ def _run(estimator: Estimator, truth: Applied, seen: dict[Any, Problem], threads
         "loglik": found.loglik,
         "states": structure.k,
         "penalty": structure.spec.penalty,
-        "parameter": structure.names,
-        "truth": wanted,
-        **(columns if crossed is None else _renamed(structure, columns, crossed)),
+        "parameter": names,
+        "truth": np.where(np.equal(names, structure.names), wanted, np.nan),
+        "estimate": found.theta,
+        "estimated": ~structure.feasible.fixed,
+        **_uncertainty(found, estimator.cov),
     }
+
+
+def _aligned(found: Estimate, wanted: Array) -> Estimate:
+    """The fit under the truth's labels. If it has given a constraint to another state, it is found again."""
+    problem, known = found.problem, ~np.isnan(wanted)
+    labels = Labels(problem, np.where(known, wanted, found.theta))
+    if labels.has_crossed(labels.matched(found.theta), known):
+        if (spec := without_orderings(found.structure)) != found.structure.spec:
+            freed = problem.under(spec)
+            return _aligned(dataclasses.replace(found, structure=freed.structure).knowing(freed), wanted)
+        found = outcome(labels.refit(problem, found.options), found.data)
+    return dataclasses.replace(found, theta=labels.matched(found.theta)).knowing(problem)
 
 
 def _load_kernels(problem: Problem) -> None:
@@ -98,18 +111,6 @@ def _uncertainty(found: Estimate, kind: str | None) -> dict[str, np.ndarray]:
     columns = wald_columns(found, kind, 0.95) if kind else {}
     return {
         name: values[: found.structure.size] for name, values in columns.items() if name in ("se", "lower", "upper")
-    }
-
-
-def _renamed(structure: Structure, columns: dict[str, np.ndarray], order: Indices) -> dict[str, np.ndarray]:
-    """Columns by parameter, with states renamed against the constraints. A logit that changes its reference state
-    becomes a contrast of several, and loses its standard error."""
-    size = structure.size
-    places = relabel(structure, np.arange(size, 2.0 * size), order).astype(int) - size  # a contrast comes out negative
-    renamed = {name: np.where(places < 0, np.nan, values[places.clip(0)]) for name, values in columns.items()}
-    return renamed | {
-        "estimate": relabel(structure, columns["estimate"], order),
-        "estimated": renamed["estimated"] != 0,
     }
 
 

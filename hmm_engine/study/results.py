@@ -101,12 +101,8 @@ class StudyResults:
         Carlo standard errors and the percentage change against a baseline estimator. The `overview` is joined on."""
         rows = self._chosen(parameters)
         error = rows["estimate"] - rows["truth"]
-        covered = ((rows["lower"] <= rows["truth"]) & (rows["truth"] <= rows["upper"])).where(
-            (rows["se"] + rows["truth"]).notna()
-        )
-        groups = rows.assign(error=error, square=error**2, covered=covered.astype(float)).groupby(
-            [*_CELL, "parameter"], sort=False
-        )
+        covered = self._covered().loc[rows.index]
+        groups = rows.assign(error=error, square=error**2, covered=covered).groupby([*_CELL, "parameter"], sort=False)
         table = pd.DataFrame(
             {
                 "truth": groups["truth"].first(),
@@ -132,6 +128,14 @@ class StudyResults:
         overview = self.overview(baseline, parameters)
         overview = overview.drop(columns=["mean_se", "mean_se_mcse", "mean_se_change"], errors="ignore")
         return table.merge(overview, "left", _CELL, suffixes=("", "_label"))
+
+    def _covered(self) -> pd.Series:
+        """An interval that does not exist is a miss. NaN without a truth, for what is fixed, and under `cov=None`."""
+        rows = self.estimates
+        estimated = rows.groupby([*_CELL, "parameter"], sort=False)["estimated"].transform("any")
+        asked = rows.groupby("estimator", sort=False)["se"].transform("count") > 0
+        covered = rows["truth"].between(rows["lower"], rows["upper"]).astype(float)
+        return covered.where(rows["truth"].notna() & estimated & asked)
 
     def selection(self) -> pd.DataFrame:
         """How often each estimator ended with each number of states and penalty. Failed fits have neither."""

@@ -72,10 +72,15 @@ class Study:
             raise ModelError(f"executor must be a Dask Client or a concurrent.futures executor, not {executor!r:.60}.")
         cores, manifest = Options(threads=threads).n_threads, self._manifest()
         folder = None if directory is None else Directory(directory)
-        if folder:
-            folder.claim(manifest)
+        redefined = [name for name, each in self.estimators.items() if each.redefined]
+        can_add = folder is None or folder.claim(manifest, bool(redefined))
         runs = folder.read() if folder else {}
         chunks = self._chunks_left(runs)
+        if chunks and not can_add:
+            raise ModelError(
+                f"{directory} was begun by release 0.1, in which the estimator {redefined[0]!r} meant something else "
+                "(see the changelog), so more results would not mix. load_study reads it; run in another directory."
+            )
         finished = run_locally(chunks, cores) if executor is None else run_on(executor, chunks)
         total = sum(len(chunk.replicates) for chunk in chunks)
         with Progress(progress, total, "replicate") as bar, contextlib.closing(finished):

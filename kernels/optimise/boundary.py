@@ -97,7 +97,8 @@ def probe_infinity(task: Task, w: Search) -> int:
     """Whether the coefficients are running off, at a point whose curvature is known.
 
     v is their part in the directions that hold no information. They are INFINITE if doubling v costs nothing while
-    removing it does. If a shorter v is better, the search overshot: w.here moves there and is IMPROVED.
+    removing it does, unless all that run are exempt. If a shorter v is better, the search overshot: w.here moves there
+    and is IMPROVED.
     """
     rules, m, here, n, v = task.rules, w.metric, w.here, len(task.rules.kind), w.direction
     for j in range(n):
@@ -106,13 +107,14 @@ def probe_infinity(task: Task, w: Search) -> int:
         v[j] = here.z[j] if rules.kind[j] == REAL and rules.reach[j] < math.inf else 0.0
     factor_blocks(rules, w.pull, _FLAT, m)
     factor_constraints(rules, m)
-    size = 0.0
+    size, judged = 0.0, 0.0
     for _ in range(3):
         find_step(rules, m, v, v[:0])
-        size = 0.0
+        size, judged = 0.0, 0.0
         for j in range(task.model.size):
             v[j] = _FLAT * m.step[j]
             size = max(size, abs(v[j]))
+            judged = max(judged, 0.0 if rules.exempt[j] else abs(v[j]))
     if size < 1.0:
         return FINITE
     for j in range(n):
@@ -125,6 +127,8 @@ def probe_infinity(task: Task, w: Search) -> int:
             copy_point(n, w.trial, here)
             evaluate(task, w, here, True)
             return IMPROVED
+    if judged < 1.0:
+        return FINITE
     outer = step_towards(task, w, w.target, 1.0, False)
     # A vast v is known only roughly, so doubling it may cost something. At a finite maximum it costs as removing does.
     allowed = max(change, 0.01 * (value - inner)) if size > _VAST else change

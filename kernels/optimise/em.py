@@ -7,6 +7,7 @@ from ..structures import FIXED, NONNEGATIVE, OBJECTIVE, REAL, Task
 from .linear import copy
 from .metric import constraint_value, factor_blocks, find_step, restore, set_rates, violation, weigh_by_size
 from .objective import evaluate
+from .spreads import hold_spreads
 from .state import FLOOR, Search, copy_point, noise
 
 _PSEUDO_COUNT = 1e-14  # makes the M-step unique: a row without any data becomes uniform
@@ -73,7 +74,7 @@ def enter(task: Task, w: Search, start: Floats) -> bool:
         copy(n, w.target, here.z)
     for _ in range(20):  # a projection may leave a standard deviation negative; the centre does not
         copy(n, here.z, w.target)
-        if restore(task, here, w.pull, m):
+        if restore(task, w, here):
             return evaluate(task, w, here, True) > -math.inf
         for j in range(n):
             here.z[j] = 0.5 * (w.target[j] + rules.centre[j])
@@ -86,7 +87,7 @@ def step_towards(task: Task, w: Search, target: Floats, share: float, curved: bo
     for j in range(len(task.rules.kind)):
         w.trial.z[j] = w.here.z[j] + share * (target[j] - w.here.z[j])
         w.trial.root[j] = w.here.root[j]
-    return evaluate(task, w, w.trial, curved) if restore(task, w.trial, w.pull, w.metric) else -math.inf
+    return evaluate(task, w, w.trial, curved) if restore(task, w, w.trial) else -math.inf
 
 
 @kernel
@@ -96,6 +97,8 @@ def em_step(task: Task, w: Search) -> bool:
     Coefficients take one Newton step, which is halved until the objective does not fall.
     """
     model, rules, m, here, n = task.model, task.rules, w.metric, w.here, len(task.rules.kind)
+    if hold_spreads(task, w):
+        evaluate(task, w, here, True)
     for j in range(n):
         w.counts[j] = max(here.z[j] * (here.gradient[j] + here.stiffness[j]), 0.0) + _PSEUDO_COUNT
         w.pull[j] = w.counts[j] / max(here.z[j], FLOOR) - here.stiffness[j]

@@ -9,7 +9,7 @@ import math
 from ..runtime import Floats, inline, kernel
 from ..structures import FIXED, NONNEGATIVE, REAL, Rules, Task
 from .linear import add_multiple, cholesky, copy, solve
-from .state import FLOOR, Metric, Point
+from .state import FLOOR, Metric, Point, Search
 
 
 @inline
@@ -133,9 +133,9 @@ def find_step(rules: Rules, m: Metric, v: Floats, base: Floats) -> None:
 
 
 @kernel
-def restore(task: Task, point: Point, zero: Floats, m: Metric) -> bool:
+def restore(task: Task, w: Search, point: Point) -> bool:
     """Pull a point that is nearly feasible onto the feasible set, and set its roots. Returns whether that worked."""
-    rules, z = task.rules, point.z
+    rules, m, z, zero = task.rules, w.metric, point.z, w.pull
     for j in range(len(rules.kind)):
         zero[j] = 0.0
         z[j] = rules.centre[j] if rules.kind[j] == FIXED else z[j] if rules.kind[j] == REAL else max(z[j], FLOOR)
@@ -152,7 +152,9 @@ def restore(task: Task, point: Point, zero: Floats, m: Metric) -> bool:
             z[j] = max(z[j], FLOOR)
             point.root[j] = math.copysign(math.sqrt(z[j]), point.root[j])
         else:
+            if j < task.model.size and task.floors[j] > 0.0:
+                z[j] = max(z[j], w.least[j])
+                if not z[j] > 0.0:
+                    return False
             point.root[j] = z[j]
-            if j < task.model.size and not z[j] > 0.0 and rules.floor[j] > 0.0:
-                return False
     return violation(rules, z) < 1e-10

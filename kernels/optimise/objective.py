@@ -12,9 +12,10 @@ from .state import Point, Search
 
 @kernel
 def evaluate(task: Task, w: Search, point: Point, curved: bool) -> float:
-    """ℓ(θ) - λ Σ strength θᵢ θⱼ, or -inf. By Fisher's identity, ∂ℓ/∂p is the expected count of p over p.
+    """ℓ(θ) - Σ strength θᵢ θⱼ, or -inf. By Fisher's identity, ∂ℓ/∂p is the expected count of p over p.
 
-    If `curved`, the complete-data information of the coefficients goes to w.metric.curvature.
+    If `curved`, the complete-data information of the coefficients goes to w.metric.curvature. An item that presses
+    on its bound in w.least has a gradient of 0.
     """
     model, rules, z, gradient = task.model, task.rules, point.z, point.gradient
     matrix = z[model.transition.offset :]
@@ -31,6 +32,8 @@ def evaluate(task: Task, w: Search, point: Point, curved: bool) -> float:
         if j < model.size and (rules.kind[j] == REAL or z[j] > 0.0):
             gradient[j] = sums[j] if rules.kind[j] == REAL else sums[j] / z[j]
             checksum += gradient[j]
+            if z[j] <= w.least[j]:
+                gradient[j] = max(gradient[j], 0.0)
     if not math.isfinite(checksum):
         return -math.inf
     if model.stationary:
@@ -39,9 +42,9 @@ def evaluate(task: Task, w: Search, point: Point, curved: bool) -> float:
     if curved:
         copy(model.curvature_size, sums[model.size :], w.metric.curvature)
     penalty = 0.0
-    for pair in range(len(rules.pairs) if task.penalty else 0):
+    for pair in range(len(rules.pairs)):
         i, j, place = rules.pairs[pair, 0], rules.pairs[pair, 1], rules.pairs[pair, 2]
-        strength = task.penalty * rules.strengths[pair]
+        strength = rules.strengths[pair]
         penalty += strength * z[i] * z[j]
         gradient[i] -= 2.0 * strength * z[j]
         if curved and place >= 0:

@@ -11,18 +11,11 @@ from ..structures import FIXED, NONNEGATIVE, OBJECTIVE, REAL, Task
 from .linear import add_multiple, copy, dot
 from .metric import factor_blocks, find_step, restore, set_rates, weigh_by_size
 from .objective import evaluate
-from .state import HAS_COLLAPSED, ITERATION, MEMORY, N_UPDATES, Search, copy_point, noise
+from .spreads import has_collapsed, hold_spreads
+from .state import ITERATION, MEMORY, N_UPDATES, Search, copy_point, noise
 
 _REFRESH = 16  # iterations between evaluations of the curvature
 _PATIENCE = 30  # iterations without a gain that rounding could not explain
-
-
-@kernel
-def has_collapsed(task: Task, w: Search) -> bool:
-    for j in range(task.model.size):
-        if w.here.z[j] < task.rules.floor[j]:
-            w.counters[HAS_COLLAPSED] = 1
-    return w.counters[HAS_COLLAPSED] > 0
 
 
 @kernel
@@ -77,7 +70,7 @@ def _try(task: Task, w: Search, length: float, curved: bool) -> float:
         root = w.here.root[j] + length * w.direction[j]
         w.trial.root[j] = root
         w.trial.z[j] = root * root if task.rules.kind[j] == NONNEGATIVE else root
-    return evaluate(task, w, w.trial, curved) if restore(task, w.trial, w.pull, w.metric) else -math.inf
+    return evaluate(task, w, w.trial, curved) if restore(task, w, w.trial) else -math.inf
 
 
 @kernel
@@ -130,6 +123,7 @@ def climb(task: Task, w: Search, goal: float, max_iter: int) -> bool:
             move[j], turn[j] = w.kept.root[j] - w.here.root[j], w.slope[j]
         copy_point(n, w.kept, w.here)
         if curved:
+            hold_spreads(task, w)
             factor_blocks(task.rules, w.here.gradient, 1e-12, w.metric)
         before, length = dot(n, move, turn), _take_slope(task, w)
         add_multiple(n, -1.0, w.slope, turn)

@@ -23,7 +23,8 @@ from .em import em_step, enter
 from .linear import copy
 from .metric import factor_blocks
 from .objective import evaluate
-from .quasi_newton import climb, has_collapsed
+from .quasi_newton import climb
+from .spreads import has_collapsed, hold_spreads
 from .state import HAS_COLLAPSED, ITERATION, N_UPDATES, Search, noise
 
 _WARM_UP = 6  # EM iterations that choose the hill before quasi-Newton steps climb it
@@ -60,6 +61,8 @@ def _accelerated(task: Task, w: Search, max_iter: int, tolerance: float) -> int:
         final = stuck or goal <= tolerance
         if final and task.model.curvature_size:
             evaluate(task, w, w.here, True)
+            if hold_spreads(task, w):
+                evaluate(task, w, w.here, True)
         distance = projected_gradient(task, w)
         if final and distance <= tolerance and tolerance > 0.0:
             return CONVERGED
@@ -95,6 +98,9 @@ def _search(task: Task, w: Search, options: Options) -> int:
 def run_job(task: Task, w: Search, options: Options, job: int) -> None:
     """Fill row `job` of the task's outputs and results."""
     size, here, output, result = task.model.size, w.here, task.outputs[job], task.results[job]
+    for j in range(size):
+        w.least[j] = -math.inf if options.method == EVALUATE else task.bounds[j]
+        w.support[j] = math.inf
     if options.method == EVALUATE:
         copy(size, task.starts[job], here.z)
         evaluate(task, w, here, len(output) > size)
@@ -106,4 +112,5 @@ def run_job(task: Task, w: Search, options: Options, job: int) -> None:
         result[STATUS] = _search(task, w, options) if enter(task, w, task.starts[job]) else IMPOSSIBLE
         result[ITERATIONS] = w.counters[ITERATION]
         copy(size, here.z, output)
+        copy(len(output) - size, w.support, output[size:])
     copy(2, here.value, result)

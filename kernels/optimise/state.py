@@ -44,6 +44,8 @@ class Search(Record):
     here: Point
     trial: Point
     kept: Point  # the best trial so far
+    support: Floats  # the expected number of observations behind each spread
+    least: Floats  # what each item is held at or above, for now
     target: Floats  # the point that an M-step or a projected gradient leads to
     counts: Floats
     base: Floats

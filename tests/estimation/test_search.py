@@ -87,25 +87,11 @@ def test_the_default_finds_the_best_maximum_as_often_as_plain_em(toy):
 
 
 def test_a_stationary_fit_near_a_reducible_matrix_can_be_rebuilt(union):
-    fit = he.HMM(he.Logit("union ~ married + educ + black + hisp + lag(union)"), 2, initial="stationary").fit(union)
+    model = he.HMM(he.Logit("union ~ married + educ + black + hisp + lag(union)"), 2, initial="stationary")
+    with pytest.warns(he.FitWarning, match="conditioned on"):
+        fit = model.fit(union)
     assert fit.model.at(fit.params).score(union) == pytest.approx(fit.loglik, abs=1e-7)
     np.testing.assert_allclose(fit.initial @ fit.transition, fit.initial)
-
-
-def test_a_collapsed_gaussian_state_never_wins():
-    rng = np.random.default_rng(0)
-    y = rng.permutation(np.r_[rng.normal(0, 1, 100), rng.normal(4, 1, 100), np.full(6, 9.0)])
-    fit = he.HMM(he.Gaussian("y"), 3).fit(he.Panel({"y": y}), starts=100)
-    assert fit.starts["objective"].isna().any()
-    assert fit.params.filter(like="sd").min() > 0.01
-
-
-def test_collapse_from_every_start_is_an_error_whose_advice_works():
-    panel = he.Panel({"y": [0.0, 1.0] * 30})
-    with pytest.raises(he.DataError, match=r"y.sd\[\*\] >= 0.1"):
-        he.HMM(he.Gaussian("y"), 2).fit(panel, start=CHAIN | {"y.intercept": [0, 1], "y.sd": [0.3, 0.3]})
-    fit = he.HMM(he.Gaussian("y"), 2, constraints=["y.sd[*] >= 0.1"]).fit(panel)
-    np.testing.assert_allclose(fit.params.filter(like="sd"), 0.1)
 
 
 @pytest.mark.filterwarnings("ignore::hmm_engine.FitWarning")
@@ -161,12 +147,3 @@ def test_vast_slopes_of_nearly_collinear_covariates_are_not_separation():
     close, apart = (he.HMM(he.Logit("y ~ x + w"), 1).fit(he.Panel({"x": x, "w": w, "y": y})) for w in (x + z / 1e4, z))
     assert close.converged
     assert close.params["y.w"] == pytest.approx(1e4 * apart.params["y.w"], rel=1e-4)
-
-
-@pytest.mark.parametrize("gap", [1e4, 1e8, 1e10])
-def test_far_apart_gaussian_states_are_not_taken_for_collapsed(gap):
-    states = np.arange(400) // 20 % 2
-    noise = np.random.default_rng(0).normal(size=400)
-    fit = he.HMM(he.Gaussian("y"), 2).fit(he.Panel({"y": gap * states + noise}))
-    wanted = [noise[states == state].std() for state in (0, 1)]
-    np.testing.assert_allclose(fit.params[["y.sd[0]", "y.sd[1]"]], wanted, rtol=1e-4)

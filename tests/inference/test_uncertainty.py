@@ -8,7 +8,6 @@ from scipy import stats
 from scipy.optimize import brentq
 
 import hmm_engine as he
-from hmm_engine.inference.bootstrap import _start
 
 
 def coin(heads, tails, **options):
@@ -28,7 +27,7 @@ def test_observed_and_sandwich_covariances_match_numerical_derivatives(name, pen
 
     def by_unit(step):
         params = fit.params + step
-        apart = penalty and penalty * (params["y.intercept[0]"] - params["y.intercept[1]"]) ** 2 / 2
+        apart = naive.penalty(model, params, panel)
         return np.array([chain.loglik() for chain in naive.chains_of(model, params, panel)]) - apart / panel.n_units
 
     ahead, behind, here = *(np.array([by_unit(sign * step) for step in steps]) for sign in (1, -1)), by_unit(0)
@@ -71,7 +70,8 @@ def test_an_active_inequality_is_a_boundary_and_a_slack_one_is_nothing():
 
 def test_unidentified_parameters_are_named_and_get_no_standard_error():
     panel = he.Panel.from_sequences([[0, 0]] * 40 + [[0, 1]] * 15 + [[1, 0]] * 20 + [[1, 1]] * 25)
-    fit = he.HMM(he.Categorical("y"), 2).fit(panel)
+    with pytest.warns(he.FitWarning, match=r"do not identify initial\[0\]"):
+        fit = he.HMM(he.Categorical("y"), 2).fit(panel)
     assert fit.se.isna().all()
     assert "Not identified" in fit.summary()
 
@@ -179,5 +179,5 @@ def test_a_bootstrap_does_not_start_from_coefficients_that_have_run_off():
     x = np.r_[rng.normal(size=58), -1e-4, 1e-4]  # the narrow margin drives the slope far
     with pytest.warns(he.FitWarning, match="infinity"):
         fit = he.HMM(he.Logit("y ~ x"), 1).fit(he.Panel({"id": range(60), "x": x, "y": x > 0}, id="id"))
-    start = _start(fit._setting)[0, 0]
+    start = fit._setting.problem.as_start(fit._setting.theta)[0, 0]
     assert fit.params["y.x"] > 1000 > 50 > start[-1] > 0

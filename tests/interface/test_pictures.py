@@ -64,14 +64,6 @@ def test_cross_validation(ax):
     assert "<table" in found._repr_html_()
 
 
-def test_a_separated_cell_does_not_flatten_the_grid(ax):
-    found = he.cross_validate(TRUTHS["logit"].model, drawn("logit", [6] * 100), [1, 2], [0.1, 1], folds=3, starts=2)
-    found.table.loc[0, ["score", "se", "separated"]] = -1e6, 1e6, 1
-    low, high = found.plot(ax=ax).get_ylim()
-    assert found.table["score"][1:].between(low, high).all()
-    assert high - low < 100
-
-
 def test_study(ax):
     truth = TRUTHS["categorical"]
     scenarios = {f"n = {n}": he.Scenario(truth, n, 10) for n in (50, 200)}

@@ -31,9 +31,7 @@ def assert_gradient(model, panel, params, seed):
 
     def objective(moved):
         values = named(moved)
-        intercepts = [value for name, value in values.items() if name[1:].startswith(".intercept")]
-        apart = sum(np.var(each) * len(each) for each in np.reshape(intercepts, (-1, model.states)))
-        return naive.loglik(model, values, panel) - model.penalty * apart
+        return naive.loglik(model, values, panel) - naive.penalty(model, values, panel)
 
     value, gradient = problem.evaluate(point[None, None])
     step = 1e-6 * direction_in(problem.structure, seed)

@@ -76,11 +76,13 @@ def test_fitted_values_and_chain_probabilities_follow_their_formulas():
     np.testing.assert_allclose(TRUTHS["by_time"].transition_at({"t": [1, 5]})[:, 0, 1], [0.15, 0.35])
 
 
-def test_the_average_transition_matrix_is_over_the_moves_in_the_data():
+def test_the_average_transition_matrix_is_weighted_by_the_time_in_each_origin():
     fit = fitted("transition_formula")
     frame = fit.panel.to_frame()
-    last = frame["t"].where(frame["y"].notna()).groupby(frame["id"]).transform("max")
-    np.testing.assert_allclose(fit.transition, fit.transition_at(frame[frame["t"].between(1, last)]).mean(axis=0))
+    moved = frame["t"].between(1, frame["t"].where(frame["y"].notna()).groupby(frame["id"]).transform("max"))
+    origins = fit.smooth(fit.panel).shift().to_numpy()[moved, :, None]
+    wanted = (origins * fit.transition_at(frame[moved])).sum(axis=0) / origins.sum(axis=0)
+    np.testing.assert_allclose(fit.transition, wanted)
 
 
 def test_simulation_follows_the_parameters_and_its_seed():
@@ -133,10 +135,3 @@ def test_a_response_without_covariates_is_predicted_where_it_is_missing(family):
     ahead, gap = fit.forecast(he.Panel({"y": [0, 1]}), 1), fit.predict(he.Panel({"y": [0, 1, np.nan]}))
     known = fit.predict(he.Panel({"y": [0, 1, 0]})).iloc[-1]
     np.testing.assert_allclose([ahead.iloc[0], gap.iloc[-1]], [known, known], equal_nan=False)
-
-
-def test_known_states_that_could_not_be_used_are_refused():
-    frame = drawn("lagged", [6] * 50).to_frame()
-    panel = panel_of(frame.assign(seen=frame["state"].where(frame["t"] == 0)))
-    with pytest.raises(he.DataError, match="only supplies a lag"):
-        he.HMM(he.Logit("y ~ lag(y)"), 2, known_states="seen").fit(panel)

@@ -181,7 +181,6 @@ def test_states_that_a_constraint_names_are_aligned_too(chain):
     free = MODEL.replace(**chain)
     models = {"free": free, "reversed": free.replace(constraints=["y.intercept[0] >= y.intercept[1]"])}
     rows = he.Study({"one": scenario(100)}, models, 2).run().estimates
-    rows = rows[~rows["parameter"].str.startswith("initial[1].")]
     columns = ["truth", "estimate", "se", "lower", "upper"]
     np.testing.assert_allclose(*(own[columns] for _, own in rows.groupby("estimator")), atol=1e-4)
 

@@ -19,9 +19,11 @@ class Place(NamedTuple):
 
 
 class Glance(NamedTuple):
-    """A response in several data sets, on the scale of the search: all that starting values may depend on."""
+    """A response in several data sets, on the scale of the search: all that starts and limits may depend on."""
 
+    n_obs: Array  # (data sets) weighted
     mean: Array  # (data sets)
+    variance: Array  # (data sets)
     values: Array  # (data sets, m) a sorted sample
     offset: Array  # (data sets) the mean of the first extra column, or 0
 
@@ -50,6 +52,7 @@ class Block:
     row_length: int = 0  # of its rows of probabilities; 0 for coefficients
     runs: Sequence[int] = ()  # the sizes of the blocks of its curvature
     covariates: Sequence[str] = ()
+    n_automatic: int = 0  # how many of them, at the end, the user did not ask for
     n_columns: int = 1
     gate_blank: float = np.nan
     reach: float = 4.0  # the longest sensible step in a standardised coefficient

@@ -77,8 +77,18 @@ class ChainLogits(ChainBlock):
 
     kernels = multinomial
 
-    def __init__(self, place: Place, k: int, title: str, covariates: Sequence[str], allowed: Mask, given: str) -> None:
+    def __init__(
+        self,
+        place: Place,
+        k: int,
+        title: str,
+        allowed: Mask,
+        stated: Sequence[str],
+        automatic: Sequence[str] = (),
+        given: str = "",
+    ) -> None:
         super().__init__(place, k, title)
+        covariates, self.n_automatic = [*stated, *automatic], len(automatic)
         self.covariates, self.allowed, self.n_columns = covariates, allowed, 1 + len(covariates)
         origin = np.arange(self.origins)
         self.reference = np.where(allowed[origin, origin], origin, allowed.argmax(axis=1))

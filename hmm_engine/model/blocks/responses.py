@@ -29,8 +29,8 @@ class ResponseBlock(Block):
         """The response at each row of the block's columns: in every state (rows, k), or in the given ones (rows)."""
         raise NotImplementedError
 
-    def rank(self, theta: Array) -> Array:
-        """(..., k) what states are sorted by."""
+    def keys(self, theta: Array) -> Array:
+        """(..., keys, k) what states are sorted by, in turn. Each is linear in θ."""
         raise NotImplementedError
 
     def features(self, theta: Array) -> Array:
@@ -52,9 +52,12 @@ class CategoryTable(ResponseBlock):
         rows = self.features(theta)
         return Discrete(np.broadcast_to(rows, (columns.shape[1], *rows.shape)) if states is None else rows[states])
 
-    def rank(self, theta: Array) -> Array:
-        scores = self.family.scores(self.levels)
-        return theta.reshape(*theta.shape[:-1], self.k, -1) @ (np.arange(self.row_length) if scores is None else scores)
+    def keys(self, theta: Array) -> Array:
+        """The mean level, and then each level's probability."""
+        scores, rows = self.family.scores(self.levels), theta.reshape(*theta.shape[:-1], self.k, -1)
+        scores = np.arange(self.row_length) if scores is None else scores - scores.min()
+        mean = rows @ (scores / max(scores.max(), 1e-300))
+        return np.concatenate([mean[..., None], rows], axis=-1).swapaxes(-1, -2)
 
     def features(self, theta: Array) -> Array:
         return theta.reshape(self.k, -1)
@@ -120,18 +123,21 @@ class Coefficients(ResponseBlock):
         eta = np.take_along_axis(eta, states[:, None], 1)[:, 0]
         return self.family.distribution(eta, further[states] if self.further.by_state else further, extras)
 
-    def rank(self, theta: Array) -> Array:
-        return theta[..., : self.k]
+    @property
+    def by_state(self) -> Indices:
+        """(any, k) the places of each state's own parameters."""
+        further = range(self.n_linear, len(self.names)) if self.further.by_state else ()
+        return np.array([*range(self.n_by_state), *further]).reshape(-1, self.k)
+
+    def keys(self, theta: Array) -> Array:
+        return theta[..., self.by_state]
 
     def features(self, theta: Array) -> Array:
-        further = theta[self.n_linear :] if self.further.by_state else theta[:0]
-        return np.r_[theta[: self.n_by_state], further].reshape(-1, self.k).T
+        return self.keys(theta).T
 
     def relabel(self, theta: Array, order: Indices) -> Array:
         places = np.arange(len(self.names))
-        places[: self.n_by_state] = places[: self.n_by_state].reshape(-1, self.k)[:, order].ravel()
-        if self.further.by_state:
-            places[self.n_linear :] = places[self.n_linear :][order]
+        places[self.by_state] = self.by_state[:, order]
         return theta[..., places]
 
     def starts(self, rng: np.random.Generator, glance: Glance) -> Array:

@@ -57,6 +57,11 @@ class Family:
         return sides(self.formula)[0]
 
     @property
+    def has_mass(self) -> bool:
+        """Whether its likelihood is a probability, and not a density."""
+        return self.discrete or self.counts
+
+    @property
     def design(self) -> Design:
         return Design(sides(self.formula)[1])
 

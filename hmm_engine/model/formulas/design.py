@@ -72,6 +72,13 @@ class Design:
         pairs = zip(self.formula.terms, self._factors)
         return tuple(self.formula.term_name(term) for term, factors in pairs for _ in itertools.product(*factors))
 
+    def counted_from(self, number: int) -> Mask:
+        """Which of the intercept and the columns change their meaning with the reference level of one variable."""
+        terms = [frozenset(), *map(frozenset, self.formula.terms)]
+        coded = [term for term in terms if number in term and term - {number} in terms]
+        widths = [1, *(math.prod(map(len, factors)) for factors in self._factors)]
+        return np.repeat([term | {number} in coded for term in terms], widths)
+
     def forgetting_transforms(self) -> Design:
         return replace(self, learnt=self.learnt and tuple(each._replace(transforms=None) for each in self.learnt))
 

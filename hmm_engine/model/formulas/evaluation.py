@@ -121,6 +121,8 @@ class Evaluation:
             options = options | {"extrapolation": "extend"} | ({"constraints": "center"} if function == "cr" else {})
         usable = ~absent & np.isfinite(values)
         try:
+            if not state and (observed := usable & self._source.given).any() and (observed != usable).any():
+                implementations[function](values[observed], _state=state, **options)
             result = implementations[function](values[usable], _state=state, **options) if usable.any() else np.empty(0)
         except (ValueError, TypeError, IndexError) as error:
             raise DataError(f"The term {self._name} cannot be computed: {error}") from None

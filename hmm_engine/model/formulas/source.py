@@ -1,6 +1,9 @@
 """Where a formula finds its columns, now or some occasions back."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -17,21 +20,38 @@ def missing(column: Column) -> Mask:
     return column.codes < 0 if isinstance(column, Factor) else np.isnan(column)
 
 
+@dataclass(eq=False)
 class Source:
     """The columns of a panel at all its occasions, or at chosen `rows`.
 
     `responses` replace the panel's columns of the same name, and `previous` gives their lags at the rows outright.
+    A column that is constant within a unit holds at the unit's skipped occasions too.
     """
 
-    def __init__(
-        self,
-        panel: Panel,
-        responses: Mapping[str, Column],
-        rows: Indices | None = None,
-        previous: Mapping[str, Column] | None = None,
-    ) -> None:
-        self.panel, self.responses, self.rows, self.previous = panel, responses, rows, previous or {}
-        self.size = panel.n_occasions if rows is None else len(rows)
+    panel: Panel
+    responses: Mapping[str, Column]
+    rows: Indices | None = None
+    previous: Mapping[str, Column] = field(default_factory=dict)
+    by_unit: bool = True  # else a column holds only if it is constant within every unit
+    lags_hold: bool = True
+
+    @property
+    def size(self) -> int:
+        return self.panel.n_occasions if self.rows is None else len(self.rows)
+
+    def at(self, rows: Indices, previous: Mapping[str, Column] | None = None) -> Source:
+        return replace(self, rows=rows, previous=previous or {})
+
+    def for_responses(self) -> Source:
+        """A response can be left out, so it is never scored on a value that was not given."""
+        return replace(self, lags_hold=False) if self.by_unit and self.panel.n_inserted else self
+
+    @cached_property
+    def given(self) -> Mask:
+        """The rows that were not inserted."""
+        given = np.zeros(self.panel.n_occasions, bool)
+        given[self.panel.given_rows] = True
+        return given if self.rows is None else given[self.rows]
 
     @cached_property
     def positions(self) -> Indices:
@@ -44,7 +64,7 @@ class Source:
     def column(self, name: str, back: int) -> Column:
         if back == 1 and name in self.previous:
             return self.previous[name]
-        column = self.responses[name] if name in self.responses else self._covariate(name)
+        column = self.responses[name] if name in self.responses else self._covariate(name, back)
         if not back:
             return column if self.rows is None else column[self.rows]
         values = column.codes if isinstance(column, Factor) else column
@@ -52,14 +72,17 @@ class Source:
         moved[self.positions < back] = -1 if isinstance(column, Factor) else np.nan
         return Factor(moved, column.levels, column.declared) if isinstance(column, Factor) else moved
 
-    def _covariate(self, name: str) -> Column:
-        """A column that is constant within every unit holds at the skipped occasions too."""
+    def _covariate(self, name: str, back: int) -> Column:
         column, panel = self.panel.column(name), self.panel
-        if not panel.n_inserted:
+        if not panel.n_inserted or (back and not self.lags_hold):
             return column
-        steady = column[np.repeat(panel.bounds[:-1], np.diff(panel.bounds))]
-        given, first = (each.codes if isinstance(each, Factor) else each for each in (column, steady))
-        return steady if np.array_equal(given[panel.given_rows], first[panel.given_rows]) else column
+        lengths, given = np.diff(panel.bounds), panel.given_rows
+        firsts = np.repeat(panel.bounds[:-1], lengths)
+        values = column.codes if isinstance(column, Factor) else column
+        varies = np.logical_or.reduceat(values[given] != values[firsts[given]], given.searchsorted(panel.bounds[:-1]))
+        if not self.by_unit:
+            varies[:] = varies.any()
+        return column[np.where(np.repeat(varies, lengths), np.arange(len(firsts)), firsts)]
 
     def where(self, place: int) -> str:
         return self.panel.where(place if self.rows is None else int(self.rows[place]))

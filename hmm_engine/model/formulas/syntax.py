@@ -39,6 +39,10 @@ class Variable:
         """Each column that it uses, and how many occasions back."""
         return _reads(self.tree, 0)
 
+    @property
+    def learns(self) -> bool:
+        return any(function_of(call) in TRANSFORMS for call in self.calls())
+
     def calls(self) -> Iterator[ast.Call]:
         return (node for node in ast.walk(self.tree) if isinstance(node, ast.Call))
 
@@ -63,7 +67,7 @@ class Formula:
 
     @property
     def learns(self) -> bool:
-        return any(function_of(call) in TRANSFORMS for variable in self.variables for call in variable.calls())
+        return any(variable.learns for variable in self.variables)
 
 
 def function_of(call: ast.Call) -> str:

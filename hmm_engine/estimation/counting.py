@@ -1,0 +1,73 @@
+"""How many parameters a fit has: those that its data bear on, and Visser's adjusted count."""
+
+import numpy as np
+
+from ..arrays import Array, Indices, Mask
+from ..model.blocks.chain import ChainLogits
+from ..model.feasible import null_space
+from ..model.structure import Structure
+from .problem import Problem
+
+AT_ZERO = 1e-12  # the search puts a probability at 0 where the optimality conditions do; a stationary chain keeps less
+
+
+def freedom(structure: Structure, chosen: Mask) -> Indices:
+    """For each row of `chosen` (any, size), in how many independent ways those parameters can feasibly vary."""
+    feasible, domain = structure.feasible, structure.domain
+    chosen = chosen & ~feasible.fixed & ~structure.derived
+    alone = chosen & ~feasible.touched
+    whole_rows = row_totals(structure, 1.0 * ~alone)[:, domain.rows[:, 0]] == 0
+    counts = alone.sum(axis=1) - whole_rows.sum(axis=1)
+    if (tied := feasible.touched & ~feasible.fixed).any():
+        rows = np.vstack([domain.row_sums(), feasible.equalities * feasible.units])
+        directions = null_space(rows[:, tied])
+        patterns, which = np.unique(chosen[:, tied], axis=0, return_inverse=True)
+        ranks = [np.linalg.matrix_rank(directions[each], 1e-9) if directions[each].size else 0 for each in patterns]
+        counts += np.array(ranks)[which.ravel()]
+    return counts
+
+
+def row_totals(structure: Structure, values: Array) -> Array:
+    """Values (any, size), with that of each probability replaced by the sum over its row."""
+    totals = values.copy()
+    for block in (block for block in structure.blocks if block.row_length):
+        rows = values[:, block.span].reshape(len(values), -1, block.row_length)
+        totals[:, block.span] = np.repeat(rows.sum(axis=2), block.row_length, axis=1)
+    return totals
+
+
+def unused(problem: Problem) -> Mask:
+    """(data sets, size) the parameters that the likelihood does not involve, such as moves that nobody can make."""
+    structure, count = problem.structure, problem.data.count
+    zeros = (structure.feasible.fixed & structure.domain.probability).any() or any(
+        not block.allowed.all() for block in structure.blocks if isinstance(block, ChainLogits)
+    )
+    if not (zeros or structure.known or structure.coding.times or not _has_moves(problem).all()):
+        return np.zeros((count, structure.size), bool)
+    centres = np.array([rules.centre[: structure.size] for rules in problem.rules]) + np.zeros((count, 1))
+    found = row_totals(structure, problem.information(centres)) == 0
+    if structure.stationary:  # the start involves every move
+        found[:, : structure.transition.span.stop] = False
+    return found
+
+
+def _has_moves(problem: Problem) -> Mask:
+    subsets = problem.data.subsets
+    return np.maximum.reduceat(problem.data.sample.spans[subsets.members], subsets.bounds[:-1]) > 1
+
+
+def count_parameters(problem: Problem) -> Indices:
+    """(data sets) the dimension of the feasible set, less what the likelihood does not involve."""
+    structure, idle = problem.structure, unused(problem)
+    counts = freedom(structure, ~idle) if idle.any() else np.full(len(idle), structure.feasible.dimension)
+    if structure.stationary and not (moving := _has_moves(problem)).all():
+        chain = freedom(structure, np.arange(structure.size)[None] < structure.transition.span.stop)
+        counts -= ~moving * np.maximum(chain - (structure.k - 1), 0)  # only the start that it implies is seen
+    return counts
+
+
+def adjustment(structure: Structure, theta: Array) -> Indices:
+    """For maxima (fits, size): the free probabilities estimated at 1, less those at 0. Tied ones count once."""
+    probability = structure.domain.probability
+    ones, zeros = probability & (theta >= 1 - 100 * AT_ZERO), probability & (theta <= AT_ZERO)
+    return freedom(structure, ones) - freedom(structure, zeros)

@@ -1,0 +1,89 @@
+"""Keeping the states as some reference values number them, in fits to other data or under other constraints."""
+
+from collections.abc import Collection
+from functools import cached_property
+
+import numpy as np
+
+from ..arrays import Array, Mask
+from ..errors import ModelError
+from ..model.constraints import Relation
+from ..model.feasible import Feasible, analyse, as_matrix
+from ..model.labels import has_crossed, interchangeable, matching, pairs_in, relabel, swappable
+from .counting import row_totals
+from .options import Options
+from .problem import Problem
+from .search import Search, solve
+
+_CLEAR = 3.0  # complete-data standard errors; a key also loses to one that is this many times as clear
+
+
+class Labels:
+    """The states of `reference`, which need not be feasible. `problem` has one data set, and supplies the scales.
+
+    Where renaming cannot bring a fit's states back, each of `pairs` is held to the order of what tells it apart: the
+    first parameter of a response that does so clearly. By default they are the pairs that constraints tell apart.
+    """
+
+    def __init__(self, problem: Problem, reference: Array, pairs: Collection[tuple[int, int]] | None = None) -> None:
+        self.problem, self.structure, self.reference = problem, problem.structure, reference
+        if pairs is None:
+            pairs = pairs_in(swappable(self.structure)) - pairs_in(interchangeable(self.structure))
+        self._pairs, self._target = sorted(pairs), problem.to_search(reference)
+
+    def matched(self, theta: Array) -> Array:
+        """θ with its interchangeable states renamed after the reference's."""
+        return relabel(self.structure, theta, matching(self.structure, self.problem.to_search(theta), self._target))
+
+    def has_crossed(self, theta: Array, judged: Mask | None = None) -> bool:
+        """Whether a matched θ would be nearer to the reference under labels that the constraints forbid."""
+        judged = np.ones(len(theta), bool) if judged is None else judged
+        return bool(self._pairs) and has_crossed(self.structure, self.problem.to_search(theta), self._target, judged)
+
+    def in_order(self, theta: Array) -> bool:
+        def holds(orders: list[Relation]) -> bool:
+            return bool((as_matrix(orders, len(theta))[0] @ theta <= 0).all())
+
+        return holds(self._wanted) or holds(self.orders)
+
+    @cached_property
+    def _wanted(self) -> list[Relation]:
+        structure, point, size = self.structure, self._target, self.structure.size
+        if not self._pairs:
+            return []
+        information = row_totals(structure, self.problem.information(point[None]))[0]
+        variances = np.where(structure.domain.probability, 0.25, 1.0) / (information + 1e-9)
+        keys = np.concatenate([block.keys(np.eye(size)[:, block.span]) for block in structure.responses], axis=1)
+        per_step = self.problem.scaling().steps_to_search(np.eye(size)[None])[0]
+        orders = []
+        for i, j in self._pairs:
+            contrasts = (keys[..., i] - keys[..., j]).T
+            z = contrasts @ point / np.sqrt(contrasts**2 @ variances + 1e-300)
+            clearest = np.abs(z).max()
+            key = (np.abs(z) >= min(clearest, max(_CLEAR, clearest / _CLEAR))).argmax()
+            if clearest > 1e-6:
+                row = -np.sign(z[key]) * per_step @ contrasts[key]
+                orders.append(Relation({int(at): row[at] for at in np.flatnonzero(row)}, 0.0, False, "labels"))
+        return orders
+
+    @cached_property
+    def orders(self) -> list[Relation]:
+        """The inequalities that keep the pairs in order, as far as the model's constraints leave them room."""
+        kept: list[Relation] = []
+        for order in self._wanted:
+            try:
+                narrower = analyse(self.structure.domain, [*self.structure.relations, *kept, order])
+            except ModelError:
+                continue
+            if narrower.dimension == self.structure.feasible.dimension:
+                kept.append(order)
+        return kept
+
+    def feasible(self, *further: Relation) -> Feasible:
+        return analyse(self.structure.domain, [*self.structure.relations, *self.orders, *further])
+
+    def refit(self, problem: Problem, options: Options) -> Search:
+        """On each data set, the maximum nearest to the reference that has the states in order."""
+        start = self.problem.as_start(self.reference)
+        options = Options(max_iter=options.max_iter, tol=options.tol, threads=options.threads)
+        return solve(Problem(self.structure, problem.data, self.feasible()), options, start)

@@ -1,0 +1,66 @@
+"""The warnings on one fit: those of its search, and those that take a look at the likelihood around it."""
+
+import numpy as np
+
+from ..checks import listed
+from ..estimation.estimate import Estimate
+from ..model.restarts import FEWEST_STARTS, candidates
+from .covariance import unidentified
+
+_ALWAYS_CHECKED, _NEVER_CHECKED = 100, 1_000  # parameters; between these, if that costs less than the search did
+_MATTERS = 0.01  # the p-value of the score test
+
+
+def cautions(estimate: Estimate) -> list[str]:
+    return [*estimate.warnings, *filter(None, [_on_identification(estimate), _on_the_start(estimate)])]
+
+
+def _on_identification(estimate: Estimate) -> str:
+    options, passes = estimate.options, estimate.trials[:, 1].sum()
+    at_maximum = estimate.status == "converged" and options.equality == "exact" and options.tolerance <= 1e-3
+    if not at_maximum or estimate.structure.size > np.clip(passes / 2, _ALWAYS_CHECKED, _NEVER_CHECKED):
+        return ""
+    if not (names := unidentified(estimate)):
+        return ""
+    return (
+        f"The data do not identify {listed(names)}: other values fit as well, so these estimates are arbitrary. "
+        "Use fewer states, or add constraints."
+    )
+
+
+def _on_the_start(estimate: Estimate) -> str:
+    spec = estimate.structure.spec
+    if spec.initial == "auto" or spec.states == 1:
+        return ""
+    read = spec.initial_design.formula.reads() if spec.initial_design else ()
+    for row, number in enumerate(spec.self_lagged):
+        column = spec.responses[number].column
+        if number not in spec.corrected and (column, 1) not in read and (p := _score_test(estimate, row)) < _MATTERS:
+            return (
+                f"initial={spec.initial!r} ignores the {column} that is conditioned on, but the first state depends on "
+                f"it (score test, p = {p:.1g}). That biases the effect of lag({column}). initial='auto' allows for it, "
+                "as does a formula that does not remove the lag."
+            )
+    return ""
+
+
+def _score_test(estimate: Estimate, row: int) -> float:
+    """Of adding one conditioned response to the start's logits. The variance is that of the sequences' scores."""
+    from scipy.special import chdtrc
+
+    structure, data = estimate.structure, estimate.problem.data
+    members, weights, sample = data.subsets.members, data.subsets.weights, data.sample
+    known = ~np.isnan(sample.before[row, members])
+    if weights @ known < FEWEST_STARTS:
+        return 1.0
+    members, weights, applied = members[known], weights[known], estimate.applied
+    columns = np.array(list(candidates(structure.spec, structure.coding, sample.before[:, members])[row].values()))[1:]
+    stated = np.vstack([np.ones(len(members)), sample.heads[1:, members]]).T
+    root = np.sqrt(weights)[:, None]
+    columns = columns.T - stated @ np.linalg.lstsq(root * stated, root * columns.T, rcond=None)[0]
+    surprises = applied.probabilities(smoothed=True)[sample.sources[members]] - applied.initial[members]
+    scores = root * (surprises[:, 1:, None] * columns[:, None]).reshape(len(members), -1)
+    if np.abs(surprises).max() < 1e-6:  # the start is certain
+        return 1.0
+    solution, _, rank, _ = np.linalg.lstsq(scores, root[:, 0], rcond=1e-6)
+    return float(chdtrc(rank, root[:, 0] @ scores @ solution)) if rank else 1.0

@@ -1,0 +1,54 @@
+"""Whether the likelihoods of several fits are of the same thing."""
+
+from collections.abc import Sequence
+
+from ..checks import listed
+from ..errors import ModelError
+from ..estimation.estimate import Estimate
+
+
+def refuse_incomparable(estimates: Sequence[Estimate]) -> None:
+    if len({estimate.fingerprint for estimate in estimates}) > 1:
+        counts = ", ".join(f"{estimate.counts.n_obs:,}" for estimate in estimates)
+        raise ModelError(
+            f"The fits score different observations (n_obs {counts}), so their likelihoods cannot be compared. "
+            + (
+                _testing_a_lag(estimates)
+                or "Fit them to the same data, with the same weights and known states; mind that a missing covariate "
+                "leaves occasions out."
+            )
+        )
+    one_start = all(estimate.counts.n_units == 1 and estimate.counts.conditioned <= 1 for estimate in estimates)
+    if not one_start and (advice := _testing_a_lag(estimates)):
+        raise ModelError(
+            "The fits condition on different responses. Those say something of the states, so a fit that has them "
+            f"wins even where the lag has no effect. {advice}"
+        )
+    measured = [{block.title for block in each.structure.responses if not block.family.has_mass} for each in estimates]
+    if differing := set.union(*measured) - set.intersection(*measured):
+        raise ModelError(
+            f"One fit gives {listed(sorted(differing))} a density and another a probability, so their likelihoods "
+            "cannot be compared. Judge each by assess(), or compare their predictions."
+        )
+
+
+def _conditioned_on(estimate: Estimate) -> set[str]:
+    spec = estimate.structure.spec
+    return {spec.responses[number].column for number in spec.self_lagged if estimate.counts.conditioned}
+
+
+def _testing_a_lag(estimates: Sequence[Estimate]) -> str:
+    """The advice, if some fits condition on a response and others do not."""
+    shared = set.intersection(*map(_conditioned_on, estimates))
+    names = [
+        name
+        for estimate in estimates
+        for block in estimate.structure.responses
+        if block.title in _conditioned_on(estimate) - shared
+        for name in block.names
+        if "lag(" in name and block.title in name.partition("lag(")[2]
+    ]
+    if not names:
+        return ""
+    constraints = [f"{name} = 0" for name in dict.fromkeys(names)]
+    return f"To test a lag, keep it in both models, on the same data, and give one constraints={constraints}."

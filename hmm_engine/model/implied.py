@@ -1,0 +1,119 @@
+"""The coding that parameter values imply, before there are any data."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Array
+from ..data.columns import Factor, as_number
+from ..errors import ModelError
+from .coding import FLAT, SLOPED, UNCONDITIONED, Coding, StartClass
+from .families import Family, Regression
+from .families.base import Levels
+from .formulas.design import Design, Learnt
+from .formulas.syntax import Variable, function_of, options_of
+from .restarts import candidates
+from .spec import Spec
+
+
+def coding_from(spec: Spec, values: Mapping[str, Array], transforms: Mapping[str, str | None]) -> Coding:
+    """`transforms` is as in `Setting`."""
+    names = [name.replace("`", "") for name in values]
+    levels = tuple(_levels_from(spec, family, values) for family in spec.responses)
+    lags = {
+        f"lag({family.column})": family.as_covariate(np.zeros(0), own) for family, own in zip(spec.responses, levels)
+    }
+    known = {name: lag.levels for name, lag in lags.items() if isinstance(lag, Factor)}
+
+    def coded(design: Design | None, prefix: str, family: Family | None = None) -> Any:
+        if design is None:
+            return None
+        own = [
+            name.partition(".")[2] if family is None else name[len(prefix) :]
+            for name in names
+            if name.startswith(prefix)
+        ]
+        learnt = []
+        for variable in design.formula.variables:
+            found = _learnt_from(variable, own, known, family)
+            learnt.append(found._replace(transforms=transforms.get(f"{prefix[:-1]}.{variable.name}", found.transforms)))
+        return replace(design, learnt=tuple(learnt))
+
+    times = dict.fromkeys(name.partition("]@")[2] for name in names if re.match(r"transition\[.*\]@", name))
+    coding = Coding(
+        levels,
+        tuple(coded(family.design, f"{family.column}.", family) for family in spec.responses),
+        coded(spec.initial_design, "initial["),
+        coded(spec.transition_design, "transition["),
+        _classes_from(spec, levels, names),
+        _as_levels(times) if spec.transition == "by_time" else (),
+    )
+    terms = {name.partition("].")[2] for name in names if name.startswith("initial[")}
+    possible = zip(spec.self_lagged, candidates(spec, coding, np.zeros((len(spec.self_lagged), 0))))
+    corrections = (name for number, each in possible if number in spec.corrected for name in each if name in terms)
+    return replace(coding, corrections=tuple(corrections))
+
+
+def _as_levels(labels: Any) -> Levels:
+    numbers: list[Any] = [as_number(label) for label in labels]
+    return tuple(labels) if None in numbers else tuple(sorted(numbers))
+
+
+def _levels_from(spec: Spec, family: Family, values: Mapping[str, Array]) -> Levels:
+    if not family.discrete or family.assumed_levels():
+        return family.assumed_levels()
+    column = family.column
+    if isinstance(family, Regression):
+        if f"{column}.cut" in values:
+            cuts = values[f"{column}.cut"].ravel()
+            return tuple(range(len(cuts) + (1 if len(cuts) and cuts[0] == 0 else 2)))
+    elif column in values:
+        return tuple(range(values[column].size // spec.states))
+    elif labels := dict.fromkeys(
+        found[1] for name in values if (found := re.fullmatch(rf"{re.escape(column)}\[\d+, *(.*)\]", name))
+    ):
+        return _as_levels(labels)
+    raise ModelError(f"Without data the levels of {column!r} are unknown. Give levels=, and values for its parameters.")
+
+
+def _learnt_from(variable: Variable, names: list[str], known: Mapping[str, Levels], family: Family | None) -> Learnt:
+    """A variable is a factor if values name its levels, as in `y.sex[female]`."""
+    reference = (family.references if family else {}).get(variable.name)
+    if variable.name in known:
+        return Learnt(tuple(sorted(known[variable.name], key=lambda level: str(level) != str(reference))))
+    for call in variable.calls():
+        function, options = function_of(call), options_of(call)
+        if function in ("poly", "bs", "cr"):
+            degree = options.get("degree", 1 if function == "poly" else 3)
+            return Learnt((), options.get("df") or degree + len(options.get("knots", ())), None)  # type: ignore[arg-type, operator]
+    labels: dict[str, None] = {}
+    for name in names:
+        term = re.sub(r"\[[^\]]*\]", "", name)
+        name = re.sub(r"\[\d+\]$", "", name) if isinstance(family, Regression) and family.varies(term) else name
+        labels |= dict.fromkeys(re.findall(rf"(?:^|:){re.escape(variable.name)}\[([^\]]*)\]", name))
+    return Learnt((reference, *_as_levels(labels)) if labels else (), 1, None)
+
+
+def _classes_from(spec: Spec, levels: tuple[Levels, ...], names: list[str]) -> tuple[StartClass, ...]:
+    if spec.initial != "auto":
+        return ((),)
+    classes = set()
+    for found in filter(None, (re.match(r"initial\[\s*\d+\s*\|?([^\]]*)\]", name) for name in names)):
+        given = dict(part.strip().partition("=")[::2] for part in found[1].split(","))
+        start = []
+        for number in spec.self_lagged:
+            family = spec.responses[number]
+            labels = family.labels(levels[number]) if family.discrete else [""]
+            if given.get(family.column) not in labels:
+                start.append(UNCONDITIONED)
+            elif family.discrete:
+                start.append(labels.index(given[family.column]))
+            else:
+                start.append(SLOPED if f"{found[0]}.{family.column}" in names else FLAT)
+        classes.add(tuple(start))
+    if not classes or "initial" in names:
+        classes.add((UNCONDITIONED,) * len(spec.self_lagged))
+    return tuple(sorted(classes))
