@@ -47,9 +47,8 @@ def _on_spreads(search: Search) -> Iterator[tuple[int, str]]:
     for number, (block, places) in enumerate(measurements(problem.structure)):
         collapses, bounds = search.collapses[:, number], problem.limits.bounds[:, places]
         sds, support = search.ends[:, places], search.ends[:, problem.structure.size + places]
-        for g in np.flatnonzero(
-            (collapses > search.n_starts / 2) & (collapses > 2) | failed & (collapses > 0)
-        ).tolist():
+        most = (collapses > search.n_starts / 2) & (collapses > 2) & (support >= UNMEASURED).all(axis=1)
+        for g in np.flatnonzero(most | failed & (collapses > 0)).tolist():
             yield g, _collapsed(search, block, g, int(collapses[g]))
         for g in np.flatnonzero(usable & ((sds <= bounds) & (support >= UNMEASURED)).any(axis=1)).tolist():
             step = 2 * bounds[g].max() * problem.data.scales[g, block.column]

@@ -166,8 +166,9 @@ class _Information:
         still[np.flatnonzero(self.moving)] = np.abs(null_space(self.held[:, self.moving])).max(axis=1, initial=0) < 1e-9
         reasons = np.where(still, "boundary", np.where(unidentified, "unidentified", "")).astype(object)
         reasons[np.flatnonzero(self.run_off & unidentified[: structure.size])] = "boundary"
-        reasons[np.flatnonzero(self.unmeasured)] = "unidentified"
-        reasons[np.flatnonzero(unused(self.problem)[0])] = "unused"
+        idle = unused(self.problem)[0]
+        reasons[np.flatnonzero(self.unmeasured | idle)] = "unidentified"
+        reasons[np.flatnonzero(idle[: structure.transition.span.stop])] = "unused"  # moves that nobody can make
         reasons[np.flatnonzero(structure.feasible.fixed)] = "fixed"
         reasons[structure.size :][still[structure.size :]] = "fixed"
         return reasons

@@ -43,7 +43,9 @@ def embed(restricted: Estimate, full: Estimate) -> Embedding | None:
         image, emptied = _rewritten(source, theta, target)
     except _NotNested:
         return None
-    wanted, feasible = source.evaluator()(theta[None])[0][0], target.feasible
+    (wanted,), (gradient,) = source.evaluator()(theta[None])
+    rounding = 1e-14 * np.abs(source.scaling().steps_to_search(theta[None, None])).max()  # from an origin far away
+    tolerance, feasible = 1e-7 + 1e-11 * abs(wanted) + rounding * np.abs(gradient).sum(), target.feasible
     sizes = target.scaling().rows_to_search(np.vstack([feasible.equalities, feasible.inequalities])[None])[0]
     equal, unequal = np.split(np.abs(sizes).max(axis=1, initial=0), [len(feasible.targets)])
     for order in orders(k):
@@ -51,9 +53,9 @@ def embed(restricted: Estimate, full: Estimate) -> Embedding | None:
         held = (point - feasible.centre)[feasible.fixed & target.structure.domain.probability]
         gaps = np.r_[held, (feasible.equalities @ point - feasible.targets) / equal]
         slack = (feasible.limits - feasible.inequalities @ point) / unequal
-        if np.abs(gaps).max(initial=0) > 1e-8 or slack.min(initial=0) < -1e-8:
+        if np.abs(gaps).max(initial=0) > 1e-8 + rounding or slack.min(initial=0) < -1e-8 - rounding:
             continue
-        if abs(target.evaluator()(point[None])[0][0] - wanted) < 1e-7 + 1e-11 * abs(wanted):
+        if abs(target.evaluator()(point[None])[0][0] - wanted) < tolerance:
             estimated = target.structure.domain.probability & ~feasible.fixed & ~target.structure.derived
             return Embedding(order, bool(emptied or (point[estimated] == 0).any() or slack.min(initial=1) < 1e-12))
     return None

@@ -33,7 +33,8 @@ def generic_point(structure: Structure) -> Array:
     bounded = (domain.probability | domain.spread) & (step != 0)
     room = np.r_[feasible.centre[bounded], feasible.limits - feasible.inequalities @ feasible.centre]
     use = np.r_[-step[bounded], feasible.inequalities @ step]
-    return structure.with_stationary(feasible.centre + 0.7 * step * np.min(room / np.maximum(use, 1e-300), initial=1.0))
+    share = np.min(room[use > 0] / use[use > 0], initial=1.0)
+    return structure.with_stationary(feasible.centre + 0.7 * share * step)
 
 
 @functools.lru_cache(maxsize=256)

@@ -1,7 +1,7 @@
 import naive
 import numpy as np
 import pytest
-from cases import TRUTHS, drawn, fitted, symbols
+from cases import TRUTHS, drawn, fitted, panel_of, symbols
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import minimize
@@ -134,3 +134,19 @@ def test_vissers_weights_and_search_come_close_and_no_weights_does_not(toy):
 def test_vissers_weights_are_refused_where_undefined(toy, texts, message):
     with pytest.raises(he.ModelError, match=message):
         he.HMM(he.Categorical("y"), 2, constraints=texts).fit(toy, equality="weighted")
+
+
+@pytest.mark.parametrize(
+    ("of_x", "of_y", "origin"), [(1e11, 1, 0), (1e-11, 1, 0), (1, 1e11, 0), (1, 1e-9, 0), (1, 1, 1e7)]
+)
+def test_constraints_hold_in_any_units(of_x, of_y, origin):
+    def results(of_x, of_y, origin):
+        frame, slope = drawn("gaussian", [6] * 100).to_frame(), of_y / of_x
+        panel = panel_of(frame.assign(x=of_x * frame["x"], y=of_y * frame["y"] + origin))
+        texts = [f"0 <= y.x <= {slope}", f"0 <= y.x <= {0.3 * slope}", f"y.x = {0.4 * slope}"]
+        texts += [f"{0.8 * of_y} <= y.sd[*] <= {0.9 * of_y}", f"y.intercept[1] - y.intercept[0] >= {3.5 * of_y}"]
+        fits = [he.HMM(he.Gaussian("y ~ x"), 2, constraints=text).fit(panel, starts=5) for text in texts]
+        interval = fits[0].conf_int("y.x", method="profile").iloc[0] / slope
+        return [*(fit.loglik + 600 * np.log(of_y) for fit in fits), *interval, he.lr_test(fits[2], fits[0]).statistic]
+
+    np.testing.assert_allclose(results(of_x, of_y, origin), results(1, 1, 0), atol=1e-4)

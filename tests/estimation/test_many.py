@@ -61,3 +61,21 @@ def test_memory_does_not_grow_with_the_starts():
     truth.model.fit(panel, starts=1)
     few, many = (peak_bytes(lambda count=count: truth.model.fit(panel, starts=count)) for count in (2, 50))
     assert many < 1.2 * few
+
+
+@pytest.mark.parametrize("together", [True, False])
+def test_a_column_holds_one_contrast_whatever_levels_a_part_lacks(together):
+    frame = pd.DataFrame({"id": [0] * 8 + [1] * 12, "f": list("bc" * 4 + "abc" * 4), "x": np.arange(20) % 5})
+    frame["y"] = frame["f"].map({"a": 0, "b": 5, "c": 6}) + frame["x"] + np.random.default_rng(0).normal(0, 0.01, 20)
+    model, panel = he.HMM(he.Gaussian("y ~ f + x"), 1), he.Panel(frame, id="id")
+    table = (model.fit_many(panel, by="id") if together else model.fit_many(list(panel.split("id")[1]))).table
+    wanted = {"y.intercept[0]": [np.nan, 0], "y.f[c]": [np.nan, 6], "y.x": [1, 1]}
+    wanted |= {"y.intercept[0]|f=b": [5, np.nan], "y.f[c]|f=b": [1, np.nan]}
+    np.testing.assert_allclose(table[list(wanted)], pd.DataFrame(wanted), atol=0.05)
+
+
+def test_an_ordinal_column_counts_from_one_threshold():
+    panels = [he.Panel({"y": levels * 10}) for levels in ([1, 2, 3, 4], [2, 3, 4])]
+    table = he.HMM(he.Ordinal("y"), 1).fit_many(panels).table
+    assert table["y.cut[4]"].isna().tolist() == [False, True]
+    assert table.loc[1, "y.intercept[0]|y=3"] == pytest.approx(np.log(2), abs=1e-5)

@@ -47,14 +47,6 @@ def test_shuffling_rows_changes_nothing(name, seed):
     pd.testing.assert_series_equal(*(model.fit(each, starts=3).params for each in (panel, shuffled)), check_exact=True)
 
 
-@given(name=st.sampled_from(["logit", "ordinal", "poisson", "absorbing"]), seed=seeds, power=st.integers(-8, 8))
-def test_the_units_of_a_covariate_change_nothing(name, seed, power):
-    model, frame = TRUTHS[name].model.replace(penalty=0.05), drawn(name, [6] * 150, seed).to_frame()
-    plain, scaled = (model.fit(panel_of(frame.assign(x=frame["x"] * unit)), starts=3) for unit in (1, 10.0**power))
-    assert scaled.objective == pytest.approx(plain.objective, abs=1e-7)
-    assert scaled.params["y.x"] * 10.0**power == pytest.approx(plain.params["y.x"], rel=1e-4)
-
-
 @given(name=names, seed=seeds)
 def test_weights_are_copies(name, seed):
     model, frame = TRUTHS[name].model, drawn(name, [6] * 200, seed).to_frame()

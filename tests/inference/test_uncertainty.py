@@ -3,7 +3,7 @@
 import naive
 import numpy as np
 import pytest
-from cases import TRUTHS, drawn, fitted, panel_of
+from cases import CHAIN, TRUTHS, drawn, fitted, panel_of
 from scipy import stats
 from scipy.optimize import brentq
 
@@ -181,3 +181,49 @@ def test_a_bootstrap_does_not_start_from_coefficients_that_have_run_off():
         fit = he.HMM(he.Logit("y ~ x"), 1).fit(he.Panel({"id": range(60), "x": x, "y": x > 0}, id="id"))
     start = fit._setting.problem.as_start(fit._setting.theta)[0, 0]
     assert fit.params["y.x"] > 1000 > 50 > start[-1] > 0
+
+
+def test_only_coefficients_are_tested_against_zero():
+    for name in ("mixed", "ordinal"):
+        table = fitted(name).table()
+        untested = table.index.str.match(r"initial|transition|c\[|y.sd|y.cut")
+        assert (table["z"].isna() == untested).all()
+        assert (table["p"].isna() == untested).all()
+
+
+def test_the_bootstrap_gives_no_interval_at_an_estimated_zero():
+    fit = he.HMM(he.Categorical("y", levels=range(3)), 1).fit(he.Panel({"y": [0] * 25 + [1] * 15}))
+    found = fit.bootstrap(50)
+    assert found.irregular == ("y[0,2]",)
+    assert found.conf_int().filter(like="y[", axis=0).isna().all(axis=1).tolist() == [False, False, True]
+    assert np.isnan(found.se["y[0,2]"])
+    assert "profile interval: y[0,2]" in found.summary()
+
+
+@pytest.mark.filterwarnings("ignore::hmm_engine.FitWarning")
+def test_profiles_do_not_cross_a_swap_of_weakly_separated_states():
+    truth = he.HMM(he.Gaussian("y"), 2, constraints=["y.sd[0] = y.sd[1]"]).at(
+        CHAIN | {"y.intercept": [0, 1.3], "y.sd": [1, 1]}
+    )
+    for seed in range(12):
+        fit = truth.model.fit(truth.simulate(10, 30, seed=seed))
+        pinned = truth.model.replace(constraints=[*truth.model.constraints, "y.intercept[0] <= y.intercept[1]"])
+        for value in fit.params["y.intercept[1]"] + np.array([-0.2, 0.5]):
+            best = pinned.replace(constraints=[*pinned.constraints, f"y.intercept[0] = {value}"]).fit(fit.panel)
+            assert fit.profile("y.intercept[0]", [value]).table["objective"][0] < best.objective + 1e-3
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda fit: fit.bootstrap(equality="weighted"), "the fit's own"),
+        (lambda fit: fit.assess(equality="weighted"), "the fit's own"),
+        (lambda fit: fit.conf_int(replicates=9), "no option 'replicates'"),
+        (lambda fit: fit.conf_int(method="profile", cov="sandwich"), "no option 'cov'"),
+        (lambda fit: fit.profile("y[1,1]").plot(level=0.9), "takes no level"),
+        (lambda fit: he.Estimator(fit.model, states=[1, 2], criterion="bic", folds=5), "belong to criterion='cv'"),
+    ],
+)
+def test_options_that_would_do_nothing_are_refused(toy_fit, call, message):
+    with pytest.raises(he.ModelError, match=message):
+        call(toy_fit)

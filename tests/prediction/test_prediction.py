@@ -135,3 +135,41 @@ def test_a_response_without_covariates_is_predicted_where_it_is_missing(family):
     ahead, gap = fit.forecast(he.Panel({"y": [0, 1]}), 1), fit.predict(he.Panel({"y": [0, 1, np.nan]}))
     known = fit.predict(he.Panel({"y": [0, 1, 0]})).iloc[-1]
     np.testing.assert_allclose([ahead.iloc[0], gap.iloc[-1]], [known, known], equal_nan=False)
+
+
+@pytest.mark.parametrize("term", ["scale(x)", "poly(x, 2)", "bs(x, df=4)"])
+def test_given_values_keep_the_fits_transforms(term):
+    frame = drawn("transition_formula", [6] * 300).to_frame()
+    fit = he.HMM(he.Gaussian(f"y ~ {term}"), 2, transition="~ center(x)").fit(panel_of(frame), starts=3)
+    few = panel_of(frame[frame["id"] < 9])
+    for given in (fit.at(fit.params), fit.at({}), fit.model.at(fit.params), fit.model.at(fit)):
+        assert given.score(few) == pytest.approx(fit.score(few))
+    with pytest.raises(he.ModelError, match=r"transition.center\(x\).*fit.at"):
+        fit.model.at(fit.params.to_dict()).score(few)
+
+
+def test_other_values_leave_the_rest_as_it_is():
+    fit = fitted("categorical")
+    other = fit.at({"y[0,0]": 0.5, "initial": [1, 0]}).params
+    np.testing.assert_allclose(other[["initial[0]", "y[0,0]"]], [1, 0.5])
+    assert other["y[0,1]"] / other["y[0,2]"] == pytest.approx(fit.params["y[0,1]"] / fit.params["y[0,2]"])
+    assert other.filter(like="y[0,").sum() == pytest.approx(1)
+    assert other.filter(regex=r"transition|y\[1").equals(fit.params.filter(regex=r"transition|y\[1"))
+    with pytest.raises(he.ModelError, match="no parameter"):
+        fit.at({"y[0,9]": 0.5})
+
+
+def test_an_impossible_unit_of_weight_zero_only_goes_without_results():
+    given = he.HMM(he.Categorical("y"), 2).at(CHAIN | {"y": [[0.7, 0.3, 0], [0.2, 0.8, 0]]})
+    panel = he.Panel({"id": [0, 0, 1, 1], "y": [0, 1, 0, 2], "w": [1, 1, 0, 0]}, id="id", weight="w")
+    assert given.decode(panel).isna().tolist() == [False, False, True, True]
+    assert given.smooth(panel)[0].isna().tolist() == [False, False, True, True]
+
+
+def test_what_holds_at_a_skipped_occasion_does_not_depend_on_other_units():
+    frame = drawn("gaussian", [6] * 10).to_frame().query("t != 3")
+    frame.loc[frame.index[-1], "g"] += 1
+    values = CHAIN | {"y.intercept": [0, 3], "y.sd": [1, 1], "y.lag(g)": 1}
+    given = he.HMM(he.Gaussian("y ~ lag(g, fill=0)"), 2).at(values)
+    apart = [given.score(panel_of(rows)) for _, rows in frame.groupby("id")]
+    assert given.score(panel_of(frame)) == pytest.approx(sum(apart))

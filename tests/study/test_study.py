@@ -194,3 +194,45 @@ def test_a_fit_with_any_step_can_be_the_truth(step):
     frame = study().draw("small", 0).to_frame()
     fit = MODEL.fit(he.Panel(frame.assign(t=step * frame["t"]), id="id", time="t"), starts=2)
     assert he.Study({"one": he.Scenario(fit, 10, 6, normal_x)}, {"ml": MODEL}).draw("one", 0).n_occasions == 60
+
+
+def test_a_fixed_parameter_stays_fixed_where_the_other_state_suits_the_constraint():
+    truth = TRUTHS["transition_formula"].at({"transition[0,1].x": 0, "transition[1,0].x": 1})
+    model = truth.model.replace(constraints=["transition[1,0].x = 0"])
+    summary = he.Study({"one": he.Scenario(truth, 100, 6, normal_x)}, {"ml": model}, 10).run().summary()
+    summary = summary.set_index("parameter")
+    assert summary.loc["transition[1,0].x", ["mean", "sd"]].tolist() == [0, 0]
+    assert np.isnan(summary.loc["transition[1,0].x", "coverage"])
+    assert summary.loc[["y.intercept[0]", "y.intercept[1]", "transition[0,1].x"], "bias"].abs().max() < 0.2
+
+
+def test_an_interval_that_does_not_exist_does_not_cover():
+    truth = he.HMM(he.Categorical("y", levels=[0, 1]), 1).at({"y": [0.95, 0.05]})
+    estimators = {"ml": truth.model, "quick": he.Estimator(truth.model, cov=None)}
+    found = he.Study({"one": he.Scenario(truth, 1, 20)}, estimators, 100).run()
+    rows = found.estimates.query("parameter == 'y[0,1]' and estimator == 'ml'")
+    coverage = found.summary(parameters="y[0,1]")["coverage"]
+    assert coverage[0] == ((rows["lower"] < 0.05) & (rows["upper"] > 0.05)).sum() / 100 < 0.75
+    assert np.isnan(coverage[1])
+
+
+def test_another_contrast_than_the_truths_has_no_true_value():
+    truth = he.HMM(he.Gaussian("y ~ f"), 1).at({"y.intercept": 0, "y.f[b]": 5, "y.f[c]": 6, "y.sd": 1})
+    scenarios = {"one": he.Scenario(truth, 1, 30, lambda rng, units, length: {"f": list("abc") * 10})}
+    models = {"same": truth.model, "other": he.HMM(he.Gaussian("y ~ f", reference={"f": "b"}), 1)}
+    truths = he.Study(scenarios, models, 1).run().estimates.set_index(["estimator", "parameter"])["truth"]
+    assert truths["same", "y.f[c]"] == 6
+    assert np.isnan(truths["other", "y.f[c]|f=b"])
+
+
+def test_a_version_1_folder_is_not_continued_with_an_estimator_that_meant_something_else(tmp_path):
+    def begun(replicates):
+        scenarios = {"one": he.Scenario(TRUTHS["gaussian"], 50, 6, normal_x)}
+        return he.Study(scenarios, {"penalised": TRUTHS["gaussian"].model.replace(penalty=0.1)}, replicates)
+
+    begun(2).run(tmp_path)
+    (tmp_path / "study.json").write_text((tmp_path / "study.json").read_text().replace('"version": 2', '"version": 1'))
+    assert len(begun(2).run(tmp_path).fits) == 2
+    with pytest.raises(he.ModelError, match="'penalised' meant something else"):
+        begun(3).run(tmp_path)
+    assert len(he.load_study(tmp_path).fits) == 2
