@@ -99,12 +99,15 @@ def _held_out_scores(search: Search, panel: Panel, held_out: Array) -> tuple[Arr
     """(folds) the log-likelihoods, and the units that an estimated 0 rules out, which the softened fit scores."""
     structure, sample = search.problem.structure, search.problem.data.sample
     scores, counts = np.full(len(held_out), np.nan), np.zeros(len(held_out))
-    estimates = np.stack([search.estimates(), softened(search)], axis=1)
+    estimates, (soft_estimates, needed) = search.estimates(), softened(search)
     for fold in np.flatnonzero(search.usable):
         weights = held_out[fold]
-        own, soft = (Applied(structure, theta, sample, panel).unit_logliks(weights > 0) for theta in estimates[fold])
-        ruled_out = np.isneginf(own) | (own < soft - _RULED_OUT)
-        scores[fold], counts[fold] = np.sum(weights * np.where(ruled_out, soft, own)), weights @ ruled_out
+        logliks = Applied(structure, estimates[fold], sample, panel).unit_logliks(weights > 0)
+        if needed[fold]:
+            soft = Applied(structure, soft_estimates[fold], sample, panel).unit_logliks(weights > 0)
+            ruled_out = logliks < soft - _RULED_OUT
+            logliks, counts[fold] = np.where(ruled_out, soft, logliks), weights @ ruled_out
+        scores[fold] = np.sum(weights * logliks)
     return scores, counts
 
 

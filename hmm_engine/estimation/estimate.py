@@ -51,6 +51,7 @@ class Estimate(Setting):
     options: Options
     counts: Counts
     panel: Panel | None
+    pinpointed: bool = False  # see `Search`
     covariances: dict[str, Any] = field(default_factory=dict)  # kept here by the inference layer
 
     def __getstate__(self) -> dict[str, Any]:
@@ -180,6 +181,7 @@ def outcome(search: Search, panel: Panel) -> Estimate:
         options=replace(search.options, progress=None),
         counts=counts,
         panel=panel,
+        pinpointed=search.pinpointed,
     ).knowing(search.problem)
 
 

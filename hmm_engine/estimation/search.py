@@ -46,6 +46,7 @@ class Search:
         self.collapses = np.zeros((count, len(self._measurements)))  # the starts in which each measurement did
         self.ends = np.zeros((count, size * (1 + bool(self._measurements))))  # each winner's θ, and then its support
         self.winners = np.zeros(count, np.int64)
+        self._latest: Jobs | None = None
 
     def next_jobs(self) -> Jobs | None:
         done = self.trials.shape[1]
@@ -58,7 +59,7 @@ class Search:
         return self.problem.jobs(starts, self._active, self.ends.shape[1])
 
     def take(self, jobs: Jobs) -> None:
-        active, done = self._active, self.trials.shape[1]
+        active, done, self._latest = self._active, self.trials.shape[1], jobs
         results = np.full((len(self.trials), *jobs.results.shape[1:]), np.nan)
         results[active] = jobs.results
         results[..., [OBJECTIVE, LOGLIK]] += self.problem.data.jacobian[:, None, None]
@@ -90,6 +91,19 @@ class Search:
     def merits(self) -> Array:
         """(data sets) the winners' objectives, less their charges."""
         return self.best[:, OBJECTIVE] - self.charges[np.arange(len(self.trials)), self.winners]
+
+    @property
+    def pinpointed(self) -> bool:
+        """For one data set: did several starts reach the maximum, all at one point? A ridge would spread them.
+
+        Sorting sets labels aside. A row of probabilities without any data ends uniform from every start.
+        """
+        assert self._latest is not None
+        structure, objectives = self.problem.structure, self._latest.results[0, :, OBJECTIVE]
+        tied = np.abs(objectives + self.problem.data.jacobian[0] - self.best[0, OBJECTIVE]) < 1e-6
+        points, end = np.sort(np.abs(self._latest.outputs[0, tied, : structure.size])), self.ends[0]
+        uniform = any(stop > start + 1 and np.ptp(end[start:stop]) < 1e-6 for start, stop in structure.domain.rows)
+        return bool(not uniform and len(points) >= _ENOUGH_HITS and np.ptp(points, axis=0).max() < 1e-3)
 
     @property
     def n_starts(self) -> Indices:

@@ -7,7 +7,8 @@ from ..estimation.estimate import Estimate
 from ..model.restarts import FEWEST_STARTS, candidates
 from .covariance import unidentified
 
-_ALWAYS_CHECKED, _NEVER_CHECKED = 100, 1_000  # parameters; between these, if that costs less than the search did
+_SMALL = 1_000_000  # parameters × observations; a larger fit is checked only if that costs less than its search did
+_MOST_CHECKED = 1_000  # parameters
 _MATTERS = 0.01  # the p-value of the score test
 
 
@@ -16,9 +17,10 @@ def cautions(estimate: Estimate) -> list[str]:
 
 
 def _on_identification(estimate: Estimate) -> str:
-    options, passes = estimate.options, estimate.trials[:, 1].sum()
+    options, size, iterations = estimate.options, estimate.structure.size, estimate.trials[:, 1].sum()
     at_maximum = estimate.status == "converged" and options.equality == "exact" and options.tolerance <= 1e-3
-    if not at_maximum or estimate.structure.size > np.clip(passes / 2, _ALWAYS_CHECKED, _NEVER_CHECKED):
+    affordable = size <= _MOST_CHECKED and (size * estimate.counts.n_obs <= _SMALL or 2 * size <= iterations)
+    if estimate.pinpointed or not (at_maximum and affordable):
         return ""
     if not (names := unidentified(estimate)):
         return ""

@@ -26,6 +26,7 @@ from .reported import reported
 KINDS = ("observed", "sandwich", "complete")
 MAX_SIZE = 5_000
 _STEP = 2e-4  # in complete-data standard errors
+_WORTH_THREADS = 100_000  # observations over all passes; fewer take less time than starting a thread
 _RUN_OFF = 8  # a standardised coefficient of the automatic start
 _UNIDENTIFIED = 1e-5  # the share of a quantity's variation that may lie along flat directions
 
@@ -140,7 +141,8 @@ class _Information:
         if not len(directions):
             return np.zeros((0, 0))
         points = self.point + np.vstack([steps * directions, -steps * directions])
-        ahead, behind = np.split(self.problem.evaluate(points[None], threads=self.estimate.options.n_threads)[1][0], 2)
+        threads = self.estimate.options.n_threads if len(points) * self.problem.data.n_obs[0] > _WORTH_THREADS else 1
+        ahead, behind = np.split(self.problem.evaluate(points[None], threads=threads)[1][0], 2)
         information = (behind - ahead) / (2 * steps) @ directions.T
         return (information + information.T) / 2
 
