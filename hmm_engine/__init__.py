@@ -15,7 +15,7 @@ from .study.design import Estimator, Scenario
 from .study.results import StudyResults
 from .study.study import Study, load_study
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "HMM",
     "Assessment",

@@ -110,8 +110,11 @@ def irregular(estimate: Estimate) -> list[str]:
     if structure.size > MAX_SIZE:
         at_edge = (estimate.theta <= AT_ZERO) | (estimate.theta >= 1 - AT_ZERO)
         return np.array(structure.names)[at_edge & structure.domain.probability & ~structure.feasible.fixed].tolist()
-    reasons = zip(reported_names(structure), covariance(estimate).reasons)
-    return [name for name, reason in reasons if reason not in ("", "fixed")]
+    reasons = np.array(covariance(estimate).reasons)
+    found = ~np.isin(reasons, ("", "fixed"))
+    if found[: structure.transition.offset].any():  # a certain start holds its state's support point at 0
+        found[structure.size :] |= reasons[structure.size :] == "fixed"
+    return np.array(reported_names(structure))[found].tolist()
 
 
 def p_value(observed: Array | float, replicated: Array) -> Array:

@@ -227,3 +227,8 @@ def test_profiles_do_not_cross_a_swap_of_weakly_separated_states():
 def test_options_that_would_do_nothing_are_refused(toy_fit, call, message):
     with pytest.raises(he.ModelError, match=message):
         call(toy_fit)
+
+
+def test_a_support_point_that_a_certain_start_holds_at_zero_has_no_bootstrap_interval():
+    found = TRUTHS["gaussian"].model.fit(drawn("gaussian", [200])).bootstrap(20)
+    assert found.conf_int().filter(like="alpha", axis=0)["lower"].isna().sum() == 1
