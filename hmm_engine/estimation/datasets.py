@@ -63,6 +63,7 @@ class DataSets:
         self.n_obs = np.bincount(owner, subsets.weights * sample.scored[subsets.members], self.count)
         if not self.n_obs.all():
             raise DataError(NOTHING_TO_FIT)
+        self.mean_weights = self.n_obs / np.bincount(owner, sample.scored[subsets.members], self.count)
         self._blanks, self._cells, self._heads = structure.blanks, *as_sequences(sample, sample.spans)
         self.means, self.scales = (
             np.zeros((self.count, len(self._blanks) + 1)),

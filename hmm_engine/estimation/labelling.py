@@ -9,7 +9,7 @@ from ..arrays import Array, Mask
 from ..errors import ModelError
 from ..model.constraints import Relation
 from ..model.feasible import Feasible, analyse, as_matrix
-from ..model.labels import has_crossed, interchangeable, matching, pairs_in, relabel, swappable
+from ..model.labels import Pair, has_crossed, interchangeable, matching, pairs_in, relabel, swappable
 from .counting import row_totals
 from .options import Options
 from .problem import Problem
@@ -21,15 +21,15 @@ _CLEAR = 3.0  # complete-data standard errors; a key also loses to one that is t
 class Labels:
     """The states of `reference`, which need not be feasible. `problem` has one data set, and supplies the scales.
 
-    Where renaming cannot bring a fit's states back, each of `pairs` is held to the order of what tells it apart: the
-    first parameter of a response that does so clearly. By default they are the pairs that constraints tell apart.
+    Where renaming cannot bring a fit's states back, each pair that constraints tell apart is held to the order of the
+    first parameter of a response in which it clearly differs. So are the `strict` pairs, for which that order is all
+    that says which is which.
     """
 
-    def __init__(self, problem: Problem, reference: Array, pairs: Collection[tuple[int, int]] | None = None) -> None:
+    def __init__(self, problem: Problem, reference: Array, strict: Collection[Pair] = ()) -> None:
         self.problem, self.structure, self.reference = problem, problem.structure, reference
-        if pairs is None:
-            pairs = pairs_in(swappable(self.structure)) - pairs_in(interchangeable(self.structure))
-        self._pairs, self._target = sorted(pairs), problem.to_search(reference)
+        self._strict, self._target = set(strict), problem.to_search(reference)
+        self.pairs = self._strict | (pairs_in(swappable(self.structure)) - pairs_in(interchangeable(self.structure)))
 
     def matched(self, theta: Array) -> Array:
         """θ with its interchangeable states renamed after the reference's."""
@@ -38,39 +38,40 @@ class Labels:
     def has_crossed(self, theta: Array, judged: Mask | None = None) -> bool:
         """Whether a matched θ would be nearer to the reference under labels that the constraints forbid."""
         judged = np.ones(len(theta), bool) if judged is None else judged
-        return bool(self._pairs) and has_crossed(self.structure, self.problem.to_search(theta), self._target, judged)
+        return bool(self.pairs) and has_crossed(self.structure, self.problem.to_search(theta), self._target, judged)
 
-    def in_order(self, theta: Array) -> bool:
-        def holds(orders: list[Relation]) -> bool:
-            return bool((as_matrix(orders, len(theta))[0] @ theta <= 0).all())
-
-        return holds(self._wanted) or holds(self.orders)
+    def kept_by(self, theta: Array) -> bool:
+        """Whether a matched θ has these labels."""
+        wanted = [order for pair, order in self._wanted.items() if pair in self._strict]
+        gaps = as_matrix(wanted, len(theta))[0] @ theta
+        broken = any(gap > 0 and order in self.orders for order, gap in zip(wanted, gaps))
+        return not (broken or self.has_crossed(theta))
 
     @cached_property
-    def _wanted(self) -> list[Relation]:
+    def _wanted(self) -> dict[Pair, Relation]:
         structure, point, size = self.structure, self._target, self.structure.size
-        if not self._pairs:
-            return []
+        if not self.pairs:
+            return {}
         information = row_totals(structure, self.problem.information(point[None]))[0]
         variances = np.where(structure.domain.probability, 0.25, 1.0) / (information + 1e-9)
         keys = np.concatenate([block.keys(np.eye(size)[:, block.span]) for block in structure.responses], axis=1)
         per_step = self.problem.scaling().steps_to_search(np.eye(size)[None])[0]
-        orders = []
-        for i, j in self._pairs:
+        orders = {}
+        for i, j in sorted(self.pairs):
             contrasts = (keys[..., i] - keys[..., j]).T
             z = contrasts @ point / np.sqrt(contrasts**2 @ variances + 1e-300)
             clearest = np.abs(z).max()
             key = (np.abs(z) >= min(clearest, max(_CLEAR, clearest / _CLEAR))).argmax()
             if clearest > 1e-6:
                 row = -np.sign(z[key]) * per_step @ contrasts[key]
-                orders.append(Relation({int(at): row[at] for at in np.flatnonzero(row)}, 0.0, False, "labels"))
+                orders[i, j] = Relation({int(at): row[at] for at in np.flatnonzero(row)}, 0.0, False, "labels")
         return orders
 
     @cached_property
     def orders(self) -> list[Relation]:
         """The inequalities that keep the pairs in order, as far as the model's constraints leave them room."""
         kept: list[Relation] = []
-        for order in self._wanted:
+        for order in self._wanted.values():
             try:
                 narrower = analyse(self.structure.domain, [*self.structure.relations, *kept, order])
             except ModelError:

@@ -10,7 +10,7 @@ from hmm_kernels.structures import COLLAPSED, IMPOSSIBLE, MAX_ITER, OBJECTIVE, S
 from ..model.blocks.responses import Coefficients
 from ..model.structure import Structure
 from .search import STATUS_NAMES, Search
-from .spreads import heaps, measurements
+from .spreads import heaps, measurements, n_coefficients
 
 _BY_STATUS = {
     MAX_ITER: "The best start had not converged when it reached max_iter.",
@@ -57,9 +57,9 @@ def _on_spreads(search: Search) -> Iterator[tuple[int, str]]:
                 f"{block.title} is rounded to steps of {step:.3g}, and a state holds little but one value. Its "
                 f"standard deviation is kept at half a step. An Ordinal or Poisson response may suit it better.",
             )
-        fewest = np.where(search.spikes(number, search.ends) > 0, support, np.inf).min(axis=1)
+        fewest = np.where(search.spikes(number, search.ends[:, None])[:, 0] > 0, support, np.inf).min(axis=1)
         regular = ((search.charges == 0) & np.isfinite(search.trials[..., OBJECTIVE])).any(axis=1)
-        handful = block.n_by_state // block.k + 2.5
+        handful = (n_coefficients(block) + 2.5) * problem.data.mean_weights
         for g in np.flatnonzero(usable & (fewest < np.where(regular, handful, np.inf))).tolist():
             yield (
                 g,

@@ -13,7 +13,7 @@ from ..arrays import Array, Indices, Mask
 from ..model.blocks.base import ROUND
 from ..model.labels import in_stable_order
 from .options import Options
-from .problem import Problem
+from .problem import ALL, Problem
 from .progress import Progress
 from .spreads import heaps, measurements, spikes
 from .visser import run_visser
@@ -66,7 +66,7 @@ class Search:
         results[results[..., STATUS] == COLLAPSED, : LOGLIK + 1] = np.nan  # unbounded, and no maximum
         charges = np.zeros(results.shape[:2])
         for number, (_, places) in enumerate(self._measurements):
-            charges[active] += self.spikes(number, jobs.outputs).sum(axis=-1)
+            charges[active] += self.spikes(number, jobs.outputs, active).sum(axis=-1)
             below = (jobs.outputs[..., places] < jobs.floors[:, None, places]).any(axis=-1)
             self.collapses[active, number] += (below & (jobs.results[..., STATUS] == COLLAPSED)).sum(axis=1)
         self.trials, self.charges = np.concatenate([self.trials, results], axis=1), np.c_[self.charges, charges]
@@ -77,10 +77,12 @@ class Search:
         if self._growing and self._target < MOST_STARTS:
             self._active, self._target = active[_unsettled(merits)], 2 * self._target
 
-    def spikes(self, number: int, ends: Array) -> Array:
-        """(..., k) the charges on the states of one measurement."""
+    def spikes(self, number: int, ends: Array, chosen: Indices | slice = ALL) -> Array:
+        """(chosen data sets, starts, k) the charges on the states of one measurement. A copy is no new evidence."""
         (block, places), structure = self._measurements[number], self.problem.structure
-        return spikes(block, ends[..., places], ends[..., structure.size + places], structure.feasible.fixed[places])
+        copies = self.problem.data.mean_weights[chosen, None, None]
+        support = ends[..., structure.size + places] / copies
+        return copies * spikes(block, ends[..., places], support, structure.feasible.fixed[places])
 
     @property
     def best(self) -> Array:

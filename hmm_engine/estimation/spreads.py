@@ -19,6 +19,8 @@ from ..model.structure import Structure
 _COLLAPSED = 1e-7  # a standard deviation, relative to the spread of its response
 _NARROW, _FEW = 4.0, 10  # a spike is this much narrower than the widest state, with fewer observations a parameter
 _MARGIN = 8.0  # in log-likelihood: what a spike must gain, beyond what the freedom to place it explains
+_HANDFUL = 3, 7  # observations beyond its coefficients, over which that fades
+_EXTREME = 8, 20  # and ratios of width, over which it returns
 
 
 class Limits(NamedTuple):
@@ -65,16 +67,22 @@ def _rounding(gaps: Array, ties: Indices, usual: Array, counts: Array) -> Array:
     return steps
 
 
+def n_coefficients(block: Coefficients) -> int:
+    """Those of one state. A narrow state weighs so much that the shared slopes are its own too."""
+    return 1 + len(block.covariates)
+
+
 def spikes(block: Coefficients, sds: Array, support: Array, fixed: Mask) -> Array:
-    """(..., k) what each state is charged for being narrow on a few observations, or 0.
+    """(..., k) what each state is charged for being narrow on a few distinct observations, or 0.
 
     By chance alone, a state with q coefficients gains about q log(widest / sd) where points happen to agree.
     """
-    q = block.n_by_state // block.k
+    q = n_coefficients(block)
     with np.errstate(all="ignore"):  # a start that failed may have ended anywhere
         ratio = np.where(support > q + 1, sds, 0).max(axis=-1, keepdims=True) / sds
         suspect = (ratio > _NARROW) & (support >= UNMEASURED) & (support < _FEW * (q + 1)) & ~fixed
-        return np.where(suspect, _MARGIN + q * np.log(ratio), 0.0).round(2)  # so that equal maxima still tie
+        margin = _MARGIN * np.maximum(np.interp(support - q, _HANDFUL, (1, 0)), np.interp(ratio, _EXTREME, (0, 1)))
+        return np.where(suspect, margin + q * np.log(ratio), 0.0).round(2)  # so that equal maxima still tie
 
 
 def heaps(glance: Glance) -> tuple[Array, Mask]:

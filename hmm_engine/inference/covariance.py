@@ -21,7 +21,7 @@ from ..estimation.estimate import Estimate
 from ..estimation.spreads import measurements
 from ..model.feasible import null_space
 from ..prediction.applied import one_pass
-from .reported import reported
+from .reported import derived_from, reported
 
 KINDS = ("observed", "sandwich", "complete")
 MAX_SIZE = 5_000
@@ -167,12 +167,16 @@ class _Information:
         still[ordinary] = ~self.moving[ordinary]
         still[np.flatnonzero(self.moving)] = np.abs(null_space(self.held[:, self.moving])).max(axis=1, initial=0) < 1e-9
         reasons = np.where(still, "boundary", np.where(unidentified, "unidentified", "")).astype(object)
-        reasons[np.flatnonzero(self.run_off & unidentified[: structure.size])] = "boundary"
+        ran_off = self.run_off & unidentified[: structure.size]
+        for block in (block for block in structure.initials if block.n_automatic):  # not the slopes that were asked for
+            ran_off[block.span].reshape(-1, block.n_columns)[:, 1 : -block.n_automatic] = False
+        reasons[np.flatnonzero(ran_off)] = "boundary"
         idle = unused(self.problem)[0]
         reasons[np.flatnonzero(self.unmeasured | idle)] = "unidentified"
         reasons[np.flatnonzero(idle[: structure.transition.span.stop])] = "unused"  # moves that nobody can make
         reasons[np.flatnonzero(structure.feasible.fixed)] = "fixed"
         reasons[structure.size :][still[structure.size :]] = "fixed"
+        reasons[structure.size :][derived_from(structure, self.unmeasured | idle)] = "unidentified"
         return reasons
 
     def _spread_of_scores(self) -> Array:

@@ -1,4 +1,4 @@
-"""Which states a restricted model's constraints are about, where the full model lets its states swap labels."""
+"""Which states a restricted model's constraints are about, where its fit may have swapped the full fit's labels."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from ..estimation.labelling import Labels
 from ..estimation.options import Options
 from ..estimation.search import SAME_MAXIMUM, Search, solve
 from ..model.feasible import Feasible
-from ..model.labels import interchangeable, orders, pairs_in, relabel, swap
+from ..model.labels import interchangeable, orders, pairs_in, relabel, swap, swappable
 from .nesting import rewritten
 
 LABELS = ("full", "restricted")
@@ -31,19 +31,22 @@ class Null(NamedTuple):
 def null_of(restricted: Estimate, full: Estimate, labels: str | None, threads: int | None) -> Null:
     """See `lr_test` for `labels`."""
     structure, as_given = restricted.structure, Null(restricted, restricted.structure.feasible, restricted)
-    pairs = pairs_in(interchangeable(full.structure)) - pairs_in(interchangeable(structure))
-    if structure.k != full.structure.k or not pairs or (reference := rewritten(full, restricted)) is None:
+    names_states = interchangeable(structure) != swappable(structure) or swappable(structure) != swappable(
+        full.structure
+    )
+    if structure.k != full.structure.k or not names_states or (reference := rewritten(full, restricted)) is None:
         return as_given
     problem, options = restricted.problem, Options(threads=threads)
-    theirs = Labels(problem, reference, pairs)
+    strict = pairs_in(interchangeable(full.structure)) - pairs_in(interchangeable(structure))
+    theirs = Labels(problem, reference, strict)
 
     def in_order(estimate: Estimate) -> bool:
-        return theirs.in_order(theirs.matched(estimate.theta))
+        return theirs.kept_by(theirs.matched(estimate.theta))
 
     if restricted.options.equality != "exact" and (labels == "restricted" or in_order(restricted)):
         return as_given  # an exact refit would test something else than was asked
     k = structure.k
-    others = orders(k) if k <= _ALL_ORDERS else (swap(k, *pair) for pair in sorted(pairs))
+    others = orders(k) if k <= _ALL_ORDERS else (swap(k, *pair) for pair in sorted(theirs.pairs))
     starts = problem.as_start(np.array([relabel(structure, reference, order) for order in others]))
     anywhere, ordered = (
         _found(each, restricted) for each in (solve(problem, options, starts), theirs.refit(problem, options))
@@ -61,7 +64,7 @@ def null_of(restricted: Estimate, full: Estimate, labels: str | None, threads: i
             f"{2 * (full.loglik - named.loglik):.3f}), or labels='restricted' to test whether the constraints hold "
             f"under any labels (statistic {2 * (full.loglik - best.loglik):.3f})."
         )
-    return Null(named, theirs.feasible(), best)
+    return Null(named, theirs.feasible() if strict or named is not best else structure.feasible, best)
 
 
 def _found(search: Search, restricted: Estimate) -> list[Estimate]:

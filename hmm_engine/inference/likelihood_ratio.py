@@ -18,6 +18,7 @@ from ..estimation.progress import Progress
 from ..model.blocks.base import ROUND
 from ..model.constraints import Relation
 from ..model.feasible import as_matrix
+from ..model.formulas.syntax import spelling
 from ..model.labels import relabel
 from .bootstrap import drawn, refit, slab_sizes, succeeded
 from .covariance import is_active, unidentified
@@ -69,9 +70,9 @@ def check_models(restricted: Estimate, full: Estimate, embedding: Embedding) -> 
         _not_chi_squared("the numbers of states differ")
     if _penalised(restricted, full):
         _not_chi_squared("a fit is penalised")
-    shared = {each.text for each in _inequalities(full)}
+    shared = {spelling(each.text) for each in _inequalities(full)}
     for relation in _inequalities(restricted):
-        if relation.text not in shared:
+        if spelling(relation.text) not in shared:
             _not_chi_squared(f"{relation.text!r} is an inequality")
     if embedding.on_boundary:
         _not_chi_squared("the restricted model lies on the boundary of the full one")
@@ -111,8 +112,8 @@ def _thin(restricted: Estimate, full: Estimate, embedding: Embedding) -> Mask:
 
 def _freed(restricted: Estimate, full: Estimate) -> Mask:
     """The full model's parameters that the restricted one lacks, derives, or constrains further."""
-    ours, shared = restricted.structure, {each.text for each in full.structure.relations}
-    named = {place for each in ours.relations if each.text not in shared for place in each.terms}
+    ours, shared = restricted.structure, {spelling(each.text) for each in full.structure.relations}
+    named = {place for each in ours.relations if spelling(each.text) not in shared for place in each.terms}
     same = {name for place, name in enumerate(ours.names) if place not in named and not ours.derived[place]}
     return np.array([name not in same for name in full.structure.names])
 

@@ -1,5 +1,6 @@
 """Whether one model is a special case of another, found by rewriting one of its points in the other's parameters."""
 
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,8 @@ from ..model.families import Logit
 from ..model.families.base import log_odds
 from ..model.labels import generic_point, orders, relabel
 
+_NAMES_A_STATE = re.compile(r"\[\s*\d|\b(initial|transition)\[")
+
 
 class Embedding(NamedTuple):
     order: Indices  # the relabelling that it took
@@ -27,15 +30,15 @@ class _NotNested(Exception):
 def embed(restricted: Estimate, full: Estimate) -> Embedding | None:
     """None if the models are not nested. The fits have the same observations, and penalties are set aside.
 
-    A full model with more states must contain the restricted one at that one's number, without its own constraints.
+    A full model with more states must contain the restricted one at that one's number, under those of its
+    constraints that name no state.
     """
     k, spec = restricted.structure.k, full.structure.spec
     if k > full.structure.k:
         return None
     source = restricted.problem.under(restricted.structure.spec.replace(penalty=0))
-    target = full.problem.under(
-        spec.replace(penalty=0, states=k, constraints=spec.constraints if k == spec.states else ())
-    )
+    kept = [text for text in spec.constraints if k == spec.states or not _NAMES_A_STATE.search(text)]
+    target = full.problem.under(spec.replace(penalty=0, states=k, constraints=kept))
     step = generic_point(restricted.structure) - restricted.theta
     length = np.abs(source.scaling().steps_to_search(step[None, None])).max()
     theta = restricted.structure.with_stationary(restricted.theta + step * 0.3 / max(length, 1))

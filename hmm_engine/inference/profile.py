@@ -20,7 +20,7 @@ from ..estimation.problem import Problem
 from ..estimation.search import solve
 from ..model.constraints import Relation
 from ..model.feasible import extreme
-from ..model.labels import generic_point, interchangeable, pairs_in, relabel, swap
+from ..model.labels import Pair, generic_point, interchangeable, pairs_in, relabel, swap
 from ..model.structure import Structure
 from .covariance import covariance
 from .reported import reported_names
@@ -37,7 +37,7 @@ def _edge(structure: Structure, place: int, far: float) -> Array:
     return extreme(structure.domain, structure.relations, centre, place, centre[place] + far)
 
 
-def _pairs_that_move(structure: Structure, place: int) -> list[tuple[int, int]]:
+def _pairs_that_move(structure: Structure, place: int) -> list[Pair]:
     """The interchangeable states whose swap would make the parameter another."""
     point = generic_point(structure)
     swapped = {
@@ -82,7 +82,7 @@ class Profiler:
     def _maximum(self, value: float, starts: Array) -> tuple[float, Array] | None:
         problem = self._holding(value)
         search = solve(problem, self._options, starts)
-        if search.usable[0] and not self._labels.in_order(search.estimates()[0]):
+        if search.usable[0] and not self._labels.kept_by(search.estimates()[0]):
             held = Relation({self.place: 1.0}, problem.feasible.centre[self.place], True, "profile")
             try:
                 ordered = self._labels.feasible(held)

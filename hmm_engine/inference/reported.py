@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, Mask
 from ..errors import ModelError, suggestion
 from ..estimation.estimate import Estimate
 from ..model.blocks.responses import Coefficients
@@ -32,6 +32,12 @@ def reported(estimate: Estimate, theta: Array) -> Array:
         mu = intercepts @ estimate.average_initial(theta)
         parts += [np.array([mu]), intercepts - mu]
     return np.concatenate(parts)
+
+
+def derived_from(structure: Structure, chosen: Mask) -> Mask:
+    """Which of the quantities after the parameters involve one of the chosen intercepts."""
+    blocks = _regressions(structure)
+    return np.repeat(np.array([chosen[block.span][: block.k].any() for block in blocks], bool), 1 + structure.k)
 
 
 def places_of(names: list[str], wanted: str | list[str]) -> list[int]:

@@ -12,6 +12,8 @@ from .feasible import as_matrix, null_space
 from .spec import Spec
 from .structure import Structure
 
+Pair = tuple[int, int]
+
 
 def relabel(structure: Structure, theta: Array, order: Indices) -> Array:
     """θ (..., size) with state order[i] renamed i."""
@@ -52,7 +54,7 @@ def swappable(structure: Structure) -> list[list[int]]:
     return _groups(structure, lambda order: _keeps_moves(structure, order))
 
 
-def pairs_in(groups: list[list[int]]) -> set[tuple[int, int]]:
+def pairs_in(groups: list[list[int]]) -> set[Pair]:
     return {pair for group in groups for pair in itertools.combinations(group, 2)}
 
 

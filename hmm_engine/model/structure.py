@@ -146,12 +146,8 @@ class Structure:
 
     @cached_property
     def automatic(self) -> Mask:
-        """The intercepts and slopes by which the start depends, unasked, on responses that are conditioned on."""
-        automatic = np.zeros(self.size, bool)
-        for block in (block for block in self.initials if block.n_automatic):
-            terms = automatic[block.span].reshape(-1, block.n_columns)
-            terms[:, 0] = terms[:, -block.n_automatic :] = True
-        return automatic
+        """The coefficients of a start that depends, unasked, on responses that are conditioned on."""
+        return np.concatenate([np.full(len(block.names), block.n_automatic > 0) for block in self.blocks])
 
     @cached_property
     def may_run_off(self) -> Mask:

@@ -34,6 +34,15 @@ def test_the_start_is_as_rich_as_the_starts_support_and_never_separated(model, s
         assert fit.model.at(fit.params).score(panel) == pytest.approx(fit.loglik)
 
 
+@pytest.mark.filterwarnings("ignore:The data do not identify initial")
+def test_the_lag_that_a_formula_gains_is_never_the_reason_for_separation():
+    truth = TRUTHS["gaussian"].at({"transition": [[0.97, 0.03], [0.03, 0.97]], "y.intercept": [0, 6]})
+    panels = [truth.simulate(like=panel_of(design([20] * 15, seed)), seed=seed) for seed in range(8)]
+    fits = [MEASURES.replace(initial="~ x").fit(panel) for panel in panels]
+    assert all(fit.converged for fit in fits)
+    assert any(np.isnan(fit.se["initial[1].x"]) for fit in fits)
+
+
 def test_one_series_with_a_gap_has_one_free_start():
     frame = drawn("gaussian", [150]).to_frame()
     panel = panel_of(frame[frame["t"] != 70])

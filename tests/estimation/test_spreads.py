@@ -91,6 +91,7 @@ def test_a_state_in_which_a_response_is_never_measured_is_no_collapse(known_stat
     with pytest.warns(he.FitWarning, match=r"do not identify rt.intercept\[0\], rt.sd\[0\]:"):
         fit = he.HMM([he.Gaussian("pulse"), he.Gaussian("rt")], 2, known_states=known_states).fit(panel)
     np.testing.assert_allclose(fit.params[["rt.intercept[1]", "rt.sd[1]"]], [np.nanmean(rt), np.nanstd(rt)], rtol=1e-4)
+    assert fit.table()["se"][["rt.mu", "rt.alpha[0]", "rt.alpha[1]"]].isna().all()
 
 
 @pytest.mark.parametrize("unit", [1, 1e-6])
@@ -99,3 +100,30 @@ def test_states_with_equal_means_are_ordered_by_their_next_parameter(unit):
     model = TWO.replace(constraints=["y.intercept[0] = y.intercept[1]"])
     table = model.fit_many(he.Panel.from_sequences(y), by="id", starts=5).table
     assert (table["y.sd[0]"] < table["y.sd[1]"]).all()
+
+
+@QUIET
+def test_a_spike_does_not_win_by_capturing_shared_slopes():
+    rng = np.random.default_rng(0)
+    columns = {name: rng.normal(size=1600) for name in "abc"} | {"id": np.arange(1600) // 80}
+    panel = he.Panel(columns | {"y": rng.normal(3 * blocks(1600, 10))}, id="id")
+    table = he.HMM(he.Gaussian("y ~ a + b + c"), 3).fit_many(panel, by="id").table
+    assert table.filter(like="y.sd[").min(axis=None, skipna=False) > 0.1
+
+
+@QUIET
+def test_a_common_weight_does_not_change_which_maximum_wins():
+    for seed in range(10):
+        columns = {"id": np.arange(100) // 10, "y": np.random.default_rng(seed).normal(3 * blocks(100, 5))}
+        once, often = (
+            TWO.replace(states=3).fit(he.Panel(columns | {"w": [w] * 100}, id="id", weight="w"), starts=50)
+            for w in (1, 5)
+        )
+        assert often.loglik == pytest.approx(5 * once.loglik, abs=1e-4)
+
+
+@QUIET
+def test_a_short_calm_spell_mostly_stays():
+    y = np.random.default_rng(0).normal(size=(40, 100)) * np.where(np.arange(100) < 10, 1, 6)
+    table = TWO.fit_many(he.Panel.from_sequences(y), by="id").table
+    assert (table.filter(like="y.sd[").min(axis=1) < 2).mean() > 0.85

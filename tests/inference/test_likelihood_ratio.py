@@ -70,6 +70,21 @@ def test_models_that_are_not_nested_are_refused(changes, bootstrap):
 def test_fewer_states_must_be_nested_in_the_rest_too():
     with pytest.raises(he.ModelError, match="not a special case"):
         he.lr_test(refit("logit", he.Logit("y ~ g"), states=1), fitted("logit"), bootstrap=9)
+    with pytest.raises(he.ModelError, match="not a special case"):
+        he.lr_test(refit("logit", states=1), refit("logit", constraints=["y.x = 0"]), bootstrap=9)
+
+
+@pytest.mark.parametrize("idle", ["y.sd[0] >= 0.01", "initial[1]<=0.99"])
+def test_a_constraint_in_both_models_that_pins_nothing_does_not_hide_a_swap(idle):
+    truth = TRUTHS["transition_formula"].at({"transition[0,1].x": 0, "transition[1,0].x": 1})
+    panel, null = truth.simulate(like=panel_of(design([6] * 200)), seed=0), "transition[1,0].x = 0"
+    plain = truth.model.replace(constraints=[null]).fit(panel), truth.model.fit(panel)
+    full = truth.model.replace(constraints=[idle]).fit(panel, start=truth)
+    restricted = truth.model.replace(constraints=[idle.replace("=", "= "), null]).fit(panel)
+    with pytest.raises(he.ModelError, match="labels='full'"):
+        he.lr_test(restricted, full)
+    wanted = he.lr_test(*plain, labels="full").statistic
+    assert he.lr_test(restricted, full, labels="full").statistic == pytest.approx(wanted, abs=1e-4)
 
 
 def test_a_constraint_that_swapping_labels_dodges_needs_labels():

@@ -173,3 +173,10 @@ def test_what_holds_at_a_skipped_occasion_does_not_depend_on_other_units():
     given = he.HMM(he.Gaussian("y ~ lag(g, fill=0)"), 2).at(values)
     apart = [given.score(panel_of(rows)) for _, rows in frame.groupby("id")]
     assert given.score(panel_of(frame)) == pytest.approx(sum(apart))
+
+
+def test_transforms_learn_nothing_from_a_unit_of_weight_zero():
+    frame, model = drawn("gaussian", [6] * 60).to_frame(), he.HMM(he.Gaussian("y ~ bs(x, df=5)"), 1)
+    frame["w"] = frame["id"] % 2
+    weighted, dropped = model.fit(panel_of(frame, weight="w")), model.fit(panel_of(frame[frame["w"] > 0]))
+    assert weighted.loglik == pytest.approx(dropped.loglik, abs=1e-6)

@@ -48,9 +48,10 @@ class Source:
 
     @cached_property
     def given(self) -> Mask:
-        """The rows that were not inserted."""
+        """The rows that were not inserted, in units that have weight."""
         given = np.zeros(self.panel.n_occasions, bool)
         given[self.panel.given_rows] = True
+        given &= np.repeat(self.panel.weights > 0, np.diff(self.panel.bounds))
         return given if self.rows is None else given[self.rows]
 
     @cached_property
