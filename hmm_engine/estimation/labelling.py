@@ -70,15 +70,20 @@ class Labels:
     @cached_property
     def orders(self) -> list[Relation]:
         """The inequalities that keep the pairs in order, as far as the model's constraints leave them room."""
+        if self._have_room(wanted := list(self._wanted.values())):
+            return wanted
         kept: list[Relation] = []
-        for order in self._wanted.values():
-            try:
-                narrower = analyse(self.structure.domain, [*self.structure.relations, *kept, order])
-            except ModelError:
-                continue
-            if narrower.dimension == self.structure.feasible.dimension:
+        for order in wanted:
+            if self._have_room([*kept, order]):
                 kept.append(order)
         return kept
+
+    def _have_room(self, orders: list[Relation]) -> bool:
+        try:
+            narrower = analyse(self.structure.domain, [*self.structure.relations, *orders])
+        except ModelError:
+            return False
+        return narrower.dimension == self.structure.feasible.dimension
 
     def feasible(self, *further: Relation) -> Feasible:
         return analyse(self.structure.domain, [*self.structure.relations, *self.orders, *further])

@@ -1,5 +1,6 @@
 """Which states a restricted model's constraints are about, where its fit may have swapped the full fit's labels."""
 
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -7,13 +8,15 @@ import numpy as np
 
 from hmm_kernels.structures import OBJECTIVE
 
+from ..arrays import Indices
 from ..errors import ModelError
+from ..estimation.counting import AT_ZERO
 from ..estimation.estimate import Estimate, outcome
 from ..estimation.labelling import Labels
 from ..estimation.options import Options
 from ..estimation.search import SAME_MAXIMUM, Search, solve
-from ..model.feasible import Feasible
-from ..model.labels import interchangeable, orders, pairs_in, relabel, swap, swappable
+from ..model.feasible import as_matrix
+from ..model.labels import Pair, interchangeable, orders, pairs_in, relabel, swap, swappable
 from .nesting import rewritten
 
 LABELS = ("full", "restricted")
@@ -21,42 +24,37 @@ _ALL_ORDERS = 5  # states; with more, pairs alone are swapped
 
 
 class Null(NamedTuple):
-    """The restricted maximum that a test uses, the set over which it is that, and the maximum under any labels."""
+    """The restricted maximum that a test uses, the maximum under any labels, and the labels that bind the first."""
 
     estimate: Estimate
-    feasible: Feasible
     best: Estimate
+    labels: Labels | None = None
 
 
 def null_of(restricted: Estimate, full: Estimate, labels: str | None, threads: int | None) -> Null:
     """See `lr_test` for `labels`."""
-    structure, as_given = restricted.structure, Null(restricted, restricted.structure.feasible, restricted)
-    names_states = interchangeable(structure) != swappable(structure) or swappable(structure) != swappable(
-        full.structure
-    )
-    if structure.k != full.structure.k or not names_states or (reference := rewritten(full, restricted)) is None:
-        return as_given
-    problem, options = restricted.problem, Options(threads=threads)
+    structure, problem, options = restricted.structure, restricted.problem, Options(threads=threads)
+    symmetric = interchangeable(structure) == swappable(structure) == swappable(full.structure)
+    if symmetric or structure.k != full.structure.k or (reference := rewritten(full, restricted)) is None:
+        return Null(restricted, restricted)
     strict = pairs_in(interchangeable(full.structure)) - pairs_in(interchangeable(structure))
     theirs = Labels(problem, reference, strict)
 
-    def in_order(estimate: Estimate) -> bool:
+    def has_their_labels(estimate: Estimate) -> bool:
         return theirs.kept_by(theirs.matched(estimate.theta))
 
-    if restricted.options.equality != "exact" and (labels == "restricted" or in_order(restricted)):
-        return as_given  # an exact refit would test something else than was asked
-    k = structure.k
-    others = orders(k) if k <= _ALL_ORDERS else (swap(k, *pair) for pair in sorted(theirs.pairs))
-    starts = problem.as_start(np.array([relabel(structure, reference, order) for order in others]))
-    anywhere, ordered = (
-        _found(each, restricted) for each in (solve(problem, options, starts), theirs.refit(problem, options))
-    )
-    best = _highest([restricted, *ordered, *anywhere])
+    if restricted.options.equality != "exact" and (labels == "restricted" or has_their_labels(restricted)):
+        return Null(restricted, restricted)  # an exact refit would test something else than was asked
+    starts = np.array([relabel(structure, reference, order) for order in _numberings(full, theirs.pairs)])
+    found = [restricted, *_found(solve(problem, options, problem.as_start(starts)), restricted)]
+    best = _highest(found)
     if labels == "restricted":
-        return Null(best, structure.feasible, best)
-    if not (candidates := [*filter(in_order, [restricted, *anywhere]), *ordered]):
+        return Null(best, best)
+    if has_their_labels(best):
+        return Null(best, best, theirs if strict else None)
+    if not (kept := [*filter(has_their_labels, found), *_found(theirs.refit(problem, options), restricted)]):
         raise ModelError("The restricted model has no maximum under the full fit's labels. Give labels='restricted'.")
-    named = _highest(candidates)
+    named = _highest(kept)
     if labels is None and best.objective > named.objective + SAME_MAXIMUM:
         raise ModelError(
             "The restricted model fits best with its states swapped, so its constraints may be about other states "
@@ -64,7 +62,20 @@ def null_of(restricted: Estimate, full: Estimate, labels: str | None, threads: i
             f"{2 * (full.loglik - named.loglik):.3f}), or labels='restricted' to test whether the constraints hold "
             f"under any labels (statistic {2 * (full.loglik - best.loglik):.3f})."
         )
-    return Null(named, theirs.feasible() if strict or named is not best else structure.feasible, best)
+    return Null(named, best, theirs)
+
+
+def _numberings(full: Estimate, pairs: Collection[Pair]) -> Iterator[Indices]:
+    """The relabellings under which the full fit still meets its own constraints, the identity first."""
+    structure, k = full.structure, full.structure.k
+    matrix, targets = as_matrix(structure.relations, structure.size)
+    equality = np.array([relation.equality for relation in structure.relations], bool)
+    allowed = 1e-9 * (np.abs(matrix) @ np.abs(full.theta) + np.abs(targets)) + AT_ZERO
+    every = orders(k) if k <= _ALL_ORDERS else [np.arange(k), *(swap(k, *pair) for pair in sorted(pairs))]
+    for number, order in enumerate(every):
+        gaps = matrix @ relabel(structure, full.theta, order) - targets
+        if not number or (np.where(equality, np.abs(gaps), gaps) <= allowed).all():
+            yield order
 
 
 def _found(search: Search, restricted: Estimate) -> list[Estimate]:

@@ -124,7 +124,7 @@ def replicated_statistics(null: Null, full: Estimate, replicates: int, options: 
     Unless the options count the starts, each model gets the search that it had on the data, and its estimate besides.
     """
     rng, values, restricted = np.random.default_rng(options.seed), [], null.estimate
-    like = restricted.data
+    like, feasible = restricted.data, null.labels.feasible() if null.labels else None
     if missing := [name for name in full.structure.spec.columns_read if name not in like.columns]:
         like = like.with_columns({name: full.data.column(name) for name in missing})
     ours, theirs = (
@@ -135,7 +135,7 @@ def replicated_statistics(null: Null, full: Estimate, replicates: int, options: 
         for count in slab_sizes(full, replicates):
             pieces = drawn(restricted, like, count, rng)
             small, large = (
-                refit(restricted, pieces, ours, progress, null.feasible),
+                refit(restricted, pieces, ours, progress, feasible),
                 refit(full, pieces, theirs, progress),
             )
             gain = 2 * (large.best[:, LOGLIK] - small.best[:, LOGLIK])
