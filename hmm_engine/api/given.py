@@ -51,8 +51,8 @@ class Given(Shown):
 
         The rest of a row of probabilities keeps its proportions.
         """
-        structure, values = self._setting.structure, values.params if isinstance(values, Given) else values
-        return Given(Setting(structure, changed_values(structure, self._setting.theta, as_mapping(values))))
+        structure = self._setting.structure
+        return Given(Setting(structure, changed_values(structure, self._setting.theta, as_mapping(params_of(values)))))
 
     @property
     def _complete(self) -> Setting:
@@ -168,6 +168,11 @@ class Given(Shown):
 
     def summary(self) -> Summary:
         return Summary.of((repr(self.model), self.params.to_frame("value")))
+
+
+def params_of(values: Any) -> Any:
+    """A fit, or a model with values, stands for its parameters."""
+    return values.params if isinstance(values, Given) else values
 
 
 def _as_rows(frame: Any) -> Panel:

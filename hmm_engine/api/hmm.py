@@ -20,7 +20,7 @@ from . import storage
 from .display import warn
 from .fit import Fit
 from .fits import Fits
-from .given import Given
+from .given import Given, params_of
 
 
 class HMM(Spec):
@@ -42,7 +42,7 @@ class HMM(Spec):
 
         A fit, or its `params`, also brings what `scale`, `poly` and other transforms learnt; see `Fit.at`.
         """
-        values = values.params if isinstance(values, Given) else values
+        values = params_of(values)
         return Given(setting_at(self, as_mapping(values), getattr(values, "attrs", {}).get("transforms", {})))
 
     def fit(
@@ -93,12 +93,9 @@ class HMM(Spec):
         return Fits(batch, keys)
 
 
-def _values(values: Any) -> Any:
-    return as_mapping(values.params if isinstance(values, Given) else values)
-
-
 def given_starts(start: Any) -> Starts:
-    return [] if start is None else [_values(each) for each in (start if isinstance(start, list | tuple) else [start])]
+    starts = [] if start is None else start if isinstance(start, list | tuple) else [start]
+    return [as_mapping(params_of(each)) for each in starts]
 
 
 def load(path: str | os.PathLike[str]) -> Fit:

@@ -80,7 +80,7 @@ def _per_unit(panel: Panel, given: Any, name: str) -> np.ndarray:
 def score_folds(specs: Sequence[Spec], panel: Panel, held_out: Array, options: Options) -> FoldResults:
     """The models differ only in their states and penalty."""
     scores, separated, unconverged, impossible = np.zeros((4, len(specs), len(held_out)))
-    results = FoldResults(scores + np.nan, separated, unconverged, impossible, np.zeros(len(held_out)), {})
+    results = FoldResults(scores, separated, unconverged, impossible, np.zeros(len(held_out)), {})
     with Progress(options.progress, scores.size * (options.starts or ROUND)) as progress:
         for folds, structure, sample in _readings(min(specs, key=lambda spec: spec.states), panel, held_out):
             data = DataSets(structure, sample, by_units(sample, panel.weights - held_out[folds]))
@@ -91,7 +91,7 @@ def score_folds(specs: Sequence[Spec], panel: Panel, held_out: Array, options: O
             for cell, search in enumerate(searches):
                 separated[cell, folds] = search.usable & (search.statuses == SEPARATED)
                 unconverged[cell, folds] = search.usable & ~np.isin(search.statuses, (CONVERGED, SEPARATED))
-                results.scores[cell, folds], impossible[cell, folds] = _held_out_scores(search, panel, held_out[folds])
+                scores[cell, folds], impossible[cell, folds] = _held_out_scores(search, panel, held_out[folds])
     return results
 
 

@@ -8,6 +8,8 @@ import numpy as np
 from ..arrays import Array, Indices, Mask
 from ..model.structure import Structure
 
+RUNNING_OFF = 8  # a coefficient of the search beyond this may be on its way to infinity
+
 
 class Units(NamedTuple):
     """For each parameter, the data column (or -1) whose scale or mean it carries."""
@@ -66,3 +68,7 @@ class Scaling:
         for intercept, places in self._slopes:
             result[..., places] -= result[..., intercept, None] * self._means[..., places]
         return result * self._factors
+
+    def row_sizes(self, rows: Array) -> Array:
+        """For one data set, the most that a step of 1 in one of the search's parameters moves each linear form."""
+        return np.abs(self.rows_to_search(rows[None])[0]).max(axis=1, initial=0)

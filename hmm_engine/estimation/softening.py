@@ -6,9 +6,9 @@ from ..arrays import Array, Mask
 from .counting import row_totals
 from .options import Options
 from .problem import Problem
+from .scaling import RUNNING_OFF
 from .search import Search, solve
 
-_RUNNING_OFF = 8  # a standardised coefficient beyond which the softened fit is a ridge fit
 _NEXT_TO_NOTHING = 0.1  # of what softening adds
 _RIDGE = 1 / (2 * 2.5**2)  # a normal prior with a standard deviation of 2.5
 
@@ -21,7 +21,7 @@ def softened(search: Search) -> tuple[Array, Mask]:
     problem, structure = search.problem, search.problem.structure
     scaling, centre, probability = problem.scaling(), structure.feasible.centre, structure.domain.probability
     points = np.where(search.usable[:, None], search.ends[:, : structure.size], structure.domain.centre)
-    if (needed := (np.abs(points[:, structure.may_run_off]) > _RUNNING_OFF).any(axis=1)).any():
+    if (needed := (np.abs(points[:, structure.may_run_off]) > RUNNING_OFF).any(axis=1)).any():
         starts = problem.as_start(scaling.to_user(points[:, None]))
         ridged = solve(Problem(structure, problem.data, ridge=_RIDGE), Options(threads=search.options.threads), starts)
         points = np.where((needed & ridged.usable)[:, None], ridged.ends[:, : structure.size], points)

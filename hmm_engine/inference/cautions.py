@@ -61,8 +61,8 @@ def _score_test(estimate: Estimate, row: int) -> float:
     root = np.sqrt(weights)[:, None]
     columns = columns.T - stated @ np.linalg.lstsq(root * stated, root * columns.T, rcond=None)[0]
     surprises = applied.probabilities(smoothed=True)[sample.sources[members]] - applied.initial[members]
-    scores = root * (surprises[:, 1:, None] * columns[:, None]).reshape(len(members), -1)
     if np.abs(surprises).max() < 1e-6:  # the start is certain
         return 1.0
+    scores = root * (surprises[:, 1:, None] * columns[:, None]).reshape(len(members), -1)
     solution, _, rank, _ = np.linalg.lstsq(scores, root[:, 0], rcond=1e-6)
     return float(chdtrc(rank, root[:, 0] @ scores @ solution)) if rank else 1.0

@@ -18,6 +18,7 @@ from ..checks import one_of
 from ..errors import ModelError
 from ..estimation.counting import AT_ZERO, unused
 from ..estimation.estimate import Estimate
+from ..estimation.scaling import RUNNING_OFF
 from ..estimation.spreads import measurements
 from ..model.feasible import null_space
 from ..prediction.applied import one_pass
@@ -27,7 +28,6 @@ KINDS = ("observed", "sandwich", "complete")
 MAX_SIZE = 5_000
 _STEP = 2e-4  # in complete-data standard errors
 _WORTH_THREADS = 100_000  # observations over all passes; fewer take less time than starting a thread
-_RUN_OFF = 8  # a standardised coefficient of the automatic start
 _UNIDENTIFIED = 1e-5  # the share of a quantity's variation that may lie along flat directions
 
 
@@ -61,7 +61,7 @@ def unidentified(estimate: Estimate) -> list[str]:
 
 def is_active(estimate: Estimate, inequalities: Array, limits: Array) -> Mask:
     size = np.abs(inequalities) @ np.abs(estimate.theta) + np.abs(limits)
-    unit = np.abs(estimate.problem.scaling().rows_to_search(inequalities[None])[0]).max(axis=1, initial=0)
+    unit = estimate.problem.scaling().row_sizes(inequalities)
     return limits - inequalities @ estimate.theta <= 1e-9 * size + AT_ZERO * unit
 
 
@@ -81,7 +81,7 @@ class _Information:
         at_bound = self.point <= self.problem.limits.bounds[0] * (1 + 1e-9)
         self.moving &= ~(at_bound | self.unmeasured & domain.spread)
         self.held = np.vstack([domain.row_sums(), feasible.equalities, feasible.inequalities[self.active]])
-        self.run_off = self.structure.automatic & (np.abs(self.point[self.structure.automatic]) > _RUN_OFF).any()
+        self.run_off = self.structure.automatic & (np.abs(self.point[self.structure.automatic]) > RUNNING_OFF).any()
         widest = np.where(domain.probability, np.sqrt(self.point.clip(0)), 1.0)
         unit = np.minimum(np.diag(complete).clip(1e-300) ** -0.5, widest)[self.moving]
         basis = null_space(self.scaling.rows_to_search(self.held[None])[0][:, self.moving] * unit).T

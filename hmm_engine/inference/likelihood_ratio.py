@@ -37,8 +37,8 @@ def nested(restricted: Estimate, full: Estimate) -> Embedding:
             "The first model is not a special case of the second. Give the restricted fit first; models that are not "
             "nested can be set side by side with compare()."
         )
-    if full.n_params == restricted.n_params and not (_penalised(restricted, full) or _inequalities(restricted)):
-        raise ModelError(f"Both models have {full.n_params} free parameters, so there is nothing to test.")
+    if not (_penalised(restricted, full) or _inequalities(restricted)):
+        _refuse_equal_counts(restricted, full)
     return embedding
 
 
@@ -60,6 +60,11 @@ def _inequalities(fit: Estimate) -> list[Relation]:
     return [each for each in fit.structure.relations if not each.equality]
 
 
+def _refuse_equal_counts(restricted: Estimate, full: Estimate) -> None:
+    if full.n_params == restricted.n_params:
+        raise ModelError(f"Both models have {full.n_params} free parameters, so there is nothing to test.")
+
+
 def _not_chi_squared(reason: str) -> NoReturn:
     raise ModelError(f"The statistic is not χ² here, as {reason}. Use the parametric bootstrap: bootstrap=999.")
 
@@ -76,8 +81,7 @@ def check_models(restricted: Estimate, full: Estimate, embedding: Embedding) -> 
             _not_chi_squared(f"{relation.text!r} is an inequality")
     if embedding.on_boundary:
         _not_chi_squared("the restricted model lies on the boundary of the full one")
-    if full.n_params == restricted.n_params:
-        raise ModelError(f"Both models have {full.n_params} free parameters, so there is nothing to test.")
+    _refuse_equal_counts(restricted, full)
 
 
 def check_estimates(null: Null, full: Estimate, embedding: Embedding) -> None:

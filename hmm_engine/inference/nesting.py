@@ -49,8 +49,7 @@ def embed(restricted: Estimate, full: Estimate) -> Embedding | None:
     (wanted,), (gradient,) = source.evaluator()(theta[None])
     rounding = 1e-14 * np.abs(source.scaling().steps_to_search(theta[None, None])).max()  # from an origin far away
     tolerance, feasible = 1e-7 + 1e-11 * abs(wanted) + rounding * np.abs(gradient).sum(), target.feasible
-    sizes = target.scaling().rows_to_search(np.vstack([feasible.equalities, feasible.inequalities])[None])[0]
-    equal, unequal = np.split(np.abs(sizes).max(axis=1, initial=0), [len(feasible.targets)])
+    equal, unequal = map(target.scaling().row_sizes, (feasible.equalities, feasible.inequalities))
     for order in orders(k):
         point = relabel(target.structure, image, order)
         held = (point - feasible.centre)[feasible.fixed & target.structure.domain.probability]

@@ -31,10 +31,9 @@ def as_sequences(sample: Sample, lengths: Indices) -> tuple[Sequences, Sequences
 
 def one_pass(structure: Structure, theta: Array, packed: Packed) -> tuple[Any, Pass]:
     """What a decoding kernel needs."""
-    model, rules, nothing = structure.kernel_model, _kinds_alone(structure), np.zeros((1, 0, 0))
-    unused = dict.fromkeys(("starts", "outputs", "results"), nothing) | dict.fromkeys(
-        ("floors", "bounds"), np.zeros((1, 0))
-    )
+    model, rules = structure.kernel_model, _kinds_alone(structure)
+    no_jobs, no_limits = np.zeros((1, 0, 0)), np.zeros((1, 0))
+    unused = {"starts": no_jobs, "outputs": no_jobs, "results": no_jobs, "floors": no_limits, "bounds": no_limits}
     task = Task.many(1, model=model, data=packed.data, rules=rules, **unused)
     state = new_pass(Sizes.of(model, packed.layouts, rules), np.zeros(1, np.int64))
     state.theta[:] = theta
