@@ -14,8 +14,8 @@ from .model.families import Categorical, Gaussian, Logit, Ordinal, Poisson
 from .study.design import Estimator, Scenario
 from .study.results import StudyResults
 from .study.study import Study, load_study
+from .version import __version__
 
-__version__ = "0.2.0"
 __all__ = [
     "HMM",
     "Assessment",
@@ -40,6 +40,7 @@ __all__ = [
     "Selection",
     "Study",
     "StudyResults",
+    "__version__",
     "compare",
     "cross_validate",
     "datasets",

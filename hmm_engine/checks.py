@@ -7,6 +7,8 @@ from typing import Any
 
 from .errors import ModelError, suggestion
 
+MAX_REPLICATES = 1_000_000
+
 
 def whole_number(name: str, value: Any, least: int, most: float = math.inf) -> int:
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or not least <= int(value) <= most:

@@ -12,6 +12,10 @@ class ModelError(ValueError):
     """The model or an option has no meaning. The message names the term, value or constraint at fault."""
 
 
+class Explosion(ModelError):
+    """A simulated response outgrew the numbers. It may be that only some draws of a model do."""
+
+
 class FitWarning(UserWarning):
     """A fit came back, with something about it that its user should know."""
 

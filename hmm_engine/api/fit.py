@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..checks import one_of, whole_number
+from ..checks import MAX_REPLICATES, one_of, whole_number
 from ..data.panel import Panel
 from ..errors import DataError, ModelError, suggestion
 from ..estimation.criteria import check_criterion
@@ -28,6 +28,8 @@ from .display import Summary, warn
 from .given import Given
 from .results import Bootstrap, Profile
 from .summary import summarise
+
+_MOST_POINTS = 10_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -177,7 +179,7 @@ class Fit(Given):
         profiler = Profiler(self._setting, places[0])
         lower, upper = profiler.bound(-1, level), profiler.bound(1, level)
         grid = (
-            profiler.grid(lower, upper, whole_number("points", points, 2))
+            profiler.grid(lower, upper, whole_number("points", points, 2, _MOST_POINTS))
             if values is None
             else np.array(values, float, ndmin=1)
         )
@@ -209,7 +211,7 @@ class Fit(Given):
         """
         kind = one_of("kind", "unit" if kind == "units" else kind, ("parametric", "unit"))
         settings = self._for_refits(starts=starts, **options)
-        rows, statuses = bootstrap(self._setting, whole_number("replicates", replicates, 2), kind, settings)
+        rows, statuses = bootstrap(self._setting, whole_number("replicates", replicates, 2, MAX_REPLICATES), kind, settings)
         names = pd.Index(reported_names(self._setting.structure), name="parameter")
         estimates = pd.DataFrame(rows, columns=names).rename_axis("replicate")
         result = Bootstrap(kind, estimates, pd.Series(statuses, name="status"), tuple(irregular(self._setting)))
@@ -220,9 +222,8 @@ class Fit(Given):
         self, panel: Panel | None = None, replicates: int = 199, *, starts: int = 3, **options: Any
     ) -> Assessment:
         """Goodness of fit on the fitted data or a held-out `panel`, with p-values from a refitting bootstrap."""
-        result = Assessment.of(
-            self._setting, panel, whole_number("replicates", replicates, 0), self._for_refits(starts=starts, **options)
-        )
+        count = whole_number("replicates", replicates, 0, MAX_REPLICATES)
+        result = Assessment.of(self._setting, panel, count, self._for_refits(starts=starts, **options))
         warn([result.note])
         return result
 

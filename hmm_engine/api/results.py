@@ -97,7 +97,7 @@ class LikelihoodRatio(Shown):
         return 0 if self.replicates is None else int(self.replicates.isna().sum())
 
     def summary(self) -> Summary:
-        how = "χ²" if self.replicates is None else f"parametric bootstrap, {len(self.replicates):,} replicates"
+        how = "chi-squared" if self.replicates is None else f"parametric bootstrap, {len(self.replicates):,} replicates"
         table = pd.DataFrame({"statistic": [self.statistic], "df": [self.df], "p_value": [self.p_value]})
         return Summary.of((f"Likelihood-ratio test ({how})", table), self.note)
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from ..checks import one_of, whole_number
+from ..checks import MAX_REPLICATES, one_of, whole_number
 from ..data.panel import Panel
 from ..errors import DataError, ModelError
 from ..estimation.criteria import CRITERIA
@@ -121,9 +121,9 @@ def lr_test(
     """
     small, large = _estimates([restricted, full])
     settings = Options.for_refits([small.options.equality, large.options.equality], **options)
-    count = 0 if bootstrap is None else whole_number("bootstrap", bootstrap, 1)
+    count = 0 if bootstrap is None else whole_number("bootstrap", bootstrap, 1, MAX_REPLICATES)
     if not count and (idle := sorted(options.keys() & settings.that_matter().keys())):
-        raise ModelError(f"{idle[0]}= is for the refits of bootstrap=, and the χ² test has none.")
+        raise ModelError(f"{idle[0]}= is for the refits of bootstrap=, and the chi-squared test has none.")
     labels = labels if labels is None else one_of("labels", labels, LABELS)
     refuse_incomparable([small, large])
     embedding = likelihood_ratio.nested(small, large)

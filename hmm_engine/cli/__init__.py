@@ -1,5 +1,6 @@
 """The `hmm-engine` command."""
 
+import io
 import os
 import re
 import sys
@@ -16,6 +17,8 @@ _ARGUMENT = re.compile(rf"(?<!\S)({'|'.join(_OPTIONS)})=(?=(['\d])?)")
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Results go to standard output. Progress, warnings and errors go to standard error, a line each."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # redirected on Windows, it could not hold every id or name
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     args = parser().parse_args(arguments)
     try:
         with warnings.catch_warnings():

@@ -4,13 +4,13 @@ import argparse
 import re
 from typing import Any, NoReturn
 
-from .. import __version__
 from ..data.columns import as_number
 from ..data.datasets import EXAMPLES
 from ..estimation.criteria import CRITERIA
 from ..estimation.selection import RULES
 from ..inference.covariance import KINDS
 from ..model.families import FAMILIES
+from ..version import __version__
 
 READING = ("wide", "sep", "decimal", "thousands", "encoding", "sheet", "skip", "date_format")
 SEARCH = ("starts", "seed", "method", "equality", "max_iter", "tol", "threads")
@@ -73,7 +73,7 @@ def parser() -> argparse.ArgumentParser:
     fit.add_argument("--by", action="append", metavar="COLUMN", help="fit each value's units apart; a row for each")
     select = command("select", "choose the number of states and the penalty")
     select.add_argument("--states", type=counts, nargs="+", required=True, metavar="K", help="such as 1-4 or 2,3")
-    select.add_argument("--penalties", type=numbers, nargs="+", metavar="λ", help="such as 0,0.01,0.05")
+    select.add_argument("--penalties", type=numbers, nargs="+", metavar="LAMBDA", help="such as 0,0.01,0.05")
     select.add_argument("--criterion", choices=("cv", *CRITERIA), help="cv with --penalties or --folds, else bic")
     select.add_argument("--folds", type=int, help="for cross-validation; 10 by default")
     select.add_argument("--groups", metavar="COLUMN", help="keep these units in one fold")
@@ -127,7 +127,7 @@ def _add_model(command: argparse.ArgumentParser) -> None:
     group.add_argument("--reference", const="reference", type=pairs, metavar="COLUMN=LEVEL,...", **common)
     group.add_argument("--by-state", const="by_state", nargs="*", metavar="TERM", help="all slopes, or these", **common)
     group = command.add_argument_group("model")
-    group.add_argument("--penalty", type=float, default=0.0, metavar="λ")
+    group.add_argument("--penalty", type=float, default=0.0, metavar="LAMBDA")
     group.add_argument("--initial", default="auto", help="auto, free, stationary or '~ x'")
     group.add_argument("--transition", default="constant", help="constant, by_time or '~ x'")
     group.add_argument("--constraint", action="append", default=[], help="such as 'y[0,2] = 0'; may be repeated")

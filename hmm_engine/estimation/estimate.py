@@ -82,6 +82,12 @@ class Estimate(Setting):
         vars(self)["problem"] = problem
         return self
 
+    def without_data(self) -> Estimate:
+        """Enough to simulate from, with the averages that stand in for a way to start that the data did not have."""
+        bare = replace(self, panel=None, trials=self.trials[:0], covariances={})
+        vars(bare).update(initial=self.initial, transition=self.transition)
+        return bare
+
     def average_initial(self, theta: Array) -> Array:
         if self.structure.initials[-1].span.stop == self.structure.k and self.structure.initials[0].row_length:
             return theta[: self.structure.k]

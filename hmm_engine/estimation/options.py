@@ -1,5 +1,7 @@
 """The options of a fit, checked once."""
 
+import functools
+import os
 from collections.abc import Collection
 from dataclasses import dataclass, fields
 from typing import Any
@@ -55,8 +57,10 @@ class Options:
 
     @property
     def n_threads(self) -> int:
-        """By default, the cores this process may use, or NUMBA_NUM_THREADS, which joblib sets for its workers."""
-        return self.threads or numba.config.NUMBA_NUM_THREADS
+        """By default NUMBA_NUM_THREADS, which joblib sets for its workers, or else the cores this process may use."""
+        if self.threads:
+            return self.threads
+        return numba.config.NUMBA_NUM_THREADS if "NUMBA_NUM_THREADS" in os.environ else _usable_cores()
 
     @property
     def iteration_cap(self) -> int:
@@ -74,3 +78,11 @@ class Options:
     def for_kernel(self) -> kernel.Options:
         method = kernel.PLAIN_EM if self.method == "em" else kernel.ACCELERATED
         return kernel.Options(method, self.iteration_cap, self.tolerance)
+
+
+@functools.cache
+def _usable_cores() -> int:
+    """Numba counts the cores of the host, even in a container that is allowed the time of only a few."""
+    import loky
+
+    return loky.cpu_count()

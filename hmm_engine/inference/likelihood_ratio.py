@@ -66,7 +66,7 @@ def _refuse_equal_counts(restricted: Estimate, full: Estimate) -> None:
 
 
 def _not_chi_squared(reason: str) -> NoReturn:
-    raise ModelError(f"The statistic is not χ² here, as {reason}. Use the parametric bootstrap: bootstrap=999.")
+    raise ModelError(f"The statistic is not chi-squared here, as {reason}. Use the parametric bootstrap: bootstrap=999.")
 
 
 def check_models(restricted: Estimate, full: Estimate, embedding: Embedding) -> None:

@@ -6,7 +6,7 @@ from hmm_kernels.paths import draw_paths
 
 from ..arrays import Array
 from ..data.panel import Panel
-from ..errors import ModelError
+from ..errors import Explosion, ModelError
 from ..model.sample import encode
 from .applied import Applied
 from .setting import Setting
@@ -41,7 +41,7 @@ def simulate(setting: Setting, like: Panel, rng: np.random.Generator, state_colu
                 )
             drawn.append(np.where(np.isnan(columns[0]), y if block.title in like.columns else np.nan, values))
             if not np.isfinite(values[columns[0] == columns[0]]).all():
-                raise ModelError(f"The simulated {block.title} grows without bound. Does its lag make it explode?")
+                raise Explosion(f"The simulated {block.title} grows without bound. Does its lag make it explode?")
         settled = all(np.array_equal(drawn[number], responses[number], equal_nan=True) for number in lagged)
         responses = drawn
         if settled:

@@ -51,6 +51,11 @@ class Scenario:
         if lacking and self.covariates is None:
             raise ModelError(f"The true model needs {', '.join(sorted(lacking))}. Give covariates= to draw them.")
 
+    def without_data(self) -> Scenario:
+        """What workers are sent. Drawing from a fit needs none of the data that it was fitted to."""
+        setting = self.truth._setting
+        return replace(self, truth=Given(setting.without_data())) if isinstance(setting, Estimate) else self
+
     def draw(self, rng: np.random.Generator) -> Panel:
         if self.covariates is None:
             return self.truth.simulate(self.units, self.length, seed=rng)

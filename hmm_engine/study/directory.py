@@ -10,6 +10,7 @@ from .replicates import Run, digest
 
 STUDY, VERSION = "study", 2
 CHUNK, CHUNK_VERSION = "study chunk", 1
+_FIRST_RELEASE = "0.1.0"  # which did not record itself
 
 
 class Directory:
@@ -56,5 +57,5 @@ class Directory:
         runs: dict[str, list[Run]] = {}
         for path in sorted(self._chunks.glob("[!.]*.json")):
             chunk = read_document(path, CHUNK, CHUNK_VERSION)
-            runs.setdefault(chunk["scenario"], []).extend(chunk["runs"])
+            runs.setdefault(chunk["scenario"], []).extend({"release": _FIRST_RELEASE} | run for run in chunk["runs"])
         return runs

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..data.panel import Panel
-from ..errors import DataError, ModelError
+from ..errors import DataError, Explosion, ModelError
 from ..estimation.estimate import Estimate, outcome
 from ..estimation.labelling import Labels
 from ..estimation.options import Options
@@ -24,6 +24,7 @@ from ..model.contrasts import comparable_names, usual_levels
 from ..model.labels import without_orderings
 from ..model.structure import Structure
 from ..prediction.applied import Applied
+from ..version import __version__
 from .design import Estimator, Scenario
 
 Run = dict[str, Any]  # one estimator on one replicate
@@ -49,13 +50,24 @@ class Chunk(NamedTuple):
     replicates: list[int]
 
     def run(self, threads: int) -> list[Run]:
-        runs = []
-        for replicate in self.replicates:
-            truth = Applied.of(self.scenario.truth._setting, draw(self.seed, self.name, self.scenario, replicate))
-            seen: dict[Any, Problem] = {}
-            for label, estimator in self.estimators.items():
-                runs.append({"estimator": str(label), "replicate": replicate, **_run(estimator, truth, seen, threads)})
-        return runs
+        return [
+            {"estimator": str(label), "replicate": replicate, "release": __version__, **run}
+            for replicate in self.replicates
+            for label, run in zip(self.estimators, self._fits(replicate, threads))
+        ]
+
+    def _fits(self, replicate: int, threads: int) -> list[Run]:
+        setting = self.scenario.truth._setting
+        try:
+            truth = Applied.of(setting, draw(self.seed, self.name, self.scenario, replicate))
+        except Explosion as error:
+            return [_failure(error, setting.structure, setting.theta)] * len(self.estimators)
+        seen: dict[Any, Problem] = {}
+        return [_run(estimator, truth, seen, threads) for estimator in self.estimators.values()]
+
+
+def _failure(error: Exception, structure: Structure, theta: Array) -> Run:
+    return {"status": "failed", "message": str(error), "parameter": structure.names, "truth": theta}
 
 
 def _run(estimator: Estimator, truth: Applied, seen: dict[Any, Problem], threads: int) -> Run:
@@ -70,7 +82,7 @@ def _run(estimator: Estimator, truth: Applied, seen: dict[Any, Problem], threads
         if structure.k == truth.structure.k:
             found = _aligned(found, wanted)
     except (DataError, ModelError) as error:
-        return {"status": "failed", "message": str(error), "parameter": list(known), "truth": list(known.values())}
+        return _failure(error, truth.structure, truth.theta)
     names = comparable_names(structure, usual_levels([truth.structure]))
     return {
         "status": found.status,

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _CELL, _FIT = ["scenario", "estimator"], ["scenario", "estimator", "replicate"]
-_PER_FIT = ("status", "message", "seconds", "iterations", "loglik", "states", "penalty")
+_PER_FIT = ("status", "message", "seconds", "iterations", "loglik", "states", "penalty", "release")
 _STATUSES = ("converged", "separated", "max_iter", "failed")
 
 
@@ -62,7 +62,16 @@ class StudyResults:
         ]
         return cls(pd.DataFrame(described), fits, estimates)
 
+    @property
+    def release_note(self) -> str:
+        """What to say if the fits were made by more than one release, after an upgrade or on unlike workers."""
+        counts = self.fits["release"].value_counts().sort_index()
+        parts = ", ".join(f"{count:,} by {release}" for release, count in counts.items())
+        note = f"The fits were made by different releases of hmm-engine: {parts}. See the column release of .fits."
+        return note if len(counts) > 1 else ""
+
     def warn(self) -> None:
+        warn([self.release_note])
         counts = self.fits["status"].value_counts().drop("converged", errors="ignore")
         if len(counts):
             parts, failed = (
@@ -157,7 +166,7 @@ class StudyResults:
 
     def _shown(self) -> Summary:
         columns = [*_CELL, "replicates", *_STATUSES, "right_states", "rmsre", "mean_se", "seconds"]
-        return Summary.of(("Study overview", self.overview()[columns]))
+        return Summary.of(("Study overview", self.overview()[columns]), self.release_note)
 
     def __repr__(self) -> str:
         return str(self._shown())

@@ -8,7 +8,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ..checks import whole_number
+from ..api.display import warn
+from ..checks import MAX_REPLICATES, whole_number
 from ..data.panel import Panel
 from ..errors import ModelError, suggestion
 from ..estimation.options import Options
@@ -46,7 +47,7 @@ class Study:
             estimators={
                 name: each if isinstance(each, Estimator) else Estimator(each) for name, each in self.estimators.items()
             },
-            replicates=whole_number("replicates", self.replicates, 1),
+            replicates=whole_number("replicates", self.replicates, 1, MAX_REPLICATES),
             seed=whole_number("seed", self.seed, 0),
         )
 
@@ -96,9 +97,10 @@ class Study:
     def _chunks_left(self, runs: dict[str, list[Run]]) -> list[Chunk]:
         size, chunks = min(max(len(self.scenarios) * self.replicates // _FEWEST_CHUNKS, 1), _LARGEST_CHUNK), []
         for name, scenario in self.scenarios.items():
+            sent = scenario.without_data()
             left = sorted(set(range(self.replicates)) - {run["replicate"] for run in runs.get(str(name), [])})
             for first in range(0, len(left), size):
-                chunks.append(Chunk(self.seed, name, scenario, self.estimators, left[first : first + size]))
+                chunks.append(Chunk(self.seed, name, sent, self.estimators, left[first : first + size]))
         return chunks
 
     def _manifest(self) -> dict[str, Any]:
@@ -115,6 +117,8 @@ def load_study(directory: str | os.PathLike[str]) -> StudyResults:
     """The results that a study's folder holds, finished or not."""
     folder = Directory(directory)
     manifest = folder.manifest()
-    return StudyResults.of(
+    results = StudyResults.of(
         manifest | {"replicates": float("inf")}, folder.read(), [*manifest["scenarios"]], [*manifest["estimators"]]
     )
+    warn([results.release_note])
+    return results

@@ -1,16 +1,19 @@
 """Where a study's chunks run: in this process, in worker processes on this machine, or on the user's executor."""
 
-import concurrent.futures
+import contextlib
 import multiprocessing
 import pickle
+import queue
 import time
 from collections.abc import Generator, Sequence
 from typing import Any
 
+from ..api.display import warn
 from .replicates import Chunk, Run
 
 Finished = Generator[tuple[Chunk, list[Run]], None, None]
 _WORTH_WORKERS = 15.0  # seconds of work left; a worker takes a few to start
+_PATIENCE = 10.0  # seconds without a result, after which a Dask cluster is asked whether it has workers
 
 
 def run_locally(chunks: Sequence[Chunk], cores: int) -> Finished:
@@ -36,15 +39,32 @@ def run_on(executor: Any, chunks: Sequence[Chunk]) -> Finished:
     import cloudpickle  # a scenario's covariates are often a lambda
 
     pool = executor.get_executor(pure=False) if hasattr(executor, "get_executor") else executor
-    futures = {}
+    futures, done = {}, queue.SimpleQueue[Any]()
     try:
         for chunk in chunks:
-            futures[pool.submit(_run_on_one_core, cloudpickle.dumps(chunk))] = chunk
-        for future in concurrent.futures.as_completed(futures):
+            future = pool.submit(_run_on_one_core, cloudpickle.dumps(chunk))
+            futures[future] = chunk
+            future.add_done_callback(done.put)
+        for left in range(len(chunks), 0, -1):
+            future = _next_done(done, executor, left)
             yield futures[future], future.result()
     finally:
         for future in futures:
             future.cancel()
+
+
+def _next_done(done: queue.SimpleQueue[Any], executor: Any, left: int) -> Any:
+    """Dask waits for ever without workers. So do we, as a cluster's jobs may only be queued, but we say so."""
+    said = False
+    while True:
+        with contextlib.suppress(queue.Empty):
+            return done.get(timeout=_PATIENCE)
+        if not said and hasattr(executor, "nthreads") and not executor.nthreads():
+            said = True
+            warn([
+                f"The Dask cluster has no workers, and {left:,} chunks of the study are waiting for one. Add workers, "
+                "or interrupt it: with directory=, running it again does only what is missing."
+            ])  # fmt: skip
 
 
 def _run_on_one_core(chunk: bytes) -> list[Run]:

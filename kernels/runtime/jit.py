@@ -5,26 +5,24 @@ A `kernel` is instead compiled once, on first use and for the types in its annot
 symbol, and Python calls it through ctypes, which releases the GIL. Only `inline` helpers are copied.
 """
 
-import contextlib
 import ctypes
 import dis
 import functools
-import hashlib
 import sys
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Any, ParamSpec, TypeVar, cast, get_type_hints
 
 import llvmlite.binding
 from numba import config, njit, types
 from numba.core import cgutils
-from numba.core.caching import FunctionCache
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.imputils import lower_constant
 from numba.extending import is_jitted, lower_builtin
 
+from .cache import Cache
 from .grids import WORD, GridType
 from .records import FunctionType, RecordType, numba_type
+from .support import numba_internals, require_compiler
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -39,27 +37,8 @@ _C_TYPES: dict[Any, Any] = {types.float64: ctypes.c_double, types.boolean: ctype
 
 
 @functools.cache
-def _source_digest() -> str:
-    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources) + bytes(bool(config.BOUNDSCHECK))).hexdigest()
-
-
-@functools.cache
 def _announce() -> None:
     print("hmm-engine: compiling kernels for this machine; this happens once.", file=sys.stderr, flush=True)
-
-
-class _Cache(FunctionCache):
-    """Numba's disk cache, made stale by a change to any kernel file and not only the defining one."""
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function)
-        self._cache_file._source_stamp = self._cache_file._source_stamp, _source_digest()
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        """Without first importing all that Numba could compile, which takes longer than loading every kernel."""
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)
 
 
 class Kernel:
@@ -77,6 +56,7 @@ class Kernel:
     def address(self) -> int:
         """Where the machine code lies. The first call loads or compiles it, after all that it calls."""
         if "_address" not in self.__dict__:
+            require_compiler()
             with global_compiler_lock:
                 self._address: int = self.__dict__.get("_address") or self._compile()
         return self._address
@@ -84,15 +64,19 @@ class Kernel:
     def _compile(self) -> int:
         for callee in _callees(self._function):
             _ = callee.address
+        with numba_internals():
+            return self._machine_code()
+
+    def _machine_code(self) -> int:
         signature = self._numba_type_.signature
         self._dispatcher = dispatcher = njit(**_OPTIONS, **self._options)(self._function)
-        with contextlib.suppress(RuntimeError):  # no folder is writable: compile in every process
-            dispatcher._cache = _Cache(self._function)
-        compiled = dispatcher._cache.load_overload(signature, dispatcher.targetctx)
+        cache = Cache(self._function, dispatcher.targetctx)
+        compiled = cache.load()
         if compiled is None:
             _announce()
             dispatcher.compile(signature)
             compiled = dispatcher.overloads[signature.args]
+            cache.save(compiled)
         self._library = compiled.library  # owns the machine code
         address = compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
         llvmlite.binding.add_symbol(self._numba_type_.symbol, address)
