@@ -16,6 +16,7 @@ _SHORTEST_CUT = 2 * WIDTH
 _PIECE = 128  # the length of a piece, when there is plenty to cut
 _LINKED_COST = 3  # about how much more a linked piece costs than a whole sequence
 _CHUNK_ROWS, _MOST_CHUNKS = 512, 256
+_MOST_SUMS = 2**23  # over all chunks, each of which has its own
 
 
 def _count_to_cut(descending: Ints) -> int:
@@ -30,7 +31,8 @@ def _in_blocks(values: Ints, empty: int) -> Ints:
     return np.concatenate([values, np.full(-len(values) % WIDTH, empty)])
 
 
-def lay_out(lengths: Ints) -> Layout:
+def lay_out(lengths: Ints, sums: int = 1) -> Layout:
+    """`sums` is about how many numbers a pass adds up."""
     order = np.argsort(-lengths, kind="stable")
     cut, whole = np.split(order, [_count_to_cut(lengths[order])])
     amount = max(lengths[cut].sum(), 1)
@@ -46,7 +48,7 @@ def lay_out(lengths: Ints) -> Layout:
     steps = pieces(end - begin + continued, lengths[whole], 0).reshape(-1, WIDTH)
     heights = steps.max(axis=1)
     rows = np.concatenate([[0], np.cumsum(heights)])
-    n_chunks = min(max(rows[-1] // _CHUNK_ROWS, 1), _MOST_CHUNKS)
+    n_chunks = max(min(rows[-1] // _CHUNK_ROWS, _MOST_CHUNKS, _MOST_SUMS // sums), 1)
     return Layout(
         rows=rows,
         last=steps - 1.0,

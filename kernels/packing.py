@@ -106,7 +106,7 @@ def _merged(source: Source, subsets: Subsets) -> Subsets:
     return Subsets(kept.searchsorted(bounds), subsets.members[kept], weights[kept])
 
 
-def pack(source: Source, subsets: Subsets, observations: Floats, merge: bool) -> Packed:
+def pack(source: Source, subsets: Subsets, observations: Floats, merge: bool, sums: int = 1) -> Packed:
     """Pack data sets, none of them empty. With `merge`, equal sequences of a data set are packed once."""
     subsets = _merged(source, subsets) if merge else subsets
     lengths, ends = source.cells.lengths[subsets.members].tobytes(), (8 * subsets.bounds).tolist()
@@ -115,7 +115,7 @@ def pack(source: Source, subsets: Subsets, observations: Floats, merge: bool) ->
         shapes.setdefault(lengths[ends[number] : ends[number + 1]], []).append(number)
     layouts, stacks = [], []
     for shape, numbers in shapes.items():
-        layout, count = lay_out(np.frombuffer(shape, np.int64)), len(numbers)
+        layout, count = lay_out(np.frombuffer(shape, np.int64), sums), len(numbers)
         data = Data.many(
             count,
             layout=layout,

@@ -121,6 +121,7 @@ class Rules(Record):
     """The feasible set and the penalty, over z: θ followed by a nonnegative slack for each inequality.
 
     Each row of probabilities sums to 1, and A z = b, with A stored by sparse rows. A slack is its row's last entry.
+    The first `n_coupled` rows may be anything. Each of the others bounds one probability.
     """
 
     kind: Ints  # (z)
@@ -135,6 +136,7 @@ class Rules(Record):
     targets: Floats  # (constraints) b
     pairs: IntGrid  # (pairs, 3) the penalty is Σ strength θᵢ θⱼ: i, j, and the curvature's offset or -1
     strengths: Floats  # (pairs)
+    n_coupled: int
 
 
 class Task(Record):

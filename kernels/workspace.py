@@ -38,7 +38,7 @@ class Sizes(NamedTuple):
             sums=model.size + model.curvature_size + 1,
             z=len(rules.kind),
             curvature=model.curvature_size,
-            constraints=len(rules.targets),
+            constraints=rules.n_coupled,
         )
 
 
@@ -73,7 +73,7 @@ def new_elimination(k: int) -> Elimination:
 
 
 def new_search(sizes: Sizes, stop: Ints) -> Search:
-    vectors = iter(np.zeros((28, sizes.z + 2)))
+    vectors = iter(np.zeros((31, sizes.z + 2)))
 
     def point() -> Point:
         return Point(next(vectors), next(vectors), next(vectors), next(vectors), next(vectors))
@@ -83,6 +83,10 @@ def new_search(sizes: Sizes, stop: Ints) -> Search:
         weight=next(vectors),
         curvature=np.zeros(sizes.curvature),
         factor=np.zeros(sizes.curvature),
+        borders=np.zeros(sizes.z + 1, np.int64),
+        narrowed=next(vectors),
+        force=next(vectors),
+        resistance=next(vectors),
         images=np.zeros((sizes.constraints, sizes.z)),
         schur=np.zeros(sizes.constraints**2),
         multipliers=np.zeros(sizes.constraints),

@@ -18,7 +18,7 @@ from ..estimation.estimate import Estimate
 from ..estimation.options import Options
 from ..estimation.search import STATUS_NAMES
 from ..inference.bootstrap import bootstrap, irregular
-from ..inference.covariance import covariance
+from ..inference.covariance import MAX_SIZE, TOO_LARGE, covariance
 from ..inference.profile import Profiler, can_profile
 from ..inference.reported import places_of, reported_names
 from ..inference.wald import wald_table
@@ -140,6 +140,7 @@ class Fit(Given):
 
         Probabilities, standard deviations and thresholds have no test against 0.
         """
+        warn([TOO_LARGE] if self._setting.structure.size > MAX_SIZE else [])
         return wald_table(self._setting, cov, level)
 
     def conf_int(
@@ -154,6 +155,7 @@ class Fit(Given):
         places = list(range(structure.size)) if names is None else places_of(known, names)  # type: ignore[arg-type]
         if one_of("method", method, ("wald", "profile", "bootstrap")) == "wald":
             _refuse_others(options, method, "cov")
+            covariance(self._setting, options.get("cov", "observed"))  # refuses a fit that is too large
             return self.table(level=level, **options).iloc[places][["lower", "upper"]]
         if method == "bootstrap":
             return self.bootstrap(**options).conf_int(level).iloc[places]
@@ -211,7 +213,9 @@ class Fit(Given):
         """
         kind = one_of("kind", "unit" if kind == "units" else kind, ("parametric", "unit"))
         settings = self._for_refits(starts=starts, **options)
-        rows, statuses = bootstrap(self._setting, whole_number("replicates", replicates, 2, MAX_REPLICATES), kind, settings)
+        rows, statuses = bootstrap(
+            self._setting, whole_number("replicates", replicates, 2, MAX_REPLICATES), kind, settings
+        )
         names = pd.Index(reported_names(self._setting.structure), name="parameter")
         estimates = pd.DataFrame(rows, columns=names).rename_axis("replicate")
         result = Bootstrap(kind, estimates, pd.Series(statuses, name="status"), tuple(irregular(self._setting)))

@@ -156,7 +156,7 @@ class Given(Shown):
         elif not isinstance(like, Panel):
             raise DataError(f"like= must be a Panel, not a {type(like).__name__}.")
         else:
-            like = (like if like.weight is None else copies(like, 1)).with_step(self._setting.structure.coding.step)
+            like = self._setting.structure.coding.aligned(like if like.weight is None else copies(like, 1))
         return simulate(self._setting, like, np.random.default_rng(seed), state_column)
 
     def plot(self, kind: str = "transition", *arguments: Any, **options: Any) -> Axes:

@@ -16,7 +16,7 @@ from ..errors import DataError, ModelError
 from ..estimation.estimate import Counts, Estimate
 from ..estimation.options import Options
 from ..estimation.search import STATUS_NAMES
-from ..inference.covariance import KINDS, Covariance, covariance
+from ..inference.covariance import Covariance, every_covariance
 from ..inference.reported import reported_names
 from ..model.coding import Coding
 from ..model.families import FAMILIES
@@ -40,13 +40,7 @@ def save(estimate: Estimate, path: str | os.PathLike[str]) -> None:
             raise ModelError(
                 f"The family {type(family).__name__} is not listed in FAMILIES, so its fit could not be loaded."
             )
-    structure, covariances = estimate.structure, {}
-    for kind in KINDS:
-        try:
-            found = covariance(estimate, kind)
-        except ModelError:  # the sandwich of too few units, or any of too many parameters
-            continue
-        covariances[kind] = {"values": found.values, "reasons": found.reasons, "matrix": found.matrix}
+    structure = estimate.structure
     objectives, iterations, statuses = estimate.trials.T
     content = {
         "model": describe(structure.spec),
@@ -60,7 +54,7 @@ def save(estimate: Estimate, path: str | os.PathLike[str]) -> None:
             "iterations": iterations.astype(int),
             "status": STATUS_NAMES[statuses.astype(int)],
         },
-        "covariance": covariances,
+        "covariance": {kind: found._asdict() for kind, found in every_covariance(estimate).items()},
     }
     write_document(path, FORMAT, VERSION, content)
 

@@ -8,7 +8,7 @@ import pandas as pd
 from ..checks import listed
 from ..estimation.estimate import Estimate
 from ..estimation.search import SAME_MAXIMUM, SPIKE
-from ..inference.covariance import covariance
+from ..inference.covariance import MAX_SIZE, TOO_LARGE, covariance
 from ..inference.wald import wald_table
 from ..model.blocks.base import Block
 from .display import Summary
@@ -20,6 +20,8 @@ def summarise(estimate: Estimate, kind: str) -> Summary:
     structure, table = estimate.structure, wald_table(estimate, kind, 0.95)
     table["p"] = [f"{p:.4f}" if p == p else "" for p in table["p"]]
     table["z"] = [f"{z:.2f}" if z == z else "" for z in table["z"]]
+    if structure.size > MAX_SIZE:
+        table = table[["estimate"]]
     sections: list[tuple[str, pd.DataFrame]] = []
     derived = table.iloc[structure.size :]
     for block in structure.responses:
@@ -35,7 +37,7 @@ def summarise(estimate: Estimate, kind: str) -> Summary:
         if structure.transition.n_columns:
             states = [f"{state}" for state in range(structure.k)]
             sections.append(("Average transition matrix", pd.DataFrame(estimate.transition, states, states)))
-    notes = "\n".join(_notes(estimate, kind, list(table.index)))
+    notes = "\n".join([*_on_errors(estimate, kind, list(table.index)), *_on_the_search(estimate)])
     return Summary.of(
         repr(structure.spec), "\n".join(_heading(estimate)), *(each for each in sections if len(each[1])), notes
     )
@@ -45,7 +47,7 @@ def _section(title: str, blocks: list, table: pd.DataFrame) -> tuple[str, pd.Dat
     """Probabilities are not tested against 0."""
     first: Block = blocks[0]
     rows = table.iloc[first.offset : blocks[-1].span.stop]
-    return title, rows.drop(columns=["z", "p"]) if all(block.row_length for block in blocks) else rows
+    return title, rows.drop(columns=["z", "p"], errors="ignore") if all(block.row_length for block in blocks) else rows
 
 
 def _heading(estimate: Estimate) -> Iterator[str]:
@@ -70,12 +72,18 @@ def _heading(estimate: Estimate) -> Iterator[str]:
     yield f"Search:          {estimate.status} after {estimate.iterations:,} iterations; {reached}"
 
 
-def _notes(estimate: Estimate, kind: str, names: list[str]) -> Iterator[str]:
+def _on_errors(estimate: Estimate, kind: str, names: list[str]) -> Iterator[str]:
+    if estimate.structure.size > MAX_SIZE:
+        yield TOO_LARGE
+        return
     yield f"Standard errors: {kind}{' information' * (kind != 'sandwich')}. Intervals: 95% Wald."
     reasons = np.array(covariance(estimate, kind).reasons)
     for reason, words in _REASONS.items():
         if (reasons == reason).any():
             yield f"{words}, so without a standard error: {listed(np.array(names)[reasons == reason], 40)}."
+
+
+def _on_the_search(estimate: Estimate) -> Iterator[str]:
     if estimate.options.equality != "exact":
         yield f"Equalities are by Visser's {estimate.options.equality!r} way, so this is not the exact maximum."
     if len(estimate.trials) > 1 and (estimate.trials[:, 0] >= estimate.objective - SAME_MAXIMUM).sum() == 1:

@@ -17,6 +17,8 @@ def as_json(value: Any) -> Any:
     """In the types that JSON has. A number that is not finite becomes None, and an unknown object its text."""
     if isinstance(value, dict):
         return {str(key): as_json(each) for key, each in value.items()}
+    if isinstance(value, np.ndarray) and value.dtype.kind == "f":
+        return np.where(np.isfinite(value), value.astype(object), None).tolist()
     if isinstance(value, np.ndarray | np.generic):
         return as_json(value.tolist())
     if isinstance(value, list | tuple):

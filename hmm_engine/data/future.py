@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from .panel import Panel
 
 
-def extend(panel: Panel, steps: int, future: Any) -> Panel:
+def extend(panel: Panel, steps: int, future: Any, ignored: Any = None) -> Panel:
     """See `Panel.extended`. `future` is a table or None."""
     grid, n = panel._grid, panel.n_units
     most = max(MAX_INSERTED, 10 * panel.n_occasions) // n

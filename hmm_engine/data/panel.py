@@ -344,6 +344,9 @@ class Panel:
             _added=self._added.union(columns),
         )
 
+    def with_exact_floats(self) -> Panel:
+        return self
+
     def with_step(self, step: Any) -> Panel:
         """The same rows on the grid of another step, such as the one a model was fitted with."""
         grid = self._grid

@@ -4,7 +4,7 @@ import numpy as np
 
 from ..arrays import Array, Indices, Mask
 from ..model.blocks.chain import ChainLogits
-from ..model.feasible import null_space
+from ..model.programmes import normalised
 from ..model.structure import Structure
 from .problem import Problem
 
@@ -19,12 +19,17 @@ def freedom(structure: Structure, chosen: Mask) -> Indices:
     whole_rows = row_totals(structure, 1.0 * ~alone)[:, domain.rows[:, 0]] == 0
     counts = alone.sum(axis=1) - whole_rows.sum(axis=1)
     if (tied := feasible.touched & ~feasible.fixed).any():
-        rows = np.vstack([domain.row_sums(), feasible.equalities * feasible.units])
-        directions = null_space(rows[:, tied])
+        rows = np.vstack([domain.row_sums(), feasible.equalities * feasible.units])[:, tied]
+        rows = normalised(rows, np.zeros(1))[0]
         patterns, which = np.unique(chosen[:, tied], axis=0, return_inverse=True)
-        ranks = [np.linalg.matrix_rank(directions[each], 1e-9) if directions[each].size else 0 for each in patterns]
-        counts += np.array(ranks)[which.ravel()]
+        # The chosen lose a way to vary for each equality that the others cannot absorb.
+        lost = _rank(rows) - np.array([_rank(rows[:, ~each]) for each in patterns])
+        counts += (patterns.sum(axis=1) - lost)[which.ravel()]
     return counts
+
+
+def _rank(matrix: Array) -> int:
+    return int(np.linalg.matrix_rank(matrix, 1e-10)) if matrix.size else 0
 
 
 def row_totals(structure: Structure, values: Array) -> Array:

@@ -1,15 +1,17 @@
 """Held-out log-likelihoods over a grid of models. Each training set is standardised and started by itself."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from hmm_kernels.structures import CONVERGED, SEPARATED
 
-from ..arrays import Array
-from ..checks import whole_number
+from ..arrays import Array, Indices
+from ..checks import MAX_REPLICATES, whole_number
 from ..data.panel import Panel
 from ..data.pieces import reorder
 from ..errors import DataError, ModelError
@@ -22,8 +24,11 @@ from .datasets import DataSets, by_units, slabs
 from .options import Options
 from .problem import Problem
 from .progress import Progress
-from .search import Search, run
+from .search import Search, run, start_cells
 from .softening import softened
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 _RULED_OUT = np.log(1000)  # how much less probable than under the softened fit a held-out unit must be
 
@@ -39,29 +44,45 @@ class FoldResults(NamedTuple):
     faults: dict[int, str]  # why no model can be fitted to a fold's training units
 
 
-def held_out_weights(panel: Panel, folds: Any, groups: Any, seed: int) -> Array:
-    """(folds, units) how many copies of each unit each fold holds out."""
+def held_out_weights(panel: Panel, folds: Any, groups: Any, seed: int) -> csr_array:
+    """(folds, units) how many copies of each unit each fold holds out. It is sparse, for leave-one-out."""
     weights = panel.weights
     if isinstance(folds, Mapping | pd.Series):
         if groups is not None:
             raise ModelError("Give either groups= or a mapping in folds=, which already says what stays together.")
         codes = _per_unit(panel, folds, "folds")
-        if len(np.unique(codes[weights > 0])) < 2:
+        if len(used := np.unique(codes[weights > 0])) < 2:
             raise ModelError("folds= must put the units in two folds or more.")
-        return weights * (codes == np.unique(codes[weights > 0])[:, None])
+        return _membership(codes, weights)[used]
     codes = np.arange(panel.n_units) if groups is None else _per_unit(panel, groups, "groups")
-    left = weights.astype(np.int64) if groups is None else (np.bincount(codes, weights) > 0).astype(np.int64)
-    count, total = whole_number("folds", folds, 2), int(left.sum())
+    copies = weights.astype(np.int64) if groups is None else (np.bincount(codes, weights) > 0).astype(np.int64)
+    count, total = whole_number("folds", folds, 2, MAX_REPLICATES), int(copies.sum())
     if count > total:
         what = "units" if groups is None else "groups"
         raise ModelError(
             f"Cross-validation splits by unit, and {count} folds need at least as many {what}, not {total}."
         )
-    rng, taken = np.random.default_rng(seed), []
+    dealt = _dealt(copies, count, np.random.default_rng(seed))
+    return dealt if groups is None else dealt @ _membership(codes, weights)
+
+
+def _membership(codes: Indices, weights: Array) -> csr_array:
+    from scipy.sparse import csr_array
+
+    return csr_array((weights, (codes, np.arange(len(codes)))))
+
+
+def _dealt(copies: Indices, count: int, rng: np.random.Generator) -> csr_array:
+    """(folds, items) the items' copies, shared out at random in folds of like size."""
+    from scipy.sparse import csr_array
+
+    total, left, taken = int(copies.sum()), copies, []
     for fold in range(count):
-        taken.append(rng.multivariate_hypergeometric(left, (total + count - 1 - fold) // count))
-        left = left - taken[-1]
-    return np.array(taken, float) if groups is None else np.array(taken)[:, codes] * weights
+        share = rng.multivariate_hypergeometric(left, (total + count - 1 - fold) // count)
+        left, items = left - share, np.flatnonzero(share)
+        taken.append([np.full(len(items), fold), items, share[items]])
+    folds, items, shares = np.concatenate(taken, axis=1)
+    return csr_array((shares * 1.0, (folds, items)), shape=(count, len(copies)))
 
 
 def _per_unit(panel: Panel, given: Any, name: str) -> np.ndarray:
@@ -77,21 +98,22 @@ def _per_unit(panel: Panel, given: Any, name: str) -> np.ndarray:
     return codes
 
 
-def score_folds(specs: Sequence[Spec], panel: Panel, held_out: Array, options: Options) -> FoldResults:
+def score_folds(specs: Sequence[Spec], panel: Panel, held_out: csr_array, options: Options) -> FoldResults:
     """The models differ only in their states and penalty."""
-    scores, separated, unconverged, impossible = np.zeros((4, len(specs), len(held_out)))
-    results = FoldResults(scores, separated, unconverged, impossible, np.zeros(len(held_out)), {})
+    scores, separated, unconverged, impossible = np.zeros((4, len(specs), held_out.shape[0]))
+    results = FoldResults(scores, separated, unconverged, impossible, np.zeros(held_out.shape[0]), {})
     with Progress(options.progress, scores.size * (options.starts or ROUND)) as progress:
-        for folds, structure, sample in _readings(min(specs, key=lambda spec: spec.states), panel, held_out):
-            data = DataSets(structure, sample, by_units(sample, panel.weights - held_out[folds]))
-            results.sizes[folds] = held_out[folds][:, sample.units] @ sample.scored
+        for folds, structure, sample in _readings(specs, panel, held_out, options):
+            own = held_out[folds].toarray()
+            data = DataSets(structure, sample, by_units(sample, panel.weights - own))
+            results.sizes[folds] = own[:, sample.units] @ sample.scored
             results.faults.update({folds.start + number: fault for number, fault in data.faults.items()})
             searches = [Search(Problem(structure_of(spec, structure.coding), data), options) for spec in specs]
             run(searches, progress)
             for cell, search in enumerate(searches):
                 separated[cell, folds] = search.usable & (search.statuses == SEPARATED)
                 unconverged[cell, folds] = search.usable & ~np.isin(search.statuses, (CONVERGED, SEPARATED))
-                scores[cell, folds], impossible[cell, folds] = _held_out_scores(search, panel, held_out[folds])
+                scores[cell, folds], impossible[cell, folds] = _held_out_scores(search, panel, own)
     return results
 
 
@@ -111,14 +133,18 @@ def _held_out_scores(search: Search, panel: Panel, held_out: Array) -> tuple[Arr
     return scores, counts
 
 
-def _readings(spec: Spec, panel: Panel, held_out: Array) -> Iterator[tuple[slice, Structure, Sample]]:
+def _readings(
+    specs: Sequence[Spec], panel: Panel, held_out: csr_array, options: Options
+) -> Iterator[tuple[slice, Structure, Sample]]:
     """Runs of folds that share a sample. Levels come from the whole panel, transforms from the training units."""
-    whole = Problem.of(spec, panel)
+    spec = min(specs, key=lambda spec: spec.states)
+    whole, count = Problem.of(spec, panel), held_out.shape[0]
     structure, sample = whole.structure, whole.data.sample
     if not any(formula.learns for formula in spec.formulas):
-        yield from ((folds, structure, sample) for folds in slabs(np.full(len(held_out), sample.cells.size)))
+        searched = sum(start_cells(structure_of(each, structure.coding), options) for each in specs)
+        yield from ((folds, structure, sample) for folds in slabs(np.full(count, sample.cells.size), searched))
         return
-    for fold, weights in enumerate(held_out):
-        training = reorder(panel, np.flatnonzero(panel.weights > weights))
+    for fold in range(count):
+        training = reorder(panel, np.flatnonzero(panel.weights > held_out[[fold]].toarray()[0]))
         coding, _ = encode(spec, structure.coding.forgetting_transforms(), training, fitting=True)
         yield slice(fold, fold + 1), structure_of(spec, coding), encode(spec, coding, panel, fitting=True)[1]

@@ -22,7 +22,7 @@ from ..prediction.applied import as_sequences
 
 _GLANCE = 128  # values of a response that starts are based on
 _COLLINEAR = 1e-11  # the least eigenvalue of a correlation matrix
-_SLAB_CELLS, _SLAB_SETS = 4_000_000, 2_000
+_SLAB_CELLS, _SLAB_SETS, _SLAB_STARTS = 4_000_000, 2_000, 20_000_000
 
 
 def by_units(sample: Sample, unit_weights: Array) -> Subsets:
@@ -39,13 +39,14 @@ def by_runs(sample: Sample, weights: Array, bounds: Indices) -> Subsets:
     return Subsets(members.searchsorted(bounds), members, weights[members])
 
 
-def slabs(cells: Indices) -> Iterator[slice]:
-    """Runs of data sets with these numbers of cells, few enough at a time that memory does not grow with them."""
-    ends, first = offsets(cells), 0
+def slabs(cells: Indices, searched: int = 0) -> Iterator[slice]:
+    """Runs of data sets with these numbers of cells, few enough at a time that memory does not grow with them.
+
+    `searched` is the size of one data set's starts.
+    """
+    ends, first, most = offsets(cells), 0, min(_SLAB_SETS, max(_SLAB_STARTS // max(searched, 1), 1))
     while first < len(cells):
-        stop = int(
-            np.clip(ends.searchsorted(ends[first] + _SLAB_CELLS), first + 1, min(first + _SLAB_SETS, len(cells)))
-        )
+        stop = int(np.clip(ends.searchsorted(ends[first] + _SLAB_CELLS), first + 1, min(first + most, len(cells))))
         yield slice(first, stop)
         first = stop
 
@@ -70,6 +71,7 @@ class DataSets:
             np.ones((self.count, len(self._blanks) + 1)),
         )
         self.jacobian = np.zeros(self.count)  # what standardising responses takes from the log-likelihood
+        self._sums = 1 + sum(run**2 for run in structure.runs)
         self.faults: dict[int, str] = {}
         self.glances: dict[str, Glance] = {}
         for block, column in zip(structure.blocks, structure.first_columns):
@@ -78,6 +80,12 @@ class DataSets:
                 self._standardise(block, data, column + 1)
             if block.uses_glance:
                 self.glances[block.title] = self._glance(block)
+
+    def values(self, column: int, number: int) -> Array:
+        """One data set's cells in a column, without those that are missing."""
+        members = self.subsets.members[slice(*self.subsets.bounds[number : number + 2])]
+        cells = self.sample.cells[column, self.sample.rows_of(members)]
+        return cells[cells == cells]
 
     def _moments(self, data: Sequences, gate: int, first: int, width: int) -> tuple[Array, Array, Array]:
         """The count, the means and the covariances of some columns, in each data set."""
@@ -140,4 +148,4 @@ class DataSets:
 
     def pack(self, merge: bool) -> Packed:
         source = Source(self._cells, self._heads, self._blanks, self.means, self.scales)
-        return pack(source, self.subsets, self.n_obs, merge)
+        return pack(source, self.subsets, self.n_obs, merge, self._sums)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,7 +30,7 @@ from .messages import messages_of
 from .options import Options
 from .problem import Problem
 from .progress import Progress
-from .search import STATUS_NAMES, Search, run
+from .search import STATUS_NAMES, Search, run, start_cells
 
 
 class _Group(NamedTuple):
@@ -136,7 +137,7 @@ class Batch:
                 continue
             runs = weights * np.isin(owner, chosen), np.append(bounds[chosen], bounds[-1])
             group = _Group(structure, replace(sample, heads=heads), *runs, chosen, *(each[chosen] for each in counts))
-            for slab in slabs(np.diff(ends)[chosen] * len(sample.cells)):
+            for slab in slabs(np.diff(ends)[chosen] * len(sample.cells), start_cells(structure, self.options)):
                 self._run([(group, slab)], starts, progress)
         again = sorted({*everyone[~scored].tolist(), *self.failures})
         self.failures.clear()  # a level that a piece lacks is a fault only under the whole panel's coding
@@ -144,7 +145,9 @@ class Batch:
 
     def _run_apart(self, coding: Coding, positions: list[int], starts: Starts, progress: Progress) -> None:
         for groups in self._read(coding, positions):
-            self._run([(group, slice(0, len(group.positions))) for group in groups], starts, progress)
+            cuts = [slabs(np.ones_like(each.positions), start_cells(each.structure, self.options)) for each in groups]
+            for together in zip_longest(*cuts):
+                self._run([(group, slab) for group, slab in zip(groups, together) if slab], starts, progress)
 
     def _read(self, blank: Coding, positions: list[int]) -> Iterator[list[_Group]]:
         sizes = np.array([getattr(self.panels[position], "n_occasions", 0) for position in positions], np.int64)

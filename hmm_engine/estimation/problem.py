@@ -23,7 +23,7 @@ from ..model.sample import encode
 from ..model.spec import Spec
 from ..model.structure import Structure, structure_of
 from .datasets import DataSets, by_units
-from .rules import depends_on_data, make_rules, shared_rules
+from .rules import depends_on_data, make_rules, shared_rules, without_idle_orderings
 from .scaling import Scaling
 from .spreads import Limits, limits_of
 
@@ -84,7 +84,8 @@ class Problem:
 
     def _rules_of(self, number: int) -> kernel.Rules:
         variances = {name: glance.variance[number] for name, glance in self.data.glances.items()}
-        return make_rules(self.structure, self.feasible, self.scaling(slice(number, number + 1)), variances, self.ridge)
+        feasible = without_idle_orderings(self.structure, self.feasible, self.data, number)
+        return make_rules(self.structure, feasible, self.scaling(slice(number, number + 1)), variances, self.ridge)
 
     @cached_property
     def limits(self) -> Limits:
@@ -92,7 +93,8 @@ class Problem:
 
     @cached_property
     def sizes(self) -> Sizes:
-        return Sizes.of(self.structure.kernel_model, self.data.packed.layouts, self.rules[0])
+        largest = max(self.rules, key=lambda rules: rules.n_coupled)
+        return Sizes.of(self.structure.kernel_model, self.data.packed.layouts, largest)
 
     def jobs(self, starts: Array, chosen: Indices | slice = ALL, width: int | None = None) -> Jobs:
         """Jobs for starts (chosen data sets, starts, size) on the scale of the search."""

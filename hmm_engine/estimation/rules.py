@@ -2,24 +2,46 @@
 
 import functools
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
 from hmm_kernels.structures import FIXED, NONNEGATIVE, REAL, Rules
 
 from ..arrays import Array, Indices
-from ..model.blocks.responses import Coefficients
+from ..model.blocks.responses import Coefficients, ResponseBlock
 from ..model.feasible import Feasible
 from ..model.programmes import nearest_inside
 from ..model.structure import Structure
+from .datasets import DataSets
 from .scaling import Scaling, units_of
 
 _FAR = 1e4  # on the scale of the search; a centre beyond this, or within its inverse of a limit, costs digits
+_MANY_THRESHOLDS = 20
 
 
 def depends_on_data(structure: Structure, feasible: Feasible) -> bool:
     measured = any(block.has_unit for block in _penalised(structure))
-    return measured or bool((feasible.touched & units_of(structure).changed).any())
+    return measured or bool(_finely_graded(structure) or (feasible.touched & units_of(structure).changed).any())
+
+
+def _finely_graded(structure: Structure) -> list[ResponseBlock]:
+    return [block for block in structure.responses if len(block.rising) > _MANY_THRESHOLDS]
+
+
+def without_idle_orderings(structure: Structure, feasible: Feasible, data: DataSets, number: int) -> Feasible:
+    """The likelihood itself keeps apart the thresholds around a level that occurs, and constraints cost their cube.
+
+    Thresholds that other constraints involve keep theirs, since a start is projected without the likelihood.
+    """
+    for block in _finely_graded(structure):
+        places = block.offset + np.array(block.rising)
+        own = feasible.inequalities[:, places]
+        orderings = own.any(axis=1)
+        if orderings.sum() == len(places) and not feasible.equalities[:, places].any():
+            idle = orderings & np.isin(1 + own.argmin(axis=1), data.values(block.column, number))
+            feasible = replace(feasible, inequalities=feasible.inequalities[~idle], limits=feasible.limits[~idle])
+    return feasible
 
 
 @functools.lru_cache(maxsize=256)
@@ -33,7 +55,7 @@ def make_rules(
     structure: Structure, feasible: Feasible, scaling: Scaling, variances: Mapping[str, float], ridge: float
 ) -> Rules:
     """`scaling` and the responses' `variances` are those of one data set."""
-    domain, slacks = structure.domain, len(feasible.limits)
+    domain, bounds = structure.domain, feasible.bounds
     kind = np.where(domain.probability, np.where(feasible.fixed | structure.derived, FIXED, NONNEGATIVE), REAL)
     centre = np.where(feasible.touched, feasible.centre, scaling.to_user(domain.centre[None, None])[0, 0])
     centre = scaling.to_search(centre[None, None])[0, 0]
@@ -45,22 +67,25 @@ def make_rules(
     room = (targets - matrix @ centre)[len(feasible.targets) :]
     matrix = np.c_[matrix, np.eye(len(matrix))[:, len(feasible.targets) :]]
     rows, columns = np.nonzero(matrix)
+    pointers, count = rows.searchsorted(np.arange(len(matrix) + 1)), len(bounds.places)
+    room = np.r_[room, bounds.slack(centre)]
     reach = np.concatenate([np.full(len(block.names), block.reach) for block in structure.blocks])
     blocks = _curvature_blocks(structure)
     pairs, strengths = _penalty(structure, variances, ridge, blocks)
     return Rules(
-        kind=np.r_[kind, np.full(slacks, NONNEGATIVE)],
+        kind=np.r_[kind, np.full(len(room), NONNEGATIVE)],
         centre=np.r_[centre, room],
         exempt=structure.automatic.astype(np.int64),
         reach=reach,
         rows=np.array([row for row in domain.rows if (kind[slice(*row)] != FIXED).any()], np.int64).reshape(-1, 2),
         blocks=blocks,
-        pointers=rows.searchsorted(np.arange(len(matrix) + 1)),
-        columns=columns.copy(),
-        coefficients=matrix[rows, columns],
-        targets=targets,
+        pointers=np.r_[pointers, pointers[-1] + 2 * np.arange(1, count + 1)],
+        columns=np.r_[columns, np.c_[bounds.places, matrix.shape[1] + np.arange(count)].ravel()],
+        coefficients=np.r_[matrix[rows, columns], np.c_[bounds.signs, np.ones(count)].ravel()],
+        targets=np.r_[targets, bounds.limits],
         pairs=pairs,
         strengths=strengths,
+        n_coupled=len(matrix),
     )
 
 

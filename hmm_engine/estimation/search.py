@@ -10,8 +10,10 @@ from hmm_kernels.batch import Jobs, run_batch
 from hmm_kernels.structures import COLLAPSED, CONVERGED, IMPOSSIBLE, ITERATIONS, LOGLIK, OBJECTIVE, SEPARATED, STATUS
 
 from ..arrays import Array, Indices, Mask
+from ..errors import ModelError
 from ..model.blocks.base import ROUND
 from ..model.labels import in_stable_order
+from ..model.structure import Structure
 from .options import Options
 from .problem import ALL, Problem
 from .progress import Progress
@@ -22,6 +24,7 @@ SAME_MAXIMUM = 1e-3  # objectives this close count as one maximum
 STATUS_NAMES = np.array(["converged", "max_iter", "separated", "failed", "failed", "failed", "spike"], object)
 SPIKE = len(STATUS_NAMES) - 1  # a start that ended above the winner, and was passed over
 MOST_STARTS = 8 * ROUND
+MAX_START_CELLS = 50_000_000
 _ENOUGH_HITS, _RARE = 4, 0.1
 _NEARLY_ALL = 0.8  # the share of starts whose collapse onto a heap of equal values discredits the rest
 
@@ -40,6 +43,11 @@ class Search:
         self._growing = options.starts is None and (thorough or given is None)
         self._active = np.arange(count)
         self._target = max(ROUND if self._growing else options.starts or 0, self._n_given)
+        if self._target * size > MAX_START_CELLS:
+            raise ModelError(
+                f"{self._target:,} starts of {size:,} parameters each are beyond the limit of {MAX_START_CELLS:,} "
+                "for starts times parameters. Use fewer starts."
+            )
         self._measurements = list(measurements(problem.structure))
         self.trials = np.zeros((count, 0, 4))  # every start's result; NaN beyond a data set's last
         self.charges = np.zeros((count, 0))  # what each start is charged for its spikes
@@ -134,6 +142,7 @@ class Search:
         if (drawn := usable & (self.winners >= self._n_given)).any():
             theta[drawn] = in_stable_order(structure, theta[drawn])
         theta[:, feasible.fixed] = feasible.centre[feasible.fixed]
+        feasible.bounds.enforce(theta)
         theta[~usable] = np.nan
         return theta
 
@@ -144,6 +153,11 @@ class Search:
         passed_over = (self.charges > 0) & (objectives > self.best[:, OBJECTIVE, None] + SAME_MAXIMUM)
         columns = np.where(passed_over, np.nan, objectives), iterations, np.where(passed_over, SPIKE, statuses)
         return np.stack(columns, axis=-1)
+
+
+def start_cells(structure: Structure, options: Options) -> int:
+    """How many numbers the starts of one data set may come to."""
+    return (options.starts or MOST_STARTS) * structure.size
 
 
 def run(searches: Sequence[Search], progress: Progress | None = None) -> None:

@@ -38,7 +38,7 @@ class _Ties:
             if len(places) != 2 or row.sum() or target:
                 raise _undefined(way, "constraints that fix a probability or make two equal")
             labels[labels == labels[places[1]]] = labels[places[0]]
-        if len(feasible.limits):
+        if len(feasible.slack(feasible.centre)):
             raise _undefined(way, "equalities, and no inequality")
         self.groups = [np.flatnonzero(labels == label) for label in np.flatnonzero(np.bincount(labels) > 1)]
         self.fixed, self.centre = feasible.fixed, feasible.centre

@@ -16,7 +16,7 @@ from ..estimation.labelling import Labels
 from ..estimation.options import Options
 from ..estimation.problem import Problem
 from ..estimation.progress import Progress
-from ..estimation.search import STATUS_NAMES, Search, solve
+from ..estimation.search import STATUS_NAMES, Search, solve, start_cells
 from ..model.feasible import Feasible
 from ..model.sample import encode
 from ..prediction.simulation import simulate
@@ -24,12 +24,13 @@ from .covariance import MAX_SIZE, covariance
 from .reported import reported, reported_names
 
 
-def slab_sizes(estimate: Estimate, replicates: int) -> list[int]:
+def slab_sizes(estimate: Estimate, replicates: int, options: Options) -> list[int]:
     panel = estimate.data
     cells = int(panel.weights @ np.diff(panel.bounds)) * (
         len(estimate.problem.data.sample.cells) + 2 * estimate.structure.k
     )
-    return [slab.stop - slab.start for slab in slabs(np.full(replicates, cells))]
+    runs = slabs(np.full(replicates, cells), start_cells(estimate.structure, options))
+    return [slab.stop - slab.start for slab in runs]
 
 
 def drawn(estimate: Estimate, like: Panel, count: int, rng: np.random.Generator) -> Pieces:
@@ -75,7 +76,7 @@ def _resampled(estimate: Estimate, count: int, rng: np.random.Generator) -> Prob
 def searches(estimate: Estimate, replicates: int, kind: str, options: Options) -> Iterator[Search]:
     rng = np.random.default_rng(options.seed)
     with Progress(options.progress, replicates * (options.starts or 1)) as progress:
-        for count in slab_sizes(estimate, replicates):
+        for count in slab_sizes(estimate, replicates, options):
             if kind == "parametric":
                 yield refit(estimate, drawn(estimate, estimate.data, count, rng), options, progress)
             else:

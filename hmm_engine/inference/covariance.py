@@ -5,6 +5,7 @@ central differences of the exact gradient, then has eigenvalues that are shares 
 direction that the data do not identify, whatever the units or the size of the sample.
 """
 
+import contextlib
 from functools import cached_property
 from typing import NamedTuple
 
@@ -20,12 +21,13 @@ from ..estimation.counting import AT_ZERO, unused
 from ..estimation.estimate import Estimate
 from ..estimation.scaling import RUNNING_OFF
 from ..estimation.spreads import measurements
-from ..model.feasible import null_space
+from ..model.feasible import AT_BOUND, null_space
 from ..prediction.applied import one_pass
 from .reported import derived_from, reported
 
 KINDS = ("observed", "sandwich", "complete")
 MAX_SIZE = 5_000
+TOO_LARGE = f"Standard errors are computed for up to {MAX_SIZE:,} parameters."
 _STEP = 2e-4  # in complete-data standard errors
 _WORTH_THREADS = 100_000  # observations over all passes; fewer take less time than starting a thread
 _UNIDENTIFIED = 1e-5  # the share of a quantity's variation that may lie along flat directions
@@ -46,9 +48,20 @@ class Covariance(NamedTuple):
 def covariance(estimate: Estimate, kind: str = "observed") -> Covariance:
     if one_of("The kind of covariance", kind, KINDS) not in estimate.covariances:
         if estimate.structure.size > MAX_SIZE:
-            raise ModelError(f"Standard errors are computed for up to {MAX_SIZE:,} parameters.")
+            raise ModelError(TOO_LARGE)
         estimate.covariances[kind] = _Information(estimate).covariance(kind)
     return estimate.covariances[kind]
+
+
+def every_covariance(estimate: Estimate) -> dict[str, Covariance]:
+    """The kinds that the fit has. They share the observed information, which is most of the work."""
+    lacking = [kind for kind in KINDS if kind not in estimate.covariances]
+    if lacking and estimate.panel is not None and estimate.structure.size <= MAX_SIZE:
+        information = _Information(estimate)
+        for kind in lacking:
+            with contextlib.suppress(ModelError):  # the sandwich of too few units
+                estimate.covariances[kind] = information.covariance(kind)
+    return {kind: estimate.covariances[kind] for kind in KINDS if kind in estimate.covariances}
 
 
 def unidentified(estimate: Estimate) -> list[str]:
@@ -75,6 +88,7 @@ class _Information:
         feasible, domain, size = self.structure.feasible, self.structure.domain, self.structure.size
         self.moving = ~(domain.probability & (feasible.fixed | self.structure.derived | (estimate.theta <= AT_ZERO)))
         self.active = is_active(estimate, feasible.inequalities, feasible.limits)
+        self.moving[feasible.bounds.places[feasible.bounds.slack(estimate.theta) < AT_BOUND]] = False
         output = self.problem.evaluate(self.point[None, None], curved=True)[1][0, 0]
         self.gradient, complete = output[:size], self._complete_information(output)
         self.unmeasured = self._unmeasured(np.diag(complete))
@@ -136,6 +150,7 @@ class _Information:
     def values(self) -> Array:
         return reported(self.estimate, self.estimate.theta)
 
+    @cached_property
     def _observed(self) -> Array:
         directions, steps = self.directions[self.informed], self.steps[self.informed]
         if not len(directions):
@@ -147,7 +162,7 @@ class _Information:
         return (information + information.T) / 2
 
     def covariance(self, kind: str) -> Covariance:
-        shares, rotation = np.linalg.eigh(self._observed())
+        shares, rotation = np.linalg.eigh(self._observed)
         # Short of the maximum, a flat ridge that bends seems to hold about as much information as there is gradient.
         least = np.clip(np.linalg.norm(self.directions[self.informed] @ self.gradient), 1e-7, 1e-3)
         good, effects = shares > least, self.effects[self.informed]

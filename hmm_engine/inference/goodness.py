@@ -182,7 +182,7 @@ def replicated_statistics(estimate: Estimate, held_out: Panel | None, replicates
     """Each replicate draws the training data anew and refits, then draws any held-out data. Failures are left out."""
     rng, rows = np.random.default_rng(options.seed), []
     with Progress(options.progress, replicates * (options.starts or 1)) as progress:
-        for count in slab_sizes(estimate, replicates):
+        for count in slab_sizes(estimate, replicates, options):
             search = refit(estimate, pieces := drawn(estimate, estimate.data, count, rng), options, progress)
             good = succeeded(search)
             for theta, number in zip(search.estimates()[good], np.flatnonzero(good)):

@@ -15,7 +15,7 @@ from ..estimation.estimate import Estimate, outcome
 from ..estimation.labelling import Labels
 from ..estimation.options import Options
 from ..estimation.search import SAME_MAXIMUM, Search, solve
-from ..model.feasible import as_matrix
+from ..model.constraints import Forms
 from ..model.labels import Pair, interchangeable, orders, pairs_in, relabel, swap, swappable
 from .nesting import rewritten
 
@@ -68,13 +68,11 @@ def null_of(restricted: Estimate, full: Estimate, labels: str | None, threads: i
 def _numberings(full: Estimate, pairs: Collection[Pair]) -> Iterator[Indices]:
     """The relabellings under which the full fit still meets its own constraints, the identity first."""
     structure, k = full.structure, full.structure.k
-    matrix, targets = as_matrix(structure.relations, structure.size)
-    equality = np.array([relation.equality for relation in structure.relations], bool)
-    allowed = 1e-9 * (np.abs(matrix) @ np.abs(full.theta) + np.abs(targets)) + AT_ZERO
+    forms = Forms(structure.relations)
+    allowed = 1e-9 * forms.size(full.theta) + AT_ZERO
     every = orders(k) if k <= _ALL_ORDERS else [np.arange(k), *(swap(k, *pair) for pair in sorted(pairs))]
     for number, order in enumerate(every):
-        gaps = matrix @ relabel(structure, full.theta, order) - targets
-        if not number or (np.where(equality, np.abs(gaps), gaps) <= allowed).all():
+        if not number or (forms.excess(relabel(structure, full.theta, order)) <= allowed).all():
             yield order
 
 

@@ -66,7 +66,9 @@ def _refuse_equal_counts(restricted: Estimate, full: Estimate) -> None:
 
 
 def _not_chi_squared(reason: str) -> NoReturn:
-    raise ModelError(f"The statistic is not chi-squared here, as {reason}. Use the parametric bootstrap: bootstrap=999.")
+    raise ModelError(
+        f"The statistic is not chi-squared here, as {reason}. Use the parametric bootstrap: bootstrap=999."
+    )
 
 
 def check_models(restricted: Estimate, full: Estimate, embedding: Embedding) -> None:
@@ -136,7 +138,7 @@ def replicated_statistics(null: Null, full: Estimate, replicates: int, options: 
         for fit in (restricted, full)
     )
     with Progress(options.progress, replicates * ((ours.starts or ROUND) + (theirs.starts or ROUND))) as progress:
-        for count in slab_sizes(full, replicates):
+        for count in slab_sizes(full, replicates, options):
             pieces = drawn(restricted, like, count, rng)
             small, large = (
                 refit(restricted, pieces, ours, progress, feasible),

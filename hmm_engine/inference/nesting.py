@@ -54,7 +54,7 @@ def embed(restricted: Estimate, full: Estimate) -> Embedding | None:
         point = relabel(target.structure, image, order)
         held = (point - feasible.centre)[feasible.fixed & target.structure.domain.probability]
         gaps = np.r_[held, (feasible.equalities @ point - feasible.targets) / equal]
-        slack = (feasible.limits - feasible.inequalities @ point) / unequal
+        slack = feasible.slack(point, unequal)
         if np.abs(gaps).max(initial=0) > 1e-8 + rounding or slack.min(initial=0) < -1e-8 - rounding:
             continue
         if abs(target.evaluator()(point[None])[0][0] - wanted) < tolerance:

@@ -6,10 +6,10 @@ from statistics import NormalDist
 import numpy as np
 import pandas as pd
 
-from ..checks import share
+from ..checks import one_of, share
 from ..estimation.estimate import Estimate
 from ..model.families.base import log_odds, logistic
-from .covariance import covariance
+from .covariance import KINDS, MAX_SIZE, covariance
 from .reported import reported_names
 
 
@@ -20,10 +20,17 @@ def critical_value(level: float) -> float:
 def wald_columns(estimate: Estimate, kind: str, level: float) -> dict[str, np.ndarray]:
     """Intervals are symmetric in the log odds of a probability and the log of a spread, so they stay in range.
 
-    Those, and thresholds, get no test against 0, which is the edge of their range.
+    Those, and thresholds, get no test against 0, which is the edge of their range. A fit that is too large for
+    standard errors has only its estimates.
     """
-    found, domain = covariance(estimate, kind), estimate.structure.domain
-    value, se = found.values, found.se
+    one_of("The kind of covariance", kind, KINDS)
+    domain = estimate.structure.domain
+    if estimate.structure.size > MAX_SIZE:
+        value = estimate.theta
+        se = np.full(len(value), np.nan)
+    else:
+        found = covariance(estimate, kind)
+        value, se = found.values, found.se
     reach = critical_value(level) * se * np.array([[-1.0], [1.0]])
     probability, spread = (np.pad(mask, (0, len(value) - len(mask))) for mask in (domain.probability, domain.spread))
     with np.errstate(all="ignore"):
@@ -36,5 +43,6 @@ def wald_columns(estimate: Estimate, kind: str, level: float) -> dict[str, np.nd
 
 
 def wald_table(estimate: Estimate, kind: str, level: float) -> pd.DataFrame:
-    index = pd.Index(reported_names(estimate.structure), name="parameter")
-    return pd.DataFrame(wald_columns(estimate, kind, level), index, copy=True)
+    columns = wald_columns(estimate, kind, level)
+    index = pd.Index(reported_names(estimate.structure)[: len(columns["estimate"])], name="parameter")
+    return pd.DataFrame(columns, index, copy=True)

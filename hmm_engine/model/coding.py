@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 from ..data.columns import Level
+from ..data.panel import Panel
 from .formulas.design import Design
 from .spec import Spec
 
@@ -23,7 +24,7 @@ class Coding:
     classes: tuple[StartClass, ...] = ()
     times: tuple[Level, ...] = ()  # those with a transition matrix of their own
     known: tuple[int, ...] = ()  # the states that the data name
-    step: int | float | str | None = None
+    step: Any = None  # as `Panel.step`
     corrections: tuple[str, ...] | None = None  # the columns added to the start's formula; None until they are known
     format_1: bool = False  # whether data are read as in that saved format, so that its fits keep their scores
 
@@ -31,6 +32,10 @@ class Coding:
     def blank(cls, spec: Spec) -> Self:
         designs = tuple(family.design for family in spec.responses)
         return cls(((),) * len(designs), designs, spec.initial_design, spec.transition_design)
+
+    def aligned(self, panel: Panel) -> Panel:
+        """New data on the grid that the fitted data had."""
+        return (panel.with_exact_floats() if self.format_1 else panel).with_step(self.step)
 
     def with_classes(self, classes: Iterable[StartClass]) -> Self:
         return replace(self, classes=tuple(sorted({*self.classes, *classes})))

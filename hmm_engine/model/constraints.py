@@ -7,6 +7,9 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
+from ..arrays import Array
 from ..errors import ModelError, suggestion
 from .formulas.syntax import spelling
 
@@ -164,3 +167,27 @@ class Vocabulary:
                     "the covariates."
                 )
             yield relation._replace(terms=terms)
+
+
+class Forms:
+    """Relations in places as linear forms, each scaled to a largest coefficient of 1. Only their terms are kept."""
+
+    def __init__(self, relations: Sequence[Relation]) -> None:
+        scales = np.array([max(map(abs, each.terms.values())) or 1.0 for each in relations])
+        self._rows = np.array([row for row, each in enumerate(relations) for _ in each.terms], np.int64)
+        self._places = np.array([place for each in relations for place in each.terms], np.int64)
+        self._factors = np.array([value for each in relations for value in each.terms.values()]) / scales[self._rows]
+        self.targets = np.array([each.target for each in relations]) / scales
+        self.equality = np.array([each.equality for each in relations], bool)
+
+    def at(self, theta: Array) -> Array:
+        return np.bincount(self._rows, self._factors * theta[self._places])
+
+    def size(self, theta: Array) -> Array:
+        """The sum of the magnitudes of each relation's terms, which sets its rounding error."""
+        return np.bincount(self._rows, np.abs(self._factors * theta[self._places])) + np.abs(self.targets)
+
+    def excess(self, theta: Array) -> Array:
+        """By how much each relation is broken."""
+        gaps = self.at(theta) - self.targets
+        return np.where(self.equality, np.abs(gaps), gaps)

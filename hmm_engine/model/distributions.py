@@ -44,6 +44,33 @@ class Discrete(NamedTuple):
         return self.probabilities
 
 
+class Thresholded(NamedTuple):
+    """The level between whose `cuts` η plus logistic noise falls. The first and the last cut are infinite."""
+
+    eta: Array
+    cuts: Array
+
+    def density(self, y: Array) -> Array:
+        return Discrete(self.expectation()).density(y)
+
+    def cdf(self, y: Array) -> Array:
+        return Discrete(self.expectation()).cdf(y)
+
+    def quantile(self, share: Array) -> Array:
+        from scipy.special import logit
+
+        return self.cuts[1:-1].searchsorted(self.eta + logit(share), "right").astype(float)
+
+    def outcomes(self) -> tuple[Array, Array]:
+        return Discrete(self.expectation()).outcomes()
+
+    def expectation(self) -> Array:
+        from scipy.special import expit
+
+        below, above = self.eta[..., None] - self.cuts[:-1], self.eta[..., None] - self.cuts[1:]
+        return expit(below) * expit(-above) * -np.expm1(self.cuts[:-1] - self.cuts[1:])
+
+
 class Normal(NamedTuple):
     mean: Array
     sd: Array
@@ -86,7 +113,7 @@ class Count(NamedTuple):
         """Bisection between bounds nine standard deviations out."""
         room = 9 * np.sqrt(self.mean) + 25
         low, high = np.floor(np.maximum(self.mean - room, -1)), np.ceil(self.mean + room)
-        for _ in range(math.ceil(math.log2(2 * np.nanmax(room, initial=1) + 2))):
+        for _ in range(math.ceil(math.log2(2 * room.max(where=np.isfinite(room), initial=1) + 2))):
             middle = np.ceil((low + high) / 2)
             enough = self.cdf(middle) >= share
             low, high = np.where(enough, low, middle), np.where(enough, middle, high)

@@ -1,13 +1,14 @@
 """The set of parameter values that a model allows: what it fixes, its dimension, and a point strictly inside it.
 
 Linear programmes find what the constraints imply. They see only the parameters that constraints touch, with the
-rest of their rows, so a model without constraints solves none.
+rest of their rows, so a model without constraints solves none. A large system is split into independent parts.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,6 +19,9 @@ from .constraints import Relation
 from .programmes import most_inside, natural_units, normalised, remainder, solve
 
 TOLERANCE = 1e-9
+AT_BOUND = 1e-11
+RISING = "thresholds rise"  # the text of a domain's orderings
+_PART = 200  # parameters; independent ones share a programme up to this many, since each has a fixed cost
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,9 +40,26 @@ class Domain:
         return ((places >= self.rows[:, :1]) & (places < self.rows[:, 1:])).astype(float)
 
 
+class Bounds(NamedTuple):
+    """signs × θ[places] ≤ limits, on probabilities. There can be thousands, so they are no rows of a matrix."""
+
+    places: Indices = np.zeros(0, np.int64)
+    signs: Array = np.zeros(0)
+    limits: Array = np.zeros(0)
+
+    def slack(self, theta: Array) -> Array:
+        return self.limits - self.signs * theta[self.places]
+
+    def enforce(self, theta: Array) -> None:
+        """Put θ (any, size) exactly on the bounds that it has reached to within rounding error."""
+        fits, reached = np.nonzero(self.limits - self.signs * theta[:, self.places] < AT_BOUND)
+        theta[fits, self.places[reached]] = (self.signs * self.limits)[reached]
+
+
 @dataclass(frozen=True, eq=False)
 class Feasible:
-    """Besides the domain's rows: `equalities` θ = `targets`, each adding something, and `inequalities` θ ≤ `limits`.
+    """Besides the domain's rows: `equalities` θ = `targets`, each adding something, `inequalities` θ ≤ `limits`, and
+    the `bounds`.
 
     A fixed probability appears in neither, and its value is in `centre`. A fixed coefficient is an equality as well.
     """
@@ -52,6 +73,11 @@ class Feasible:
     dimension: int
     touched: Mask  # by a constraint or an ordering
     units: Array  # each parameter's size, as far as the constraints suggest one
+    bounds: Bounds
+
+    def slack(self, theta: Array, sizes: Array | float = 1.0) -> Array:
+        """The room in each inequality, in units of its size, and then in each bound."""
+        return np.r_[(self.limits - self.inequalities @ theta) / sizes, self.bounds.slack(theta)]
 
     def holding(self, place: int, value: float, inside: Array) -> Feasible:
         """The same with one more parameter held at a value, given a point strictly inside at which it has it."""
@@ -85,14 +111,44 @@ def as_matrix(relations: Sequence[Relation], size: int) -> tuple[Array, Array]:
 
 def analyse(domain: Domain, relations: Sequence[Relation]) -> Feasible:
     size, lengths = len(domain.centre), domain.rows[:, 1] - domain.rows[:, 0]
-    centre, fixed, units = domain.centre.copy(), np.zeros(size, bool), np.ones(size)
+    fixed = np.zeros(size, bool)
     fixed[domain.rows[lengths == 1, 0]] = True
     dimension = int((~domain.probability).sum() + (lengths - 1).sum())
-    if not relations:
-        order, limits = as_matrix(domain.orderings, size)
-        touched = np.any(order, axis=0)
-        return Feasible(centre, fixed, np.zeros((0, size)), np.zeros(0), order, limits, dimension, touched, units)
+    order, limits = as_matrix(() if relations else domain.orderings, size)
+    none = np.zeros((0, size)), np.zeros(0)
+    touched, centre = order.any(axis=0), domain.centre.copy()
+    feasible = Feasible(centre, fixed, *none, order, limits, dimension, touched, np.ones(size), Bounds())
+    for part in _parts(domain, relations) if relations else ():
+        feasible = _narrowed(feasible, domain, part)
+    return feasible
 
+
+def _parts(domain: Domain, relations: Sequence[Relation]) -> Iterator[list[Relation]]:
+    """The relations and orderings, in lists that share no parameter and no row of probabilities."""
+    everything = [*relations, *domain.orderings]
+    if len(domain.centre) <= _PART:
+        yield everything
+        return
+    from scipy.cluster.hierarchy import DisjointSet
+
+    linked = DisjointSet(range(len(domain.centre)))
+    for first, *others in [*(range(*row) for row in domain.rows), *(each.terms for each in everything)]:
+        for other in others:
+            linked.merge(first, other)
+    groups: dict[int, list[Relation]] = {}
+    for relation in everything:
+        groups.setdefault(linked[next(iter(relation.terms))], []).append(relation)
+    part, size = list[Relation](), 0
+    for root, group in groups.items():
+        if part and size + linked.subset_size(root) > _PART:
+            yield part
+            part, size = [], 0
+        part, size = part + group, size + linked.subset_size(root)
+    yield part
+
+
+def _narrowed(feasible: Feasible, domain: Domain, relations: Sequence[Relation]) -> Feasible:
+    """The set under further relations, on parameters that none has touched so far."""
     system = _System(domain, relations)
     tight = system.tight()
     if tight is None:
@@ -108,31 +164,49 @@ def analyse(domain: Domain, relations: Sequence[Relation]) -> Feasible:
     point, places = system.origin + system.units * point, system.places
     point[held & (np.abs(point) <= 1e-14 * (system.units + np.abs(system.origin)))] = 0.0
     point[held] = [float(f"{value:.13g}") for value in point[held]]  # as it was typed
-    centre[places], fixed[places], units[places] = point, held, system.units
     substituted = held & domain.probability[places]
 
-    def general(rows: Indices) -> tuple[Array, Array]:
+    def stated(rows: Indices) -> tuple[Array, Array]:
         matrix, values = (each[rows] for each in system.stated)
-        wide = np.zeros((len(matrix), size))
-        wide[:, places] = np.where(substituted, 0.0, matrix)
-        return wide, values - matrix[:, substituted] @ point[substituted]
+        return np.where(substituted, 0.0, matrix), values - matrix[:, substituted] @ point[substituted]
+
+    def placed(whole: Array, own: Array | bool) -> Array:
+        whole = whole.copy()
+        whole[..., places] = own
+        return whole
+
+    def stacked(whole: Array, own: Array) -> Array:
+        return np.vstack([whole, placed(np.zeros((len(own), whole.shape[1])), own)])
 
     needed = _independent(np.where(substituted, 0.0, equalities))
     needed[: system.n_rows] = False
     loose = ~tight & (np.abs(system.inequalities @ directions).max(axis=1, initial=0) > TOLERANCE)
     loose[system.n_general :] = False
-    dimension -= len(places) - system.n_rows - directions.shape[1]
-    touched = np.isin(np.arange(size), places)
     count = len(system.targets)
-    binding = np.r_[np.arange(count), count + np.flatnonzero(tight)][needed]
-    kept = *general(binding), *general(count + np.flatnonzero(loose))
-    return Feasible(centre, fixed, *kept, dimension, touched, units)
+    equalities, targets = stated(np.r_[np.arange(count), count + np.flatnonzero(tight)][needed])
+    inequalities, limits = stated(count + np.flatnonzero(loose))
+    single = (np.count_nonzero(inequalities, axis=1) == 1) & inequalities[:, domain.probability[places]].any(axis=1)
+    rows, room = normalised(inequalities[single], limits[single])
+    bounds = places[np.nonzero(rows)[1]], rows.sum(axis=1), room
+    return Feasible(
+        centre=placed(feasible.centre, point),
+        fixed=placed(feasible.fixed, held),
+        equalities=stacked(feasible.equalities, equalities),
+        targets=np.r_[feasible.targets, targets],
+        inequalities=stacked(feasible.inequalities, inequalities[~single]),
+        limits=np.r_[feasible.limits, limits[~single]],
+        dimension=feasible.dimension - (len(places) - system.n_rows - directions.shape[1]),
+        touched=placed(feasible.touched, True),
+        units=placed(feasible.units, system.units),
+        bounds=Bounds(*map(np.concatenate, zip(feasible.bounds, bounds))),
+    )
 
 
 def extreme(domain: Domain, relations: Sequence[Relation], centre: Array, place: int, toward: float) -> Array:
     """A feasible point at which one parameter is as near to `toward` as it can be."""
     sign = 1.0 if toward > centre[place] else -1.0
-    system = _System(domain, relations, place)
+    mark = Relation({place: 0.0}, 0.0, False, "")  # says nothing, but brings the parameter into a part
+    system = _System(domain, next(part for part in _parts(domain, [*relations, mark]) if mark in part))
     row, own = sign * (system.places == place), system.places.searchsorted(place)
     limit = sign * (toward - system.origin[own]) / system.units[own]
     upper, limits = np.vstack([system.inequalities, row]), np.append(system.limits, min(limit, 1e18))
@@ -147,17 +221,17 @@ class _System:
     They count from `origin` in `units`. `stated` has all the rows in the parameters' own units.
     """
 
-    def __init__(self, domain: Domain, relations: Sequence[Relation], *further: int) -> None:
-        size, everything = len(domain.centre), [*relations, *domain.orderings]
+    def __init__(self, domain: Domain, relations: Sequence[Relation]) -> None:
+        size = len(domain.centre)
         touched = np.zeros(size, bool)
-        touched[[*further, *(place for relation in everything for place in relation.terms)]] = True
+        touched[[place for relation in relations for place in relation.terms]] = True
         rows = [range(start, stop) for start, stop in domain.rows if touched[start:stop].any()]
         touched[[place for row in rows for place in row]] = True
         self.places = np.flatnonzero(touched)
         self.bounded = np.flatnonzero(touched & (domain.probability | domain.spread))
         sums = [Relation(dict.fromkeys(row, 1.0), 1.0, True, "") for row in rows]
         bounds = [Relation({place: -1.0}, 0.0, False, "") for place in self.bounded]
-        general = [relation for relation in everything if not relation.equality]
+        general = [relation for relation in relations if not relation.equality]
         equal = [*sums, *(each for each in relations if each.equality)]
         matrix, targets = as_matrix([*equal, *general, *bounds], size)
         matrix = matrix[:, touched]
@@ -173,10 +247,12 @@ class _System:
 
         Scaling the system by τ ≥ 1 lets every other inequality have a slack of 1 at once (Freund, Roundy and Todd).
         """
+        from scipy import sparse
+
         count, size = self.inequalities.shape
         solution = solve(
             np.r_[np.zeros(size + 1), -np.ones(count)],
-            np.c_[self.inequalities, -self.limits, np.eye(count)],
+            sparse.hstack([sparse.csr_array(np.c_[self.inequalities, -self.limits]), sparse.eye_array(count)]),
             np.zeros(count),
             np.c_[self.equalities, -self.targets, np.zeros((len(self.targets), count))],
             np.zeros(len(self.targets)),
@@ -207,8 +283,9 @@ def _contradiction(domain: Domain, relations: Sequence[Relation]) -> ModelError:
     texts = list(dict.fromkeys(relation.text for relation in relations))
     for text in list(texts):
         rest = [relation for relation in relations if relation.text in texts and relation.text != text]
-        if rest and _System(domain, rest).tight() is None:
+        if text != RISING and rest and _System(domain, rest).tight() is None:
             texts.remove(text)
+    texts = [text for text in texts if text != RISING]
     subject = "The constraint {} cannot hold" if len(texts) == 1 else "The constraints {} contradict each other"
     return ModelError(
         f"{subject.format(listed(map(repr, texts)))}, given that probabilities lie in [0, 1] and sum to 1 by rows, "

@@ -8,7 +8,8 @@ import numpy as np
 
 from ..arrays import Array, Indices, Mask
 from .blocks.chain import ChainLogits
-from .feasible import as_matrix, null_space
+from .constraints import Forms
+from .programmes import normalised
 from .spec import Spec
 from .structure import Structure
 
@@ -30,11 +31,12 @@ def generic_point(structure: Structure) -> Array:
         step[start:stop] -= step[start:stop].mean()
     if (touched := feasible.touched & ~feasible.fixed).any():
         sums = domain.row_sums()[:, touched]
-        directions = null_space(np.vstack([sums, (feasible.equalities * feasible.units)[:, touched]]))
-        step[touched] = feasible.units[touched] * (directions @ (step[touched] @ directions))
+        held = normalised(np.vstack([sums, (feasible.equalities * feasible.units)[:, touched]]), np.zeros(1))[0]
+        across = np.linalg.lstsq(held, held @ step[touched], rcond=1e-11)[0]
+        step[touched] = feasible.units[touched] * (step[touched] - across)
     bounded = (domain.probability | domain.spread) & (step != 0)
-    room = np.r_[feasible.centre[bounded], feasible.limits - feasible.inequalities @ feasible.centre]
-    use = np.r_[-step[bounded], feasible.inequalities @ step]
+    room = np.r_[feasible.centre[bounded], feasible.slack(feasible.centre)]
+    use = np.r_[-step[bounded], feasible.inequalities @ step, feasible.bounds.signs * step[feasible.bounds.places]]
     share = np.min(room[use > 0] / use[use > 0], initial=1.0)
     return structure.with_stationary(feasible.centre + 0.7 * share * step)
 
@@ -86,26 +88,30 @@ def _keeps_set(structure: Structure, point: Array, order: Indices) -> bool:
     sizes = [
         np.abs(rows * feasible.units).max(axis=1, initial=0) for rows in (feasible.equalities, feasible.inequalities)
     ]
-    slacks = [(feasible.limits - feasible.inequalities @ each) / sizes[1] for each in (point, other)]
+    slacks = [feasible.slack(each, sizes[1]) for each in (point, other)]
     gaps = np.r_[((other - point) / feasible.units)[feasible.fixed], feasible.equalities @ (other - point) / sizes[0]]
     return bool(np.abs(gaps).max(initial=0) < 1e-9 and _same_values(*slacks))
 
 
 def _same_values(a: Array, b: Array) -> bool:
     """Whether two sets of numbers are the same, however often each occurs."""
-    close = np.abs(a[:, None] - b) < 1e-9
-    return bool(close.any(axis=0).all() and close.any(axis=1).all())
+
+    def within(values: Array, others: Array) -> bool:
+        others = np.sort(others)
+        return bool((others.searchsorted(values + 1e-9) > others.searchsorted(values - 1e-9)).all())
+
+    return within(a, b) and within(b, a)
 
 
 def without_orderings(structure: Structure) -> Spec:
     """The model without constraints such as `y.sd[0] <= y.sd[1]`, which only say how to number the states."""
     point, pairs = generic_point(structure), pairs_in(swappable(structure))
-    matrix, targets = as_matrix(structure.relations, structure.size)
-    reversed_by_a_swap = np.zeros(len(matrix), bool)
+    forms = Forms(structure.relations)
+    reversed_by_a_swap = np.zeros(len(forms.targets), bool)
     for pair in pairs:
         other = relabel(structure, point, swap(structure.k, *pair))
-        reversed_by_a_swap |= np.isclose(matrix @ other, -matrix @ point, atol=0)
-    ordering = reversed_by_a_swap & (targets == 0) & np.array([not each.equality for each in structure.relations], bool)
+        reversed_by_a_swap |= np.isclose(forms.at(other), -forms.at(point), atol=0)
+    ordering = reversed_by_a_swap & (forms.targets == 0) & ~forms.equality
     texts = np.array([relation.text for relation in structure.relations])
     idle = set(texts[ordering]) - set(texts[~ordering])
     return structure.spec.replace(constraints=[text for text in structure.spec.constraints if text not in idle])

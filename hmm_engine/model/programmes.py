@@ -9,7 +9,7 @@ from ..arrays import Array, Mask
 _ORDINARY = 1e3  # units are powers of this, so constraints of an ordinary size stay as they are
 
 
-def solve(cost: Array, upper: Array, limits: Array, equal: Array, targets: Array, bounds: Any = (None, None)) -> Any:
+def solve(cost: Array, upper: Any, limits: Array, equal: Array, targets: Array, bounds: Any = (None, None)) -> Any:
     """The x of least cost with upper x ≤ limits and equal x = targets, or None."""
     from scipy.optimize import linprog
 

@@ -47,6 +47,9 @@ class Sample:
         """The occasions in sequences."""
         return _rows(self.sources, self.lengths)
 
+    def rows_of(self, sequences: Indices) -> Indices:
+        return _rows(self.sources[sequences], self.lengths[sequences])
+
     def moves(self) -> tuple[Indices, Indices]:
         """The occasions that the fitted chain moves into, and their sequences."""
         counts = np.maximum(self.spans - 1, 0)

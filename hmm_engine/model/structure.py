@@ -24,7 +24,7 @@ from .blocks.chain import ChainBlock, ChainLogits, ChainTable
 from .blocks.responses import KnownStates, ResponseBlock
 from .coding import Coding, class_name, measured, tabled
 from .constraints import Relation, Vocabulary, parse_constraint
-from .feasible import Domain, Feasible, analyse
+from .feasible import RISING, Domain, Feasible, analyse
 from .formulas.design import Design
 from .spec import Spec
 
@@ -134,7 +134,7 @@ class Structure:
                 ]
             for lower, upper in itertools.pairwise([None, *(block.offset + place for place in block.rising)]):
                 terms = {upper: -1.0} if lower is None else {lower: 1.0, upper: -1.0}
-                orderings.append(Relation(terms, 0.0, False, "thresholds rise"))
+                orderings.append(Relation(terms, 0.0, False, RISING))
         centre = np.concatenate([block.centre for block in self.blocks])
         rows = rows[self.stationary :]
         return Domain(self.names, centre, np.array(rows, np.int64).reshape(-1, 2), probability, spread, orderings)

@@ -11,7 +11,8 @@ from ..checks import listed
 from ..errors import ModelError, suggestion
 from .blocks.chain import ChainBlock
 from .blocks.responses import Coefficients
-from .feasible import Domain, as_matrix, null_space
+from .constraints import Forms
+from .feasible import Domain, null_space
 from .structure import Structure
 
 TOLERANCE = 1e-6
@@ -146,7 +147,6 @@ def _check(structure: Structure, theta: Array, constrained: bool) -> None:
         )
     if not (relations := [*domain.orderings, *(structure.relations if constrained else ())]):
         return
-    matrix, targets = as_matrix(relations, structure.size)
-    for relation, gap in zip(relations, matrix @ theta - targets):
-        if (abs(gap) if relation.equality else gap) > TOLERANCE * (1 + abs(relation.target)):
+    for relation, excess in zip(relations, Forms(relations).excess(theta)):
+        if excess > TOLERANCE * (1 + abs(relation.target)):
             raise ModelError(f"The values break the constraint {relation.text!r}.")

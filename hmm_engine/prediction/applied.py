@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any
 
@@ -18,6 +18,7 @@ from hmm_kernels.workspace import Sizes, new_pass
 from ..arrays import Array, Indices, Mask
 from ..data.panel import Panel
 from ..errors import DataError
+from ..model.blocks.responses import ResponseBlock
 from ..model.sample import Sample, encode
 from ..model.structure import Structure
 from .setting import Setting
@@ -45,7 +46,7 @@ def _kinds_alone(structure: Structure) -> Rules:
     """A pass reads only which parameters are probabilities."""
     floats, ints, grid = np.zeros(0), np.zeros(0, np.int64), np.zeros((0, 0), np.int64)
     kind = np.where(structure.domain.probability, NONNEGATIVE, REAL)
-    return Rules(kind, floats, ints, floats, grid, grid, ints, ints, floats, floats, grid, floats)
+    return Rules(kind, floats, ints, floats, grid, grid, ints, ints, floats, floats, grid, floats, 0)
 
 
 class Applied:
@@ -57,7 +58,7 @@ class Applied:
     @classmethod
     def of(cls, setting: Setting, panel: Panel) -> Applied:
         spec, coding = setting.structure.spec, setting.structure.coding
-        panel = panel.with_step(coding.step) if isinstance(panel, Panel) else panel
+        panel = coding.aligned(panel) if isinstance(panel, Panel) else panel
         coding, sample = encode(spec, coding, panel, fitting=False)
         return cls(*setting.under(coding), sample, panel)
 
@@ -139,21 +140,25 @@ class Applied:
         priors[self.sample.sources], priors[self.sample.conditioned] = self.initial, np.nan
         return priors
 
+    def _by_state(self, block: ResponseBlock) -> Iterator[tuple[slice, Array]]:
+        """Runs of occasions, with the response's expectation (occasions, k, levels or 1) there."""
+        for rows in block.stretches(self.panel.n_occasions):
+            columns = block.own(self.sample.cells)[:, rows]
+            yield rows, block.distribution(self.theta[block.span], columns).expectation()
+
     def predictions(self) -> dict[str, Array]:
         """Each response's expectation given earlier responses."""
         columns: dict[str, Array] = {}
         for block in self.structure.responses:
-            by_state = block.distribution(self.theta[block.span], block.own(self.sample.cells)).expectation()
-            columns |= block.family.predicted(np.einsum("nk,nkm->nm", self.priors, by_state), block.levels)
+            parts = [np.einsum("nk,nkm->nm", self.priors[rows], each) for rows, each in self._by_state(block)]
+            columns |= block.family.predicted(np.concatenate(parts), block.levels)
         return columns
 
     def expectations(self) -> dict[str, Array]:
         """(occasions, k) each response's mean in each state or, for text levels, each level's probability."""
         columns: dict[str, Array] = {}
         for block in self.structure.responses:
-            by_state = block.distribution(self.theta[block.span], block.own(self.sample.cells)).expectation()
             scores = block.family.scores(block.levels) if block.family.discrete else None
-            columns |= (
-                block.family.predicted(by_state, block.levels) if scores is None else {block.title: by_state @ scores}
-            )
+            found = np.concatenate([each if scores is None else each @ scores for _, each in self._by_state(block)])
+            columns |= block.family.predicted(found, block.levels) if scores is None else {block.title: found}
         return columns

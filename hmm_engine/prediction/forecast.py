@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..arrays import Array, Indices
+from ..arrays import Array, Indices, Mask
+from ..data.future import extend
 from ..data.panel import Panel
 from ..errors import DataError, ModelError
 from ..model.formulas.source import Source, missing
@@ -34,11 +35,16 @@ class _Cases(NamedTuple):
 
 
 def forecast(setting: Setting, panel: Panel, steps: int, future: Any) -> tuple[Panel, Indices, dict[str, Array]]:
-    """The extended panel, the rows that are forecast, and the predictions there."""
+    """The extended panel, the rows that are forecast, and the predictions there.
+
+    A unit without responses gets NaN where its forecast would need one of them, or a covariate that it lacks.
+    """
     spec, coding = setting.structure.spec, setting.structure.coding
-    if spec.transition == "by_time" and coding.times and steps:
-        _refuse_beyond_times(setting, panel, steps)
-    panel = panel.with_step(coding.step).extended(steps, future)
+    panel = coding.aligned(panel)
+    silent = _silent_units(setting, panel)
+    panel = extend(panel, steps, future.to_frame() if isinstance(future, Panel) else future, silent)
+    if spec.transition == "by_time" and coding.times:
+        _refuse_beyond_times(setting, panel)
     rows = (panel.bounds[1:, None] - steps + np.arange(steps)).ravel()
     coding, responses = read_responses(spec, coding, panel)
     responses = [y.copy() for y in responses]
@@ -55,9 +61,10 @@ def forecast(setting: Setting, panel: Panel, steps: int, future: Any) -> tuple[P
     else:
         columns = {name: values[rows] for name, values in applied.predictions().items()}
     for name, values in columns.items():
-        if (lacking := np.isnan(values) & np.repeat(~applied.impossible, steps)).any():
+        if (lacking := np.isnan(values) & np.repeat(~applied.impossible & ~silent, steps)).any():
             read = sorted(spec.covariates)
-            covariates = ", ".join([name for name in read if missing(panel.column(name))[rows].any()] or read)
+            absent = [name for name in read if missing(panel.column(name))[rows].any()]
+            covariates = ", ".join(absent or read)
             raise DataError(
                 f"{name} cannot be forecast at {panel.where(rows[lacking.argmax()])}: a covariate is missing "
                 f"there or on the way. Give {covariates} in future=."
@@ -65,8 +72,18 @@ def forecast(setting: Setting, panel: Panel, steps: int, future: Any) -> tuple[P
     return panel, rows, columns
 
 
-def _refuse_beyond_times(setting: Setting, panel: Panel, steps: int) -> None:
-    longer = panel.with_step(setting.structure.coding.step).extended(steps)
+def _silent_units(setting: Setting, panel: Panel) -> Mask:
+    """Those that have no response at all, or no value of a response whose lag is needed."""
+    spec = setting.structure.spec
+    responses = read_responses(spec, setting.structure.coding, panel)[1]
+    never = np.array([~np.logical_or.reduceat(y == y, panel.bounds[:-1]) for y in responses])
+    silent = never.all(axis=0) | never[[family.column in spec.columns_read for family in spec.responses]].any(axis=0)
+    return silent & ~(silent.all() and bool(spec.covariates))  # if all are, the message on covariates says more
+
+
+def _refuse_beyond_times(setting: Setting, longer: Panel) -> None:
+    if longer.time is None and setting.structure.coding.step == "row":
+        raise ModelError("The transitions are by time, so with step='row' the times ahead must be given in future=.")
     times = longer.times()
     last = times.levels[times.codes[longer.bounds[1:] - 1].max()]
     if last not in setting.structure.coding.times:

@@ -11,6 +11,8 @@ from ..model.sample import encode
 from .applied import Applied
 from .setting import Setting
 
+_VAST = 1e150  # a response whose square is about to overflow
+
 
 def simulate(setting: Setting, like: Panel, rng: np.random.Generator, state_column: str | None = "state") -> Panel:
     """`like` gives the covariates, the missing cells and the values that are conditioned on.
@@ -32,15 +34,18 @@ def simulate(setting: Setting, like: Panel, rng: np.random.Generator, state_colu
         draw_paths(sample.sources, sample.lengths, initial, moves.reshape(len(moves), -1).copy(), uniforms[0], states)
         drawn = []
         for block, y, shares in zip(structure.responses, responses, uniforms[1:]):
-            columns = block.own(sample.cells)
-            values = block.distribution(theta[block.span], columns, states).quantile(shares)
+            columns, values = block.own(sample.cells), np.empty(len(states))
+            for rows in block.stretches(len(states)):
+                with np.errstate(over="ignore", invalid="ignore"):  # an explosion is named below
+                    distribution = block.distribution(theta[block.span], columns[:, rows], states[rows])
+                    values[rows] = distribution.quantile(shares[rows])
             if block.title not in like.columns and len(sample.conditioned):
                 raise ModelError(
                     f"The model conditions on {block.title} where its lag is unknown, as at "
                     f"{like.where(sample.conditioned[0])}. Give like= a panel with that column, or use lag(..., fill=)."
                 )
             drawn.append(np.where(np.isnan(columns[0]), y if block.title in like.columns else np.nan, values))
-            if not np.isfinite(values[columns[0] == columns[0]]).all():
+            if not (np.abs(values[columns[0] == columns[0]]) < _VAST).all():
                 raise Explosion(f"The simulated {block.title} grows without bound. Does its lag make it explode?")
         settled = all(np.array_equal(drawn[number], responses[number], equal_nan=True) for number in lagged)
         responses = drawn

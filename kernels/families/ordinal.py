@@ -5,10 +5,10 @@ With a = η - cut[y] and b = η - cut[y + 1], P(y) = σ(a) - σ(b) = σ(a) σ(-b
 
 import math
 
-from ..runtime import Floats, LaneGrid, exp, inline, kernel, log, minimum, splat, where
+from ..runtime import WIDTH, Floats, LaneGrid, apart, exp, inline, kernel, log, minimum, splat, where
 from ..structures import Part, Scratch
 from .regression import add_design, add_gradient, add_information, information, predict
-from .table import settle
+from .table import FEW, settle
 
 __all__ = ["emit", "settle", "tally"]
 
@@ -30,6 +30,13 @@ def _cuts(part: Part, theta: Floats, cells: LaneGrid, out: LaneGrid, column: int
     """out[t, column] = the cut below y[t], or above it. A missing y lies between -inf and inf."""
     for t in range(len(cells)):
         out[t, column] = math.inf if above else -math.inf
+    if _levels(part) > FEW:
+        for t in range(len(cells)):
+            for lane in range(WIDTH):
+                y = apart(cells)[t, part.column, lane]
+                if y == y:
+                    apart(out)[t, column, lane] = _cut(part, theta, int(y) + above)
+        return
     for level in range(_levels(part)):
         cut = _cut(part, theta, level + above)
         for t in range(len(cells)):
@@ -61,6 +68,27 @@ def emit(part: Part, theta: Floats, cells: LaneGrid, values: LaneGrid) -> bool:
 
 
 @kernel
+def _tally_lane_by_lane(part: Part, cells: LaneGrid, values: LaneGrid, posterior: LaneGrid, s: Scratch) -> None:
+    """The gradient of the cuts, as in `tally`, at a cost that does not grow with the number of levels."""
+    k, first = part.width, part.offset + len(part.index) - 2
+    for t in range(len(cells)):
+        for lane in range(WIDTH):
+            y = apart(cells)[t, part.column, lane]
+            if y != y:
+                continue
+            q = 1.0 / max(math.expm1(apart(values)[t, 2 * k + 1, lane] - apart(values)[t, 2 * k, lane]), 1e-100)
+            below, above = 0.0, 0.0
+            for u in range(k):
+                weight, under = apart(posterior)[t, u, lane], apart(values)[t, 2 * k + 2 + u, lane]
+                below -= weight * (under + q)
+                above += weight * (under - apart(values)[t, k + u, lane] + q)
+            if y >= 2:
+                apart(s.sums)[first + int(y), lane] += below
+            if 2 <= y + 1 < _levels(part):
+                apart(s.sums)[first + int(y) + 1, lane] += above
+
+
+@kernel
 def tally(
     part: Part, theta: Floats, cells: LaneGrid, values: LaneGrid, posterior: LaneGrid, s: Scratch, curved: bool
 ) -> None:
@@ -70,6 +98,9 @@ def tally(
     """
     k = part.width
     add_gradient(part, cells, values, posterior, s)
+    if _levels(part) > FEW and not curved:
+        _tally_lane_by_lane(part, cells, values, posterior, s)
+        return
     for level in range(2, _levels(part)):
         at = len(part.index) + level - 2
         cut = _cut(part, theta, level)

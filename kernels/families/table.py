@@ -6,14 +6,14 @@ part.index (width, levels) holds the place in θ of each probability.
 from ..runtime import WIDTH, Floats, LaneGrid, apart, kernel, splat, where
 from ..structures import Part, Scratch
 
-_FEW = 12  # up to this many levels, comparing all lanes with each level beats a look-up lane by lane
+FEW = 12  # up to this many levels, comparing all lanes with each level beats a look-up lane by lane
 
 
 @kernel
 def emit(part: Part, theta: Floats, cells: LaneGrid, values: LaneGrid) -> bool:
     """values[t, u] = θ[index[u, y[t]]], or 1 where y is missing."""
     levels, last = len(part.index[0]), part.width - 1
-    if levels > _FEW:
+    if levels > FEW:
         for t in range(len(cells)):
             for lane in range(WIDTH):
                 level = apart(cells)[t, part.column, lane]
@@ -39,7 +39,7 @@ def tally(
 ) -> None:
     """sums[index[u, c]] += Σₜ posterior[t, u] [y[t] = c]."""
     levels, last = len(part.index[0]), part.width - 1
-    if levels > _FEW:
+    if levels > FEW:
         for t in range(len(cells)):
             for lane in range(WIDTH):
                 code = apart(cells)[t, part.column, lane]

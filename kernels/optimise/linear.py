@@ -26,30 +26,57 @@ def copy(n: int, source: Floats, target: Floats) -> None:
 
 
 @inline
-def _short_dot(n: int, a: Floats, b: Floats) -> float:
-    result = 0.0
+def _border(n: int, matrix: Floats) -> int:
+    """The number of columns beyond which the matrix is tridiagonal."""
+    border = 0
+    for i in range(n - 1, 1, -1):
+        for j in range(i - 2, border - 1, -1):
+            if matrix[i * n + j] != 0.0:
+                border = j + 1
+                break
+    return border
+
+
+@inline
+def _subtract(n: int, factor: float, source: Floats, target: Floats) -> None:
     for i in range(n):
-        result += a[i] * b[i]
-    return result
+        target[i] -= factor * source[i]
 
 
 @kernel
-def cholesky(n: int, matrix: Floats, negligible: Floats) -> None:
-    """L L′ = matrix, in place, with reciprocals on the diagonal. A row with a negligible pivot is left out."""
-    for i in range(n):
-        row = matrix[i * n :]
-        for j in range(i):
-            row[j] = (row[j] - _short_dot(j, row, matrix[j * n :])) * matrix[j * n + j]
-        pivot = row[i] - _short_dot(i, row, row)
-        row[i] = 1.0 / math.sqrt(pivot) if pivot > negligible[i] else 0.0
+def cholesky(n: int, matrix: Floats, negligible: Floats) -> int:
+    """L′ L = matrix, in place, with reciprocals on the diagonal. A row with a negligible pivot is left out.
 
-
-@kernel
-def solve(n: int, factor: Floats, x: Floats) -> None:
-    """x ← (L L′)⁻¹ x, for the result of `cholesky`."""
-    for i in range(n):
-        x[i] = (x[i] - _short_dot(i, factor[i * n :], x)) * factor[i * n + i]
+    Going up from the last row keeps the zeros of a matrix that is tridiagonal but for its first columns, as the
+    information of slopes and many thresholds is. Returns the number of those columns.
+    """
+    border = _border(n, matrix)
     for i in range(n - 1, -1, -1):
-        x[i] *= factor[i * n + i]
-        for j in range(i):
-            x[j] -= factor[i * n + j] * x[i]
+        row, full = matrix[i * n :], min(border, i)
+        row[i] = 1.0 / math.sqrt(row[i]) if row[i] > negligible[i] else 0.0
+        for j in range(full):
+            row[j] *= row[i]
+            _subtract(j + 1, row[j], row, matrix[j * n :])
+        if i > full:
+            above = matrix[(i - 1) * n :]
+            row[i - 1] *= row[i]
+            _subtract(full, row[i - 1], row, above)
+            above[i - 1] -= row[i - 1] * row[i - 1]
+    return border
+
+
+@kernel
+def solve(n: int, border: int, factor: Floats, x: Floats) -> None:
+    """x ← (L′ L)⁻¹ x, for the results of `cholesky`."""
+    for i in range(n - 1, -1, -1):
+        row = factor[i * n :]
+        x[i] *= row[i]
+        _subtract(min(border, i), x[i], row, x)
+        if i > border:
+            x[i - 1] -= row[i - 1] * x[i]
+    for i in range(n):
+        row = factor[i * n :]
+        rest = x[i] - (row[i - 1] * x[i - 1] if i > border else 0.0)
+        for j in range(min(border, i)):
+            rest -= row[j] * x[j]
+        x[i] = rest * row[i]

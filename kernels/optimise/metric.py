@@ -1,7 +1,7 @@
 """Steps that respect the constraints: d maximises v′d - ½ d′W⁻¹d over the feasible set's affine hull.
 
-W is diagonal for nonnegative items and block-diagonal for coefficients. Rows of probabilities are dealt with in
-closed form, and the remaining constraints through their Schur complement.
+W is diagonal for nonnegative items and block-diagonal for coefficients. Rows of probabilities and bounds on single
+probabilities are dealt with in closed form, and the remaining constraints through their Schur complement.
 """
 
 import math
@@ -61,31 +61,83 @@ def factor_blocks(rules: Rules, gradient: Floats, ridge: float, m: Metric) -> No
             diagonal = max(factor[j * size + j], abs(gradient[start + j]) / rules.reach[start + j])
             factor[j * size + j] = diagonal * (1.0 + 1e-12) + ridge
             m.spare[j] = 1e-15 * diagonal
-        cholesky(size, factor, m.spare)
+        m.borders[block] = cholesky(size, factor, m.spare)
+
+
+@inline
+def _bound(rules: Rules, row: int) -> tuple[int, float, int]:
+    """A bound is c zⱼ + zₛ = b, with c = ±1. Returns j, c and s."""
+    entry = rules.pointers[row]
+    return rules.columns[entry], rules.coefficients[entry], rules.columns[entry + 1]
+
+
+@inline
+def _shortfall(rules: Rules, row: int, base: Floats) -> float:
+    return rules.targets[row] - constraint_value(rules, row, base) if len(base) else 0.0
+
+
+@kernel
+def _narrow(rules: Rules, m: Metric) -> None:
+    """A bounded item moves with its slack, so 1 / narrowedⱼ = 1 / Wⱼ + 1 / Wₛ. Place s keeps the value before."""
+    copy(len(rules.kind), m.weight, m.narrowed)
+    for row in range(rules.n_coupled, len(rules.targets)):
+        j, _, s = _bound(rules, row)
+        m.narrowed[s] = m.narrowed[j]
+        m.narrowed[j] *= m.weight[s] / (m.weight[s] + m.narrowed[j] + 1e-300)
+
+
+@kernel
+def _fold_bounds(rules: Rules, m: Metric, v: Floats, base: Floats) -> None:
+    """forceⱼ = vⱼ + c (g / Wₛ - vₛ), where g is the bound's shortfall. Place s keeps the value before."""
+    copy(len(rules.kind), v, m.force)
+    for row in range(rules.n_coupled, len(rules.targets)):
+        j, c, s = _bound(rules, row)
+        m.force[s] = m.force[j]
+        m.force[j] += c * (_shortfall(rules, row, base) / (m.weight[s] + 1e-300) - v[s])
+
+
+@kernel
+def _unfold_bounds(rules: Rules, m: Metric, v: Floats, base: Floats, out: Floats) -> None:
+    """The slacks' steps. g - c dⱼ would lose all its digits near a bound, so they come from the multipliers."""
+    for row in range(len(rules.targets) - 1, rules.n_coupled - 1, -1):
+        j, c, s = _bound(rules, row)
+        pull = m.narrowed[s] * (v[s] - c * (m.force[s] - m.resistance[j])) + _shortfall(rules, row, base)
+        reduced = pull / (m.narrowed[s] + m.weight[s] + 1e-300)
+        out[s] = m.weight[s] * reduced
+        m.resistance[j] += c * (v[s] - reduced)
 
 
 @kernel
 def _apply(rules: Rules, m: Metric, v: Floats, base: Floats, out: Floats) -> None:
-    """out = W (v - row multipliers). Rows of `base` + out sum to 1, or, if `base` is empty, rows of out to 0."""
+    """out = W (v - multipliers) for the rows and bounds alone. `base` is as in `find_step`."""
+    bounded, force, weights = len(rules.targets) > rules.n_coupled, v, m.weight
+    if bounded:
+        _fold_bounds(rules, m, v, base)
+        force, weights = m.force, m.narrowed
     for j in range(len(rules.kind)):
-        out[j] = v[j] if rules.kind[j] == REAL else m.weight[j] * v[j]
+        out[j] = force[j] if rules.kind[j] == REAL else weights[j] * force[j]
     for row in range(len(rules.rows)):
         excess, weight = -1.0 if len(base) else 0.0, 0.0
         for j in range(rules.rows[row, 0], rules.rows[row, 1]):
             excess += base[j] if len(base) else 0.0
         for j in range(rules.rows[row, 0], rules.rows[row, 1]):
-            excess, weight = excess + out[j], weight + m.weight[j]
+            excess, weight = excess + out[j], weight + weights[j]
         multiplier = excess / weight if weight > 0.0 else 0.0
         for j in range(rules.rows[row, 0], rules.rows[row, 1]):
-            out[j] = m.weight[j] * (v[j] - multiplier)
+            out[j], m.resistance[j] = weights[j] * (force[j] - multiplier), multiplier
+    if bounded:
+        _unfold_bounds(rules, m, v, base, out)
     for block in range(len(rules.blocks)):
-        solve(rules.blocks[block, 1], m.factor[rules.blocks[block, 2] :], out[rules.blocks[block, 0] :])
+        start, size, at = rules.blocks[block, 0], rules.blocks[block, 1], rules.blocks[block, 2]
+        solve(size, m.borders[block], m.factor[at:], out[start:])
 
 
 @kernel
 def factor_constraints(rules: Rules, m: Metric) -> None:
     """Factor A W A′. Must follow any change to the weights or the blocks."""
-    count = len(rules.targets)
+    count = rules.n_coupled
+    if len(rules.targets) > count:
+        _narrow(rules, m)
     for row in range(count):
         for j in range(len(rules.kind)):
             m.spare[j] = 0.0
@@ -98,7 +150,7 @@ def factor_constraints(rules: Rules, m: Metric) -> None:
         for other in range(row + 1):
             m.schur[row * count + other] = constraint_value(rules, other, m.images[row])
         m.multipliers[row] += 1e-14 * m.schur[row * count + row]
-    cholesky(count, m.schur, m.multipliers)
+    m.borders[len(rules.blocks)] = cholesky(count, m.schur, m.multipliers)
 
 
 @kernel
@@ -115,14 +167,14 @@ def find_step(rules: Rules, m: Metric, v: Floats, base: Floats) -> None:
 
     `base` + step meets the equalities or, if `base` is empty, the step runs along them.
     """
-    n, count = len(rules.kind), len(rules.targets)
+    n, count = len(rules.kind), rules.n_coupled
     _apply(rules, m, v, base, m.step)
     copy(n, v, m.reduced)
     if count:
         for row in range(count):
             gap = constraint_value(rules, row, base) - rules.targets[row] if len(base) else 0.0
             m.multipliers[row] = gap + constraint_value(rules, row, m.step)
-        solve(count, m.schur, m.multipliers)
+        solve(count, m.borders[len(rules.blocks)], m.schur, m.multipliers)
         for row in range(count):
             add_multiple(n, -m.multipliers[row], m.images[row], m.step)
             for entry in range(rules.pointers[row], rules.pointers[row + 1]):
@@ -140,7 +192,7 @@ def restore(task: Task, w: Search, point: Point) -> bool:
         zero[j] = 0.0
         z[j] = rules.centre[j] if rules.kind[j] == FIXED else z[j] if rules.kind[j] == REAL else max(z[j], FLOOR)
     weigh_by_size(rules, z, m)
-    if len(rules.targets):
+    if rules.n_coupled:
         find_step(rules, m, zero, z)
     else:
         _apply(rules, m, zero, z, m.step)

@@ -28,8 +28,12 @@ class Metric(Record):
     weight: Floats
     curvature: Floats
     factor: Floats  # Cholesky factors of the curvature's blocks
-    images: FloatGrid  # (constraints, z) the metric applied to each constraint
-    schur: Floats  # (constraints²)
+    borders: Ints  # what `cholesky` returned for each block, and then for `schur`
+    narrowed: Floats  # the weights under bounds,
+    force: Floats  # the vector that they apply to,
+    resistance: Floats  # and the multipliers that act on each probability
+    images: FloatGrid  # (coupled constraints, z) the metric applied to each
+    schur: Floats  # (coupled constraints²)
     multipliers: Floats
     spare: Floats
     step: Floats  # the result of `metric.find_step`

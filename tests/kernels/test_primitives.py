@@ -36,13 +36,15 @@ def test_exp_and_log_are_good_to_the_last_places():
     assert exp_and_log(np.zeros(WIDTH))[1][0] == -np.inf
 
 
-@given(n=st.integers(1, 12), seed=st.integers(0, 1000))
-def test_cholesky_solves(n, seed):
-    rng = np.random.default_rng(seed)
-    root, x = rng.normal(size=(n + 3, n)), rng.normal(size=n)
-    wanted, factor = np.linalg.solve(root.T @ root, x), (root.T @ root).flatten()
-    cholesky(n, factor, np.zeros(n))
-    solve(n, factor, x)
+@given(n=st.integers(1, 12), border=st.integers(0, 12), seed=st.integers(0, 1000))
+def test_cholesky_solves_and_finds_where_the_matrix_turns_tridiagonal(n, border, seed):
+    rng, (i, j) = np.random.default_rng(seed), np.indices((n, n))
+    lower = np.tril(rng.uniform(-1, 1, (n, n))) * ((j < border) | (i - j <= 1))
+    matrix, x = lower + lower.T + (n + 2) * np.eye(n), rng.normal(size=n)
+    wanted, factor = np.linalg.solve(matrix, x), matrix.flatten()
+    found = cholesky(n, factor, np.zeros(n))
+    assert found == max(min(border, n - 2), 0)
+    solve(n, found, factor, x)
     np.testing.assert_allclose(x, wanted, rtol=1e-8)
 
 
@@ -89,4 +91,4 @@ def test_the_lanes_are_nearly_full_for_any_shape(lengths):
 
 def test_a_kernel_refuses_an_array_of_the_wrong_kind():
     with pytest.raises(TypeError):
-        solve(1, np.ones(1, np.float32), np.ones(1))
+        solve(1, 0, np.ones(1, np.float32), np.ones(1))

@@ -19,6 +19,8 @@ from .base import ROUND, Block, Glance, Place, Slopes
 if TYPE_CHECKING:
     from ..families.base import Family, Regression
 
+_CELLS_AT_ONCE = 1_000_000
+
 
 class ResponseBlock(Block):
     def __init__(self, place: Place, k: int, family: Family, levels: tuple[Level, ...]) -> None:
@@ -28,6 +30,11 @@ class ResponseBlock(Block):
     def distribution(self, theta: Array, columns: Array, states: Indices | None = None) -> Distribution:
         """The response at each row of the block's columns: in every state (rows, k), or in the given ones (rows)."""
         raise NotImplementedError
+
+    def stretches(self, count: int) -> Iterator[slice]:
+        """Runs of rows, short enough that a probability for each of their states and levels takes little memory."""
+        length = max(_CELLS_AT_ONCE // (self.k * max(len(self.levels), 1)), 1)
+        return (slice(first, first + length) for first in range(0, count, length))
 
     def keys(self, theta: Array) -> Array:
         """(..., keys, k) what states are sorted by, in turn. Each is linear in θ."""

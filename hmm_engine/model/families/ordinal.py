@@ -13,8 +13,8 @@ from ...data.columns import Level
 from ...data.panel import Panel
 from ...errors import DataError
 from ..blocks.base import Glance
-from ..distributions import Discrete, Distribution
-from .base import Further, Levels, Regression, checked_levels, log_odds, logistic
+from ..distributions import Distribution, Thresholded
+from .base import Further, Levels, Regression, checked_levels, log_odds
 
 
 @dataclass(frozen=True, repr=False)
@@ -44,9 +44,7 @@ class Ordinal(Regression):
         return Further([f"cut[{label}]" for label in self.labels(levels)[2:]], rising=True)
 
     def distribution(self, eta: Array, further: Array, extras: Array) -> Distribution:
-        cuts = np.r_[-np.inf, 0.0, further, np.inf]
-        below, above = eta[..., None] - cuts[:-1], eta[..., None] - cuts[1:]
-        return Discrete(logistic(below) * logistic(-above) * -np.expm1(cuts[:-1] - cuts[1:]))
+        return Thresholded(eta, np.r_[-np.inf, 0.0, further, np.inf])
 
     def starts(self, shares: Array, spread: Array, glance: Glance, levels: Levels) -> tuple[Array, Array]:
         """The cuts of the pooled responses, stretched to make room for the spread of the states."""
