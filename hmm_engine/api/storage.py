@@ -110,6 +110,7 @@ def _from_version_1(document: dict[str, Any], spec: Spec) -> Spec:
     removed = "".join(f" - lag(`{spec.responses[number].column}`)" for number in spec.corrected)
     spec = spec.replace(initial=spec.initial + re.sub(r"`([^\W\d]\w*)`", r"\1", removed))
     document["coding"] |= {"corrections": (), "format_1": True}
+    document["roles"]["step"] = document["coding"]["step"]  # so that data which were read then are read now
     document["n_params"] = structure_of(spec, _coding(spec, document["coding"])).feasible.dimension
     return spec
 
@@ -129,7 +130,11 @@ def _coding(spec: Spec, stored: dict[str, Any]) -> Coding:
         tuple(map(tuple, stored["classes"])),
         tuple(stored["times"]),
         tuple(stored["known"]),
-        stored["step"],
+        _frozen(stored["step"]),
         tuple(stored["corrections"]),
         stored["format_1"],
     )
+
+
+def _frozen(value: Any) -> Any:
+    return tuple(map(_frozen, value)) if isinstance(value, list) else value

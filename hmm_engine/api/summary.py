@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..checks import listed
+from ..data.grid import step_text
 from ..estimation.estimate import Estimate
 from ..estimation.search import SAME_MAXIMUM, SPIKE
 from ..inference.covariance import MAX_SIZE, TOO_LARGE, covariance
@@ -52,7 +53,9 @@ def _section(title: str, blocks: list, table: pd.DataFrame) -> tuple[str, pd.Dat
 
 def _heading(estimate: Estimate) -> Iterator[str]:
     counts, step, objectives = estimate.counts, estimate.structure.coding.step, estimate.trials[:, 0]
-    grid = "rows in order" if step is None else f"step {step}, {counts.inserted:,} occasions inserted"
+    grid = (
+        "rows in order" if step in (None, "row") else f"step {step_text(step)}, {counts.inserted:,} occasions inserted"
+    )
     units = f"{counts.n_units:,} unit{'s' * (counts.n_units != 1)}"
     yield f"Data:            {units}, {counts.n_obs:,} observations; {grid}"
     if counts.conditioned or counts.left_out:

@@ -39,5 +39,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _say(kind: str, message: object) -> None:
     """On one line, with Python's arguments named as the options that stand for them."""
-    text = _ARGUMENT.sub(lambda found: f"--{found[1].replace('_', '-')}" + " " * bool(found[2]), str(message))
+    text = re.sub(r"\b(header|labels)=False", r"--no-\1", str(message))
+    text = re.sub(r"\btime=\[('[^']*'), ('[^']*')\]", r"--time \1 --time \2", text).replace(
+        "missing=[]", "--missing ''"
+    )
+    text = _ARGUMENT.sub(lambda found: f"--{found[1].replace('_', '-')}" + " " * bool(found[2]), text)
     print(f"hmm-engine: {kind}: {' '.join(text.split())}", file=sys.stderr)

@@ -12,7 +12,7 @@ from ..inference.covariance import KINDS
 from ..model.families import FAMILIES
 from ..version import __version__
 
-READING = ("wide", "sep", "decimal", "thousands", "encoding", "sheet", "skip", "date_format")
+READING = ("wide", "sep", "decimal", "thousands", "encoding", "sheet", "skip", "date_format", "header", "labels")
 SEARCH = ("starts", "seed", "method", "equality", "max_iter", "tol", "threads")
 
 
@@ -89,12 +89,14 @@ def parser() -> argparse.ArgumentParser:
 
 
 def _add_data(command: argparse.ArgumentParser) -> None:
-    command.add_argument("data", help=f"a CSV, TSV, Excel or Parquet file, or an example: {', '.join(EXAMPLES)}")
+    command.add_argument(
+        "data", help=f"a text, Excel, Parquet, Stata, SPSS, SAS or R file, or an example: {', '.join(EXAMPLES)}"
+    )
     group = command.add_argument_group("data")
     group.add_argument("--id", action="append", metavar="COLUMN", help="tells the units apart; may be repeated")
     group.add_argument("--one-sequence", action="store_true", help="all rows are one unit, whatever the columns")
-    group.add_argument("--time", metavar="COLUMN")
-    group.add_argument("--step", type=level, help="between occasions, such as 2 or '7 days'")
+    group.add_argument("--time", action="append", metavar="COLUMN", help="may be repeated, as for day and beep")
+    group.add_argument("--step", type=level, help="between occasions, such as 2, '7 days', 'business day' or 'row'")
     group.add_argument("--weight", metavar="COLUMN", help="frequencies of the units")
     group.add_argument("--missing", action="append", metavar="MARK", help="such as -99, or age=99; may be repeated")
     group.add_argument(
@@ -103,9 +105,12 @@ def _add_data(command: argparse.ArgumentParser) -> None:
     for name in ("sep", "decimal", "thousands"):
         group.add_argument(f"--{name}", metavar="CHARACTER")
     group.add_argument("--encoding", help="utf-8 by default")
-    group.add_argument("--sheet", help="its name")
+    group.add_argument("--sheet", help="its name, or that of a data frame in an R file")
     group.add_argument("--skip", type=int, metavar="LINES", help="above the header")
     group.add_argument("--date-format", metavar="FORMAT", help="such as %%d/%%m/%%Y")
+    switch: dict[str, Any] = {"action": "store_false", "default": None}
+    group.add_argument("--no-header", dest="header", help="the columns are then named 1, 2, ...", **switch)
+    group.add_argument("--no-labels", dest="labels", help="keep the codes of labelled values", **switch)
 
 
 def _add_output(command: argparse.ArgumentParser) -> None:

@@ -14,22 +14,24 @@ from ..api.fit import Fit
 from ..api.hmm import HMM, load
 from ..api.selection import cross_validate, select
 from ..data.datasets import EXAMPLES
+from ..data.files.formats import NOT_TEXT
 from ..data.panel import Panel
+from ..data.units import names_of
 from ..data.writing import write_atomically, write_table
 from ..errors import DataError, ModelError
 from ..model.families import FAMILIES
 from .arguments import READING, SEARCH
 
 Output = tuple[pd.DataFrame, str | None]
+_NAMED = {".csv": "csv", ".json": "json"}
+_NEUTRAL = ("", ".txt", ".text", ".out", ".log", ".dat", ".tmp")  # these promise no more than text
 
 
 def run(args: Namespace) -> None:
     _check_targets(args)
     table, text = {"fit": _fit, "select": _select, "decode": _decode, "predict": _predict}[args.command](args)
     suffix = Path(args.output or "").suffix.lower()
-    kind = args.format or (
-        "json" if suffix == ".json" else "text" if text and (not args.output or suffix == ".txt") else "csv"
-    )
+    kind = args.format or _NAMED.get(suffix) or ("text" if text and (not args.output or suffix == ".txt") else "csv")
     if kind != "text":
         write_table(table, args.output or sys.stdout, kind)
     elif args.output:
@@ -49,9 +51,14 @@ def _check_targets(args: Namespace) -> None:
                 raise DataError(f"--{name} {given} would overwrite another file of this command.")
             if not path.parent.is_dir() or path.is_dir():
                 raise DataError(f"--{name} {given} must be a file in a folder that exists.")
-            if path.suffix.lower() in (".xlsx", ".xls", ".parquet", ".tsv"):
-                raise DataError(f"--{name} writes CSV, JSON or text, not {path.suffix}.")
             taken.append(path)
+    if (suffix := Path(getattr(args, "save", None) or "").suffix.lower()) in (*NOT_TEXT, ".csv", ".tsv"):
+        raise DataError(f"--save writes JSON, not {suffix}.")
+    suffix = Path(args.output or "").suffix.lower()
+    if suffix not in (*_NAMED, *_NEUTRAL):
+        raise DataError(f"--output writes CSV, JSON or text, not {suffix}. End its name in .csv, .json or .txt.")
+    if suffix in _NAMED and args.format not in (None, _NAMED[suffix]):
+        raise DataError(f"--format {args.format} would not be what the name {args.output} says.")
 
 
 def _given(args: Namespace, *names: str) -> dict[str, Any]:
@@ -73,6 +80,8 @@ def _panel(args: Namespace, defaults: dict[str, Any] | None = None) -> Panel:
     if args.data in EXAMPLES and not Path(args.data).is_file():
         example = EXAMPLES[args.data]()
         return Panel(example.to_frame(), layout.pop("id", example.id), layout.pop("time", example.time), **layout)
+    if defaults and args.time not in (None, list(names_of(defaults["time"]))):  # the step was that of other times
+        defaults = defaults | {"step": None}
     layout = (defaults or {}) | layout | ({"id": None} if args.one_sequence else {})
     if "id" not in layout and getattr(args, "by", None):
         layout["id"] = args.by
@@ -159,8 +168,9 @@ def _predict(args: Namespace) -> Output:
 
 
 def _future(args: Namespace, panel: Panel) -> Panel:
-    reading = _given(args, "sep", "decimal", "thousands", "encoding", "date_format")
-    read, marks = partial(Panel.read, args.future, id=panel.id, time=panel.time, **reading), panel.missing
+    reading = _given(args, "sep", "decimal", "thousands", "encoding", "date_format", "labels")
+    reading |= {"id": panel.id, "time": panel.time, "step": panel.time and "row"}  # the forecast places the rows
+    read, marks = partial(Panel.read, args.future, **reading), panel.missing
     if isinstance(marks, dict):  # the file need not have every column that has marks
         marks = {name: marks[name] for name in read().columns if name in marks}
     return read(missing=marks)

@@ -25,6 +25,11 @@ Where = Callable[[int], str]  # names the unit and time of a cell
 NUMBER = re.compile(r"[-+]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?|inf|infinity)", re.IGNORECASE)
 _DRESSED_NUMBER = re.compile(r"[-+−(]?[$€£]?\s?[-−]?[.,]?\d[\d.,'’\s]*([eE][-+]?\d+)?[%$€£)-]?")  # 1,5 or $1,200
 _DATE = re.compile(r"(\d{4}-\d\d-\d\d|\d{1,4}/\d\d?/\d{2,4})([T ]\d.*)?")
+# What other programs write for a missing value or an error.
+STRAY_MARK = re.compile(
+    r"\.[a-z_]?|#(N/A|NULL!|DIV/0!|VALUE!|REF!|NAME\?|NUM!|SPILL!|CALC!|ERROR|UNREADABLE .*|NV|WERT!|BEZUG!|ZAHL!)"
+    r"|NaN|nan|NAN|NaT|NULL|null|N/A|n/a|<NA>|\\N"
+)
 _TRUTH = {"yes": True, "true": True, "no": False, "false": False}
 _EXACT = 2**53  # floats hold every whole number up to here
 _UNSEEN = -2
@@ -240,6 +245,13 @@ def _read_text(column: Coded, cells: list[Level], name: str, where: Where) -> li
             "read the file with missing=, decimal= or thousands=. If the values are categories, list them in "
             "levels= or make the column a pandas categorical."
         )
+    for code, cell in enumerate(cells):
+        if isinstance(cell, str) and STRAY_MARK.fullmatch(cell):
+            raise DataError(
+                f"Column {name!r} has {cell!r} at {where(int((column.codes == code).argmax()))}, which looks like a "
+                f"mark for a missing value. If it is, blank it or read the file with missing={cell!r}. If it is a "
+                "category, list it in levels= or make the column a pandas categorical."
+            )
     return [str(cell) for cell in cells]
 
 
@@ -271,7 +283,7 @@ def _refuse_dates(column: Coded, levels: list[Level], name: str, where: Where) -
         row = int((column.codes >= 0).argmax())
         raise DataError(
             f"Column {name!r} holds dates or durations, such as {levels[column.codes[row]]} at {where(row)}. "
-            "To use it in a model, turn it into numbers (days since a start, say) or a pandas categorical."
+            f"To use it in a model, write days({name}), hour({name}), weekday({name}) or month({name})."
         )
 
 

@@ -11,27 +11,33 @@ from numpy.typing import NDArray
 
 from ..errors import DataError
 from .columns import Factor, level_name
-from .grid import MAX_INSERTED, Grid
-from .steps import Step, advance, count_steps
+from .cycles import Times
+from .grid import Grid
+from .layout import MAX_INSERTED
+from .snapping import NEAR
+from .steps import ROW, Step, count_steps, steps_between
 from .storage import Coded, Stored, concatenate, encode, gather, is_missing, ranked, series_of, store
-from .times import read_times
-from .units import first_change, key_name
+from .times import Calendar, read_times
+from .units import changes, key_name, names_of
 
 if TYPE_CHECKING:
     from .panel import Panel
 
 
-def extend(panel: Panel, steps: int, future: Any, ignored: Any = None) -> Panel:
-    """See `Panel.extended`. `future` is a table or None."""
+def extend(panel: Panel, steps: int, future: Any, ignored: NDArray[np.bool_]) -> Panel:
+    """See `Panel.extended`. The `ignored` units have no say in whether a column is constant."""
     grid, n = panel._grid, panel.n_units
     most = max(MAX_INSERTED, 10 * panel.n_occasions) // n
     if isinstance(steps, bool) or not isinstance(steps, int | np.integer) or not 0 <= steps <= most:
         raise DataError(f"steps must be a whole number from 0 to {most:,}, not {steps!r}.")
+    future = future.to_frame() if isinstance(future, type(panel)) else future
+    if grid.step == ROW:
+        return _extend_rows(panel, steps, future, ignored)
     if grid.ticks is not None and grid.step is None:
         if grid.calendar.kind in ("date", "duration"):
             raise DataError("No unit has two rows, so the time of the next occasion is unknown. Give step=.")
         grid = grid._replace(step=Step(1))
-    supplied = {} if future is None else {name: store(series) for name, series in series_of(future).items()}
+    supplied = {} if future is None else _stored(future)
     source = np.full(n * steps, -1)  # the row of `future` for each new occasion
     if supplied and len(next(iter(supplied.values()))):
         unit = _units(panel, supplied)
@@ -45,7 +51,7 @@ def extend(panel: Panel, steps: int, future: Any, ignored: Any = None) -> Panel:
     last = np.repeat(given_bounds[1:] - 1, steps)
     cells: dict[str, Stored | Factor] = {}
     for name in dict.fromkeys([*panel._cells, *supplied]):
-        if name in panel.id or name == panel.time:
+        if name in panel.id or name in names_of(panel.time):
             continue
         old = panel._cells.get(name)
         if old is None:
@@ -58,25 +64,52 @@ def extend(panel: Panel, steps: int, future: Any, ignored: Any = None) -> Panel:
             new = np.where(source < 0, -1, source + len(column))
             column = concatenate(column, supplied[name])
         else:
-            steady = given_bounds[-1] > n and first_change(ranked(grid.given(column)), given_bounds) is None
+            changing = given_bounds.searchsorted(changes(ranked(grid.given(column)), given_bounds), "right") - 1
+            steady = (np.diff(given_bounds)[~ignored] > 1).any() and ignored[changing].all()
             new = ends - 1 if steady or name == panel.weight else np.full(len(ends), -1)
         cells[name] = gather(column, np.insert(rows, ends, new))
     columns = tuple(dict.fromkeys([*panel.columns, *cells]))
     return panel._with(_grid=_longer(grid, steps), _cells=cells, columns=columns)
 
 
+def _extend_rows(panel: Panel, steps: int, future: Any, ignored: NDArray[np.bool_]) -> Panel:
+    """Times that only give an order do not say what comes next. Unless `future` does, the occasions are counted."""
+    time, frame, build = names_of(panel.time), panel.to_frame(), type(panel)
+    given = {} if future is None else series_of(future)
+    if dated := set(time) <= set(given) and len(given[time[0]]) > 0:
+        future = build(future, [name for name in panel.id if name in given], time, "row").to_frame()
+    counted = panel._with(time=None, _grid=Grid(panel.bounds), _cells=panel._cells | _stored(frame[list(time)]))
+    longer = extend(counted, steps, future, ignored)
+    if not dated or any(is_missing(longer._cells[name]).any() for name in time):  # type: ignore[arg-type]
+        return longer
+    frame, row = longer.to_frame(), " ".join(["row", *longer.columns])  # a name that no column has
+    timed = build(frame.assign(**{row: frame.index}), panel.id, time, "row", panel.weight)
+    if (early := np.diff(timed.to_frame()[row]) < 0).any():
+        raise DataError(f"future has a row for {timed.where(int(early.argmax()))}, but its data run later than that.")
+    cells = {name: column for name, column in longer._cells.items() if name not in time}
+    return longer._with(time=panel.time, _grid=timed._grid, _cells=cells)
+
+
+def _stored(table: Any) -> dict[str, Stored]:
+    return {name: store(series) for name, series in series_of(table).items()}
+
+
 def _longer(grid: Grid, steps: int) -> Grid:
     n, given_bounds = len(grid.bounds) - 1, grid.given_bounds
     bounds = grid.bounds + steps * np.arange(n + 1)
     ends, counts = np.repeat(given_bounds[1:], steps), np.tile(np.arange(1, steps + 1), n)
-    slots, ticks = grid.slots, grid.ticks
+    slots = grid.slots
     if slots is not None:
         slots = slots + steps * grid.unit_of(slots)
         slots = np.insert(slots, ends, slots[ends - 1] + counts)
-    if ticks is not None and grid.step is not None:
-        new = advance(ticks, given_bounds, ends - 1, counts, grid.calendar, grid.step)
-        ticks = np.insert(ticks.astype(new.dtype), ends, new)
-    return grid._replace(bounds=bounds, slots=slots, ticks=ticks)
+    if grid.ticks is None:
+        return grid._replace(bounds=bounds, slots=slots)
+    new_ticks, new_places = grid.after(ends - 1, counts)
+    ticks, recorded, places = (
+        None if old is None else np.insert(old.astype(np.result_type(old, new)), ends, new)
+        for old, new in zip(grid.by_row, (new_ticks, new_ticks, new_places))
+    )
+    return grid._replace(bounds=bounds, slots=slots, ticks=ticks, recorded=recorded, places=places)
 
 
 def _required(supplied: dict[str, Stored], name: str) -> Stored:
@@ -111,31 +144,58 @@ def _steps_ahead(
     """How many occasions after its unit's end each future row lies; and the grid, with any new time labels."""
     if panel.time is None:
         return grid, pd.Series(unit).groupby(unit).cumcount().to_numpy() + 1
-    column, calendar = _required(supplied, panel.time), grid.calendar
+    name, *inner = names_of(panel.time)
+    column, calendar, step = _required(supplied, name), grid.calendar, grid.step or Step(1)
     if calendar.kind == "label":
         column = _as_labels(column, calendar.labels)
-    ticks, theirs = read_times(column, panel.time, lambda row: f"row {row} of future")
+    ticks, theirs = read_times(column, name, _row_of_future)
     if theirs.kind != calendar.kind:
         raise DataError(f"The times in future are {theirs.kind}s, but those in the data are {calendar.kind}s.")
     if theirs.kind == "label":
         calendar = replace(calendar, labels=theirs.labels)
     elif (theirs.zone is None) != (calendar.zone is None):  # a time without a zone is read on the other's clocks
         ticks = calendar.from_wall(theirs.to_wall(ticks))
-    ends = grid.ticks_at(grid.bounds[1:] - 1)[unit]
+    last = grid.bounds[1:] - 1
+    ends = grid.times(last, nominal=True)[0][0][unit]
 
     def refuse(bad: NDArray[np.bool_], fault: str) -> None:
         if bad.any():
             row = int(bad.argmax())
-            time, end = calendar.names(np.array([ticks[row], ends[row]]))
-            who = panel.unit_name(unit[row])
+            who, time, end = (
+                panel.unit_name(unit[row]),
+                calendar.names(ticks[[row]])[0],
+                grid.time_name(last[unit[row]]),
+            )
             raise DataError(f"future has a row for {who}, time {time}, {fault.format(end=end)}.")
 
-    refuse(ticks <= ends, "but its data run until {end}")
-    step, counts = count_steps(ends, ticks, calendar, grid.step or Step(1))
-    ahead = np.ones(len(ticks), np.int64) if counts is None else np.minimum(counts, 2**53).astype(np.int64)
-    refuse(ahead < 1, f"which is not a whole number of steps of {step.public} after {{end}}")
+    early = "but its data run until {end}"
+    refuse(ticks < ends, early)
+    counts = count_steps(ends, ticks, calendar, step)[1]
+    counts = np.ones(len(ticks)) if counts is None else counts
+    if grid.explicit:
+        elapsed = steps_between(ends, ticks, calendar, step)
+        counts = np.where((counts < 1) & (np.abs(elapsed - np.rint(elapsed)) <= NEAR), np.rint(elapsed), counts)
+    refuse((counts < 1) & (ticks > ends), f"which is not a whole number of steps of {step.public} after {{end}}")
+    ahead = np.minimum(counts, 2**31).astype(np.int64)
+    if grid.cycle is not None and grid.places is not None:
+        kinds = [calendar.kind for _, calendar in grid.cycle.values]
+        columns = [_inner_times(_required(supplied, each), each, kind) for each, kind in zip(inner, kinds)]
+        ahead = ahead * grid.cycle.size + grid.cycle.places(columns) - grid.places[grid.given_bounds[1:] - 1][unit]
+    refuse(ahead < 1, early)
     refuse(pd.MultiIndex.from_arrays([unit, ahead]).duplicated(), "more than once")
     return grid._replace(calendar=calendar), ahead
+
+
+def _row_of_future(row: int) -> str:
+    return f"row {row} of future"
+
+
+def _inner_times(column: Stored, name: str, kind: str) -> Times:
+    """Labels are matched by name, so they need no order of their own."""
+    if kind != "label":
+        return read_times(column, name, _row_of_future)
+    coded = encode(column)
+    return coded.codes, Calendar("label", labels=tuple(coded.values))
 
 
 def _as_labels(column: Stored, labels: tuple[Any, ...]) -> Coded:

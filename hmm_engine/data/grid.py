@@ -2,22 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ..errors import DataError
-from .columns import Level
-from .steps import TOLERANCE, Step, advance, count_steps
-from .times import Calendar, disguised_dates
-
-# One gap may skip MAX_GAP occasions, or 100 for each row of the longest unit if that is more.
-MAX_GAP = 10_000
-# All gaps together may skip MAX_INSERTED occasions, or 10 for each row if that is more.
-MAX_INSERTED = 10_000_000
+from .columns import Level, level_name
+from .cycles import Cycle, Times
+from .steps import ROW, TOLERANCE, Step, advance
+from .times import Calendar
 
 
 class Grid(NamedTuple):
@@ -27,41 +22,91 @@ class Grid(NamedTuple):
     calendar: Calendar = Calendar()
     step: Step | None = None
     explicit: bool = False  # the step is the user's
+    recorded: NDArray[Any] | None = None  # the ticks as they were given, if they were snapped
+    cycle: Cycle | None = None  # of further time columns
+    places: NDArray[np.int64] | None = None  # of each given row in that cycle
 
     @property
     def given_bounds(self) -> NDArray[np.int64]:
         """Where each unit starts among the given rows, then the end."""
         return self.bounds if self.slots is None else self.slots.searchsorted(self.bounds)
 
+    @property
+    def public_step(self) -> Any:
+        if self.step is None or self.step == ROW or self.cycle is None:
+            return self.step and self.step.public
+        return (self.step.public, *self.cycle.public)
+
     def unit_of(self, rows: Any) -> Any:
         return self.bounds.searchsorted(rows, "right") - 1
 
-    def ticks_at(self, rows: NDArray[Any] | None = None) -> NDArray[Any]:
-        """The time of grid rows, or of all."""
-        if self.ticks is None:
-            return positions(self.bounds) if rows is None else rows - self.bounds[self.unit_of(rows)]
-        if self.slots is None or self.step is None:
-            return self.ticks if rows is None else self.ticks[rows]
-        rows = np.arange(self.bounds[-1]) if rows is None else rows
-        before = self.slots.searchsorted(rows, "right") - 1
-        counts = rows - self.slots[before]
-        moved = advance(self.ticks, self.given_bounds, before, counts, self.calendar, self.step)
-        return np.where(counts > 0, moved, self.ticks[before])
+    def taking(self, given: Any, bounds: NDArray[np.int64], slots: NDArray[np.int64] | None) -> Grid:
+        """The times of some given rows, on a new grid."""
+        ticks, recorded, places = (None if each is None else each[given] for each in self.by_row)
+        return self._replace(bounds=bounds, slots=slots, ticks=ticks, recorded=recorded, places=places)
 
-    def distinct_ticks(self, rows: NDArray[Any] | None = None) -> tuple[NDArray[Any], NDArray[Any]]:
-        """Codes into the ascending times of grid rows, and those times."""
-        ticks = self.ticks_at(rows)
+    @property
+    def by_row(self) -> tuple[NDArray[Any] | None, ...]:
+        return self.ticks, self.recorded, self.places
+
+    def after(self, given: NDArray[Any], counts: NDArray[Any]) -> tuple[NDArray[Any], Any]:
+        """The ticks and places that lie some occasions after given rows."""
+        assert self.ticks is not None and self.step is not None
+        places = None
+        if self.cycle is not None and self.places is not None:
+            counts, places = np.divmod(self.places[given] + counts, self.cycle.size)
+        moved = advance(self.ticks, self.given_bounds, given, counts, self.calendar, self.step)
+        return np.where(counts > 0, moved, self.ticks[given]), places
+
+    def times(self, rows: NDArray[Any] | None = None, nominal: bool = False) -> list[Times]:
+        """Each time column at grid rows, or at all. Snapped times are as they were recorded, unless `nominal`."""
+        if self.ticks is None:
+            counted = positions(self.bounds) if rows is None else rows - self.bounds[self.unit_of(rows)]
+            return [(counted, self.calendar)]
+        shown = self.ticks if nominal or self.recorded is None else self.recorded
+        if self.slots is None:
+            own = slice(None) if rows is None else rows
+            ticks, places = shown[own], None if self.places is None else self.places[own]
+        else:
+            rows = np.arange(self.bounds[-1]) if rows is None else rows
+            before = self.slots.searchsorted(rows, "right") - 1
+            ticks, places = self.after(before, counts := rows - self.slots[before])
+            ticks = np.where(counts > 0, ticks, shown[before])
+        return [(ticks, self.calendar), *(self.cycle.columns(places) if self.cycle else ())]  # type: ignore[arg-type]
+
+    def coded_times(
+        self, rows: NDArray[Any] | None = None, nominal: bool = False
+    ) -> list[tuple[NDArray[Any], NDArray[Any], Calendar]]:
+        """For each time column: codes into its ascending ticks at grid rows, those ticks, and its calendar."""
         if self.ticks is None and rows is None:
-            return ticks, np.arange(np.diff(self.bounds).max())
-        codes, distinct = pd.factorize(ticks, sort=True)
-        if ticks.dtype.kind != "f":
-            return codes, distinct
-        slack = 0 if self.step is None else TOLERANCE * self.step.size
-        new = np.diff(distinct, prepend=-np.inf) > slack  # 0.1 + 0.2 and 0.3 are one time
-        return (np.cumsum(new) - 1)[codes], np.array(self.calendar.names(distinct[new]), np.float64)
+            return [(positions(self.bounds), np.arange(np.diff(self.bounds).max()), self.calendar)]
+        columns: list[tuple[NDArray[Any], NDArray[Any], Calendar]] = []
+        for ticks, calendar in self.times(rows, nominal):
+            codes, distinct = pd.factorize(ticks, sort=True)
+            rounded = not columns and self.step != ROW and (nominal or self.recorded is None)
+            if ticks.dtype.kind == "f" and rounded:  # 0.1 + 0.2 and 0.3 are one time
+                new = np.diff(distinct, prepend=-np.inf) > (0 if self.step is None else TOLERANCE * self.step.size)
+                codes, distinct = (np.cumsum(new) - 1)[codes], np.array(calendar.names(distinct[new]), np.float64)
+            columns.append((codes, distinct, calendar))
+        return columns
+
+    def occasions(self) -> tuple[NDArray[Any], list[Level]]:
+        """Codes of all grid rows into the ascending times, and their names. Several columns give names like 3_2."""
+        (codes, ticks, calendar), *inner = self.coded_times(nominal=True)
+        names = calendar.names(ticks)
+        for own, ticks, calendar in inner:
+            codes, both = pd.factorize(codes * len(ticks) + own, sort=True)
+            parts = list(map(level_name, calendar.names(ticks)))
+            names = [f"{level_name(names[i])}_{parts[j]}" for i, j in zip(*np.divmod(both, len(ticks)))]
+        return codes, names
 
     def time_name(self, row: int) -> Level:
-        return self.calendar.names(self.ticks_at(np.array([row])))[0]
+        parts = [calendar.names(ticks)[0] for ticks, calendar in self.times(np.array([row]))]
+        return parts[0] if len(parts) == 1 else f"({', '.join(map(str, parts))})"
+
+    def index_levels(self, rows: NDArray[Any] | None = None) -> list[tuple[NDArray[Any], pd.Index]]:
+        """The codes and the levels of each time column."""
+        return [(codes, calendar.render(ticks)) for codes, ticks, calendar in self.coded_times(rows)]
 
     def spread(self, cells: NDArray[Any], fill: float) -> NDArray[Any]:
         """Cells of the given rows on the grid. Cells that already cover the grid stay as they are."""
@@ -91,56 +136,8 @@ def positions(bounds: NDArray[np.int64]) -> NDArray[np.int64]:
     return np.cumsum(result, out=result)
 
 
-def lay_out(
-    bounds: NDArray[np.int64], ticks: NDArray[Any], calendar: Calendar, step: Step | None, unit: Callable[[int], str]
-) -> Grid:
-    """The grid of sorted rows that `bounds` cuts into units. `unit` names a unit by its position."""
-    if len(ticks) == len(bounds) - 1:
-        return Grid(bounds, None, ticks, calendar, step, step is not None)
-    within = np.ones(len(ticks) - 1, bool)
-    within[bounds[1:-1] - 1] = False
-    earlier, later = (ticks[:-1], ticks[1:]) if len(bounds) == 2 else (ticks[:-1][within], ticks[1:][within])
-
-    def pair(which: Any) -> tuple[str, Level, Level]:
-        row = np.flatnonzero(within)[which]
-        first, second = calendar.names(ticks[row : row + 2])
-        return unit(int(bounds.searchsorted(row, "right")) - 1), first, second
-
-    same = earlier == later if ticks.dtype.kind != "f" else later - earlier <= 4 * np.spacing(np.abs(later))
-    if same.any():
-        who, time, _ = pair(same.argmax())
-        raise DataError(
-            f"There is more than one row for {who}, time {time}. Remove the duplicate, or name the columns that tell "
-            "the sequences apart in id=."
-        )
-    explicit = step is not None
-    step, counts = count_steps(earlier, later, calendar, step)
-    even = counts is None or (counts == 1).all()
-    if not explicit and calendar.kind == "number" and (ticks.dtype.kind == "f" or not even) and disguised_dates(ticks):
-        who, first, second = pair((later - earlier).argmax())
-        raise DataError(
-            f"The times look like dates written as digits: {who} goes from {first} to {second}. Convert them to dates "
-            "(Panel.read takes a date_format= such as '%Y%m%d' or '%m.%Y'), or give step= if they are plain numbers."
-        )
-    if counts is None or even:
-        return Grid(bounds, None, ticks, calendar, step, explicit)
-    if counts.min() < 1:
-        who, first, second = pair(counts.argmin())
-        raise DataError(
-            f"The step of {step.public}{'' if explicit else ' (the commonest gap)'} does not divide the gap from time "
-            f"{first} to {second} in {who}. Give a step= that divides every gap, round the times to their "
-            "occasions, or sort the rows and leave out time= to take them as consecutive occasions."
-        )
-    longest, total = counts.max() - 1, counts.sum(dtype=np.float64) - len(counts)
-    one, together = max(MAX_GAP, 100 * np.diff(bounds).max()), max(MAX_INSERTED, 10 * len(ticks))
-    if longest > one or total > together:
-        who, first, second = pair(counts.argmax())
-        raise DataError(
-            f"With a step of {step.public}, {who} skips {longest:,.0f} occasions from time {first} to {second}, and "
-            f"all gaps skip {total:,.0f}; the limits for these data are {one:,} and {together:,}. Is a time mistyped? "
-            "If not, make the stretches separate units, or leave out time=."
-        )
-    jumps = np.ones(len(ticks) - 1, np.int64)
-    jumps[within] = counts
-    slots = offsets(jumps)
-    return Grid(np.append(slots[bounds[:-1]], slots[-1] + 1), slots, ticks, calendar, step, explicit)
+def step_text(step: Any) -> str:
+    """A panel's step for a summary."""
+    if not isinstance(step, tuple):
+        return str(step)
+    return f"{step[0]} in {math.prod(map(len, step[1:])):,} occasions"

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 from os import PathLike
 from typing import Any
 
@@ -12,23 +11,37 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from ..errors import DataError
+from .arranging import arrange
 from .columns import Factor, Level, Where, interpret, match, to_factor
+from .files import Marks, Options, marks_of, read_table
+from .frames import to_frame
 from .future import extend
-from .grid import Grid, lay_out, offsets
+from .grid import Grid, step_text
+from .layout import regridded
 from .pieces import Pieces, reorder
-from .reading import Marks, Options, marks_of, read_table
-from .sequences import checked_lengths, stack
-from .steps import Step, read_step
-from .storage import Coded, Stored, comparable, frozen, is_missing, natural, ranked, series_of, store
-from .times import read_times
+from .sequences import blank_bounds, stack
+from .steps import Step
+from .storage import (
+    Coded,
+    Stored,
+    comparable,
+    frozen,
+    is_missing,
+    is_single,
+    natural,
+    ranked,
+    series_of,
+    store,
+    widened,
+)
+from .times import date_part, read_times
 from .units import (
+    changes,
     check_roles,
     checked_weights,
-    first_change,
     key_index,
     key_name,
     names_of,
-    row_name,
     run_bounds,
     sort_order,
     unknown_column,
@@ -41,13 +54,14 @@ class Panel:
 
     `frame` is a pandas, polars or Arrow table, or a dict of columns. `id` names the column or columns that tell units
     apart; without it there is one sequence. `time` orders each unit's rows; without it they are taken as they come.
-    `step` is the time between occasions, by default the commonest gap. `weight` names a column of frequencies.
+    With ["day", "beep"] the occasions are every beep of every day. `step` is the time between occasions, by default the
+    commonest gap, or "row" if the times only give an order. `weight` names a column of frequencies.
 
     The *grid* is all occasions, unit after unit in ascending id, with the skipped ones inserted.
     """
 
     id: tuple[str, ...]
-    time: str | None
+    time: str | tuple[str, ...] | None
     weight: str | None
     columns: tuple[str, ...]
     missing: Marks = None  # the marks that its file was read with
@@ -61,47 +75,36 @@ class Panel:
         self,
         frame: Any,
         id: str | Sequence[str] | None = None,
-        time: str | None = None,
+        time: str | Sequence[str] | None = None,
         step: Any = None,
         weight: str | None = None,
     ) -> None:
-        series, id = series_of(frame), names_of(id)
-        time, weight = (None if name is None else str(name) for name in (time, weight))
-        check_roles(series, id, time, step, weight)
-        cells = {name: store(column) for name, column in series.items()}
-        keys = {name: ranked(cells.pop(name)) for name in id}
-        for name, key in keys.items():
-            if (missing := is_missing(key)).any():
-                raise DataError(f"The id {name!r} is missing in row {missing.argmax()} (counting from 0).")
-        times = []
-        if time is not None:
-            ticks, calendar = read_times(cells.pop(time), time, partial(row_name, keys))
-            times = [ticks]
-        if (order := sort_order([*map(comparable, keys.values()), *times])) is not None:
-            keys = {name: key[order] for name, key in keys.items()}
-            cells = {name: column[order] for name, column in cells.items()}
-            times = [ticks[order] for ticks in times]
-        bounds = run_bounds([*map(comparable, keys.values())], len(next(iter(series.values()))))
-        keys = {name: key[bounds[:-1]] for name, key in keys.items()}
-        grid = Grid(bounds)
-        if times:
-            step = None if step is None else read_step(step, calendar)
-            grid = lay_out(bounds, times[0], calendar, step, partial(key_name, keys))
-        vars(self).update(
-            id=id, time=time, weight=weight, columns=tuple(series), _grid=grid, _keys=keys, _cells=cells, _weights=None
-        )
+        columns = {name: store(column) for name, column in series_of(frame).items()}
+        self._arrange(columns, names_of(id), names_of(time), step, weight)
+
+    def _arrange(
+        self, columns: dict[str, Stored], id: tuple[str, ...], time: tuple[str, ...], step: Any, weight: str | None
+    ) -> None:
+        weight = None if weight is None else str(weight)
+        check_roles(columns, id, time, step, weight)
+        keys, cells, grid = arrange(columns, id, time, step)
+        vars(self).update(id=id, time=time[0] if len(time) == 1 else time or None, weight=weight, columns=(*columns,))
+        vars(self).update(_grid=grid, _keys=keys, _cells=cells, _weights=None)
         if weight is not None:
             numbers = interpret(self._unit_cells(weight), weight, self.unit_name)
             vars(self)["_weights"] = checked_weights(numbers, weight, self.unit_name)
 
     @classmethod
-    def from_sequences(cls, sequences: Any, lengths: ArrayLike | None = None) -> Panel:
+    def from_sequences(
+        cls, sequences: Any, lengths: ArrayLike | None = None, columns: str | Sequence[str] | None = None
+    ) -> Panel:
         """A list of sequences, an n × T array, or a stacked column with `lengths`. The columns are `id` and `y`.
 
-        None and NaN are missing, and a string is a sequence of letters.
+        None and NaN are missing, and a string is a sequence of letters. With d names in `columns`, each sequence is
+        T × d, and stacked ones are hmmlearn's X.
         """
-        column, bounds = stack(sequences, lengths)
-        return cls._numbered(Grid(bounds), None, {"y": column})
+        cells, bounds = stack(sequences, lengths, None if columns is None else names_of(columns))
+        return cls._numbered(Grid(bounds), None, cells)
 
     @classmethod
     def read(
@@ -110,7 +113,7 @@ class Panel:
         missing: Any = None,
         *,
         id: str | Sequence[str] | None = None,
-        time: str | None = None,
+        time: str | Sequence[str] | None = None,
         step: Any = None,
         weight: str | None = None,
         wide: str | Sequence[str] | None = None,
@@ -121,26 +124,29 @@ class Panel:
         sheet: str | int | None = None,
         skip: int | None = None,
         date_format: str | None = None,
+        header: bool = True,
+        labels: bool = True,
     ) -> Panel:
-        """A CSV, TSV, Excel or Parquet file.
+        """Delimited text, which may be compressed, a spreadsheet, or a Parquet, Feather, Stata, SPSS, SAS or R file.
 
-        Empty cells and NA are missing, and so is each value in `missing`, which may be a dict by column. `wide` names
-        the variables that have a column for each occasion: "y" finds y1, y2, ... and "y=wave *" gives a pattern, with *
-        for the time. The other options settle what a file leaves open; `skip` counts the lines above the header.
+        Empty cells, NA and NaN are missing, and so is each value in `missing`, which may be a dict by column. `wide`
+        names the variables that have a column for each occasion: "y" finds y1, y2, ... and "y=wave *" gives a
+        pattern, with * for the time. Without a `header`, the columns are "1", "2" and so on. `labels=False` keeps the
+        codes of labelled values. The other options settle what a file leaves open; `skip` counts the lines above the
+        header.
         """
-        options = Options(marks_of(missing), sep, decimal, thousands, encoding, sheet, skip, date_format)
-        table, id, time = read_table(path, names_of(id), time, weight, names_of(wide), options)
-        return cls(table, id, time, step, weight)._with(missing=options.missing)
+        options = Options(
+            marks_of(missing), sep, decimal, thousands, encoding, sheet, skip, date_format, header, labels
+        )
+        table = read_table(path, names_of(id), names_of(time), weight, names_of(wide), options)
+        panel = object.__new__(cls)
+        panel._arrange(*table, step, weight)
+        return panel._with(missing=options.missing)
 
     @classmethod
     def blank(cls, units: int, length: ArrayLike) -> Panel:
         """Only the columns `id` and `t`, both from 0. `length` is one number, or one for each unit."""
-        if isinstance(units, bool) or not isinstance(units, int | np.integer) or units < 1:
-            raise DataError(f"units must be a whole number, 1 or more, not {units!r}.")
-        lengths = checked_lengths(length)
-        if np.ndim(length) and len(lengths) != units:
-            raise DataError(f"There are {len(lengths)} lengths for {units} units.")
-        bounds = offsets(lengths) if np.ndim(length) else np.arange(units + 1) * lengths
+        bounds = blank_bounds(units, length)
         return cls._numbered(Grid(bounds, step=Step(1) if bounds[-1] > units else None), "t", {})
 
     @classmethod
@@ -169,7 +175,7 @@ class Panel:
         parts = [f"{self.n_units:,} unit{'s' * (self.n_units != 1)}"]
         parts += [f"{self.n_occasions:,} occasion{'s' * (self.n_occasions != 1)}"]
         parts += [f"{self.n_inserted:,} inserted"] * (self.n_inserted > 0)
-        parts += [f"step {self.step}"] * (self.step is not None)
+        parts += [f"step {step_text(self.step)}"] * (self.step is not None)
         return f"<Panel: {', '.join(parts)}; columns {', '.join(self.columns)}>"
 
     # Shape
@@ -212,9 +218,9 @@ class Panel:
         return vars(self)["_units"].view()
 
     @property
-    def step(self) -> int | float | str | None:
-        """The time between occasions: a number, or a text such as "1 month"."""
-        return None if self._grid.step is None else self._grid.step.public
+    def step(self) -> Any:
+        """The time between occasions: a number or a text such as "1 month", then any inner time columns' values."""
+        return self._grid.public_step
 
     # Columns
 
@@ -246,8 +252,17 @@ class Panel:
 
     def times(self) -> Factor:
         """The calendar time of every grid row, or its position in its unit if there is no time column."""
-        codes, ticks = self._grid.distinct_ticks()
-        return Factor(frozen(codes.astype(np.int32)), tuple(self._grid.calendar.names(ticks)), True)
+        codes, names = self._grid.occasions()
+        return Factor(frozen(codes.astype(np.int32)), tuple(names), True)
+
+    def date_part(self, name: str, part: str) -> NDArray[np.float64]:
+        """A column of dates on the grid as numbers, such as its "hour" or "weekday"."""
+        cells, where = self._source(name)
+        cells = cells.coded() if isinstance(cells, Factor) else cells
+        known, numbers = np.flatnonzero(~is_missing(cells)), np.full(len(cells), np.nan)
+        if len(known):
+            numbers[known] = date_part(*read_times(cells[known], name, lambda row: where(known[row])), part, name)
+        return self._on_grid(name, numbers, np.nan)
 
     def per_unit(self, name: str) -> NDArray[Any]:
         """Each unit's value of a column that is constant within units."""
@@ -256,19 +271,19 @@ class Panel:
     def _source(self, name: str) -> tuple[Stored | Factor, Where]:
         """A column as it is kept, and how to name one of its cells."""
         if name in self._cells:
-            cells, slots = self._cells[name], self._grid.slots
+            cells, slots = widened(self._cells[name]), self._grid.slots
             if slots is None or len(cells) > len(slots):
                 return cells, self.where
             return cells, lambda row: self.where(slots[row])
         if name in self._keys:
             return self._keys[name], self.unit_name
-        if name is None or name != self.time:
+        if name not in names_of(self.time):
             raise unknown_column(name, self.columns)
-        if self._grid.calendar.kind == "number" and (ticks := self._grid.ticks_at()).dtype.kind != "f":
+        ticks, calendar = self._grid.times()[number := names_of(self.time).index(name)]
+        if calendar.kind == "number" and ticks.dtype.kind != "f":
             return ticks, self.where
-        codes, ticks = self._grid.distinct_ticks()
-        times = store(pd.Series(self._grid.calendar.render(ticks)))
-        return times[codes], self.where
+        codes, times = self._grid.index_levels()[number]
+        return store(pd.Series(times))[codes], self.where
 
     def _on_grid(self, name: str, cells: NDArray[Any], fill: float) -> NDArray[Any]:
         if name in self._keys:
@@ -282,8 +297,8 @@ class Panel:
         column, bounds = ranked(grid.given(cells.coded() if isinstance(cells, Factor) else cells)), grid.given_bounds
         if (missing := is_missing(column)).any():
             row, fault = int(missing.argmax()), "is missing"
-        elif (change := first_change(column, bounds)) is not None:
-            row, fault = change, "changes"
+        elif len(changed := changes(column, bounds)):
+            row, fault = changed[0], "changes"
         else:
             return column[bounds[:-1]]
         where = self.where(row if grid.slots is None else grid.slots[row])
@@ -307,34 +322,24 @@ class Panel:
         rows = None if rows is None else np.asarray(rows, np.int64)
         unit = np.repeat(np.arange(self.n_units), np.diff(grid.bounds)) if rows is None else grid.unit_of(rows)
         several = isinstance(units, pd.MultiIndex)
-        time_codes, ticks = grid.distinct_ticks(rows)
+        time_codes, time_levels = zip(*grid.index_levels(rows))
         return pd.MultiIndex(
-            levels=[*(units.levels if several else [units]), grid.calendar.render(ticks)],
-            codes=[*([codes[unit] for codes in units.codes] if several else [unit]), time_codes],
-            names=[*units.names, self.time or "time"],
+            levels=[*(units.levels if several else [units]), *time_levels],
+            codes=[*([codes[unit] for codes in units.codes] if several else [unit]), *time_codes],
+            names=[*units.names, *names_of(self.time or "time")],
             verify_integrity=False,
         )
 
-    def to_frame(self) -> pd.DataFrame:
-        """The given rows, sorted by id and time, without the inserted occasions."""
-        grid, data = self._grid, {}
-        for name in self.columns:
-            if name in self._keys:
-                data[name] = natural(self._keys[name][np.repeat(np.arange(self.n_units), np.diff(grid.given_bounds))])
-            elif name == self.time:
-                data[name] = grid.calendar.render(grid.ticks_at() if grid.ticks is None else grid.ticks).array
-            else:
-                cells = grid.given(self._cells[name])
-                data[name] = natural(cells.coded() if isinstance(cells, Factor) else cells)
-                data[name] = whole(data[name]) if name in self._added else data[name]
-        return pd.DataFrame(data, copy=True)
+    def to_frame(self, inserted: bool = False) -> pd.DataFrame:
+        """The rows, sorted by id and time. With `inserted`, skipped occasions have a row too, to be filled in."""
+        return to_frame(self, inserted)
 
     # Other panels
 
     def with_columns(self, columns: Mapping[str, NDArray[Any] | Factor]) -> Panel:
         """The same grid with columns added or replaced. They cover the whole grid, and are shared, not copied."""
         for name, cells in columns.items():
-            if name in self._keys or name in (self.time, self.weight):
+            if name in self._keys or name in (*names_of(self.time), self.weight):
                 raise DataError(f"Column {name!r} is the panel's id, time or weight, and cannot be replaced.")
             if len(cells) != self.n_occasions:
                 raise DataError(f"Column {name!r} has {len(cells):,} values for {self.n_occasions:,} occasions.")
@@ -345,24 +350,15 @@ class Panel:
         )
 
     def with_exact_floats(self) -> Panel:
-        return self
+        """With single precision taken at its binary value, and not at the decimal that it stands for."""
+        singles = {name: cells for name, cells in self._cells.items() if is_single(cells)}
+        return self._with(_cells=self._cells | {name: np.asarray(each, np.float64) for name, each in singles.items()})
 
     def with_step(self, step: Any) -> Panel:
         """The same rows on the grid of another step, such as the one a model was fitted with."""
-        grid = self._grid
-        if step is None or grid.ticks is None or step == self.step:
+        if (grid := regridded(self._grid, step, self.unit_name)) is self._grid:
             return self
-        wanted = read_step(step, grid.calendar)
-        if wanted.same_as(grid.step):
-            return self
-        if grid.explicit:
-            raise DataError(f"The data were given step={self.step!r}, but the model's step is {step!r}.")
-        try:
-            regridded = lay_out(grid.given_bounds, grid.ticks, grid.calendar, wanted, self.unit_name)
-        except DataError as error:
-            raise DataError(f"The data do not fit the model's step. {str(error).partition(' Give a')[0]}") from None
-        cells = {name: grid.given(cells) for name, cells in self._cells.items()}
-        return self._with(_grid=regridded._replace(explicit=False), _cells=cells)
+        return self._with(_grid=grid, _cells={name: self._grid.given(cells) for name, cells in self._cells.items()})
 
     def split(self, by: str | Sequence[str]) -> tuple[pd.Index, Sequence[Panel]]:
         """The ascending values of columns that are constant within units, and a panel for each."""
@@ -381,4 +377,4 @@ class Panel:
 
         A column that `future` lacks is carried forward if it is constant within every unit, and is missing otherwise.
         """
-        return extend(self, steps, future.to_frame() if isinstance(future, Panel) else future)
+        return extend(self, steps, future, np.zeros(self.n_units, bool))

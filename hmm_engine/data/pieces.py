@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import DataError
-from .grid import Grid, offsets, positions
+from .grid import offsets, positions
 
 if TYPE_CHECKING:
     from .panel import Panel
@@ -80,9 +80,8 @@ def _rows_of(bounds: NDArray[np.int64], units: NDArray[np.intp]) -> tuple[NDArra
 
 def _select(panel: Panel, units: Any, rows: Any, given: Any, bounds: Any, slots: Any) -> Panel:
     grid, size = panel._grid, panel.n_occasions
-    ticks = None if grid.ticks is None else grid.ticks[given]
     return panel._with(
-        _grid=Grid(bounds, slots, ticks, grid.calendar, grid.step, grid.explicit),
+        _grid=grid.taking(given, bounds, slots),
         _keys={name: key[units] for name, key in panel._keys.items()},
         _cells={name: cells[rows if len(cells) == size else given] for name, cells in panel._cells.items()},
         _weights=None if panel._weights is None else panel._weights[units],

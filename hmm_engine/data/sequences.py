@@ -12,9 +12,53 @@ from ..errors import DataError
 from .grid import offsets
 from .storage import Stored, encode, objects, store
 
+MAX_BLANK = 100_000_000  # occasions
 
-def stack(sequences: Any, lengths: Any) -> tuple[Stored, NDArray[np.int64]]:
-    """All values, sequence after sequence, and where each sequence starts."""
+
+def stack(sequences: Any, lengths: Any, names: tuple[str, ...] | None) -> tuple[dict[str, Stored], NDArray[np.int64]]:
+    """Each variable's values, sequence after sequence, and where each sequence starts."""
+    if names is not None and (not names or len({"id", *names}) <= len(names)):
+        raise DataError(f"columns= needs distinct names other than 'id', not {list(names)}.")
+    if names is None or (len(names) == 1 and getattr(sequences, "shape", ())[1:] != (1,)):
+        column, bounds = _one_variable(sequences, lengths)
+        return {names[0] if names else "y": column}, bounds
+    single = lengths is not None or (len(sequences) and np.ndim(_table(sequences[:1])[0]) == 1)
+    tables = [_table(each) for each in ([sequences] if single else sequences)]
+    for position, table in enumerate(tables):
+        if table.ndim != 2 or table.shape[1] != len(names):
+            what = "The data have" if single else f"Sequence {position} has"
+            raise DataError(f"{what} the shape {table.shape}, but columns= asks for rows of {len(names)} values.")
+    sizes = [len(table) for table in tables] if lengths is None else lengths
+    values = np.concatenate(tables) if tables else np.zeros((0, len(names)))
+    found = {name: _one_variable(values[:, at], sizes) for at, name in enumerate(names)}
+    return {name: column for name, (column, _) in found.items()}, found[names[0]][1]
+
+
+def _table(rows: Any) -> NDArray[Any]:
+    """As an array in which numbers beside text stay numbers."""
+    return _unmasked(rows) if isinstance(rows, np.ndarray | pd.DataFrame) else np.array(rows, object)
+
+
+def _unmasked(part: Any) -> NDArray[Any]:
+    if np.ma.is_masked(part):
+        part = np.where(part.mask, np.nan if part.dtype.kind in "iuf" else None, part.data)
+    return np.asarray(part)
+
+
+def blank_bounds(units: int, length: Any) -> NDArray[np.int64]:
+    """The bounds of units that have one length, or one each."""
+    if isinstance(units, bool) or not isinstance(units, int | np.integer) or units < 1:
+        raise DataError(f"units must be a whole number, 1 or more, not {units!r}.")
+    lengths = checked_lengths(length)
+    if np.ndim(length) and len(lengths) != units:
+        raise DataError(f"There are {len(lengths)} lengths for {units} units.")
+    total = int(lengths.sum(dtype=np.float64)) * (1 if np.ndim(length) else int(units))
+    if total > MAX_BLANK:
+        raise DataError(f"That makes {total:,} occasions, and the limit is {MAX_BLANK:,} at a time.")
+    return offsets(lengths) if np.ndim(length) else np.arange(units + 1) * lengths
+
+
+def _one_variable(sequences: Any, lengths: Any) -> tuple[Stored, NDArray[np.int64]]:
     if isinstance(sequences, Mapping | Set) or not _is_sequence(sequences):
         raise DataError(f"The sequences must be a list or an array, not a {type(sequences).__name__}.")
     if isinstance(sequences, pd.DataFrame):
@@ -48,7 +92,7 @@ def checked_lengths(lengths: Any) -> NDArray[np.int64]:
         raise DataError("Lengths must be whole numbers, one for each sequence.")
     if sizes.min() < 1:
         raise DataError(f"Sequence {sizes.argmin()} has length {sizes.min()}; each needs at least one occasion.")
-    return sizes.astype(np.int64, copy=False)
+    return np.minimum(sizes, 1e18).astype(np.int64) if sizes.dtype.kind == "f" else sizes.astype(np.int64, copy=False)
 
 
 def _is_sequence(value: Any) -> bool:
@@ -65,7 +109,7 @@ def _is_flat(values: Any) -> bool:
 def _stacked(values: Any) -> Stored:
     if isinstance(values, list) and not isinstance(values[0], str) and _is_sequence(values[0]):
         if any(np.size(row) != 1 for row in values):
-            raise DataError("With lengths=, the values must be a single column.")
+            raise DataError("With lengths=, the values must be a single column. For several, name them in columns=.")
         values = list(chain.from_iterable(values))
     return _join([values])
 
@@ -80,14 +124,12 @@ def _join(parts: list[Any]) -> Stored:
     cells = objects(list(chain.from_iterable(_column(p) if isinstance(p, np.ndarray) else p for p in parts)))
     coded = encode(cells)
     if any(_is_sequence(value) and not isinstance(value, str) for value in coded.values):
-        raise DataError("Each occasion takes one value. For several responses, make a Panel from a table.")
+        raise DataError("Each occasion takes one value. For several, name them in columns=.")
     return coded
 
 
 def _column(part: Any) -> NDArray[Any]:
-    if np.ma.is_masked(part):
-        part = np.where(part.mask, np.nan if part.dtype.kind in "iuf" else None, part.data)
-    array = np.asarray(part)
+    array = _unmasked(part)
     if array.size != len(array):
-        raise DataError("Each occasion takes one value. For several responses, make a Panel from a table.")
+        raise DataError("Each occasion takes one value. For several, name them in columns=.")
     return array.ravel()

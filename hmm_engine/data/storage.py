@@ -15,6 +15,7 @@ from ..errors import DataError
 
 PANDAS = tuple(map(int, pd.__version__.split(".")[:2]))
 _COPY_ON_WRITE = PANDAS >= (3, 0)
+_POWERS = np.array([float(10**power) for power in range(23)])  # those that a double holds exactly
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,8 +38,12 @@ class Coded:
 
     def used(self) -> Coded:
         """The same cells, without the values that none of them holds."""
-        present = np.sort(pd.unique(self.codes))
-        present = present[present >= 0]
+        if len(self.values) > 10 * len(self.codes):  # a piece of a large panel
+            present = np.unique(self.codes[self.codes >= 0])
+        else:
+            seen = np.zeros(len(self.values) + 1, bool)
+            seen[self.codes] = True
+            present = np.flatnonzero(seen[:-1])
         if len(present) == len(self.values):
             return self
         lookup = np.full(len(self.values) + 1, -1, np.int32)
@@ -85,17 +90,37 @@ def _to_pandas(table: Any) -> pd.DataFrame:
     if hasattr(table, "__arrow_c_stream__") and not isinstance(table, pd.Series):
         import pyarrow
 
-        return pyarrow.table(table).to_pandas(date_as_object=False)
+        return from_arrow_table(pyarrow.table(table))
     raise DataError(
         f"A Panel is made from a pandas, polars or Arrow table or a dict of columns, not a {type(table).__name__}. "
         "Panel.read takes a file, and Panel.from_sequences takes lists and arrays."
     )
 
 
+def from_arrow_table(table: Any) -> pd.DataFrame:
+    try:
+        return table.to_pandas(date_as_object=False)
+    except (NotImplementedError, ValueError, TypeError):  # one column has a type that pandas lacks
+        return pd.concat(map(_from_arrow, table.columns), axis=1, keys=table.column_names)
+
+
+def _from_arrow(column: Any) -> pd.Series:
+    """Backed by NumPy, so that dates, durations and ordered dictionaries are known for what they are."""
+    try:
+        return column.to_pandas(date_as_object=False)
+    except (NotImplementedError, ValueError, TypeError):
+        return _opaque(len(column), column.type)
+
+
+def _opaque(length: int, kind: Any) -> pd.Series:
+    """Stands in for a column that cannot be converted, which must not get in the way while it is unused."""
+    return pd.Series(np.full(length, f"#UNREADABLE {kind}", object))
+
+
 def _from_polars(column: Any) -> Any:
+    if column.dtype.is_nested() or type(column.dtype).__name__ in ("Int128", "UInt128"):
+        return objects(column.to_list())
     values = column.to_numpy()
-    if values.ndim > 1:
-        return objects(values)
     if type(column.dtype).__name__ == "Enum":
         return pd.Categorical(values, categories=column.dtype.categories.to_list(), ordered=True)
     if zone := getattr(column.dtype, "time_zone", None):
@@ -114,6 +139,12 @@ class _Borrowed:
 def store(series: pd.Series) -> Stored:
     """A column's cells, out of reach of later changes to its frame."""
     dtype = series.dtype
+    if isinstance(dtype, pd.ArrowDtype) and dtype.kind not in "biuf":
+        import pyarrow
+
+        return store(_from_arrow(pyarrow.array(series)))
+    if isinstance(dtype, pd.SparseDtype):
+        return store(series.sparse.to_dense())
     if isinstance(dtype, pd.CategoricalDtype):
         return Coded(series.array.codes.copy(), _values(dtype.categories), dtype)
     if dtype.kind not in "biuf":
@@ -122,7 +153,28 @@ def store(series: pd.Series) -> Stored:
         return np.asarray(_Borrowed(series)) if _COPY_ON_WRITE else series.to_numpy(copy=True)
     if not series.hasnans:
         return np.array(series.to_numpy(getattr(dtype, "numpy_dtype", None)))
-    return encode(series) if dtype.kind == "b" else series.to_numpy(np.float64, na_value=np.nan, copy=True)
+    if dtype.kind == "b":
+        return encode(series)
+    return series.to_numpy(dtype.numpy_dtype if dtype.kind == "f" else np.float64, na_value=np.nan, copy=True)
+
+
+def is_single(column: Any) -> bool:
+    return isinstance(column, np.ndarray) and column.dtype.kind == "f" and column.itemsize < 8
+
+
+def widened(column: Any) -> Any:
+    """Single precision as the decimals that it stands for: 0.7, and not 0.699999988. Other columns stay as they are."""
+    if not is_single(column):
+        return column
+    exact, digits = column.astype(np.float64), np.finfo(column.dtype).precision
+    result = exact.copy()
+    with np.errstate(all="ignore"):
+        magnitude = np.nan_to_num(np.floor(np.log10(np.abs(exact))))
+        for count in (digits + 1, digits):
+            scale = _POWERS[(count - 1 - magnitude).clip(0, len(_POWERS) - 1).astype(np.intp)]
+            short = np.rint(exact * scale) / scale
+            np.copyto(result, short, where=short.astype(column.dtype) == column)
+    return result
 
 
 def encode(cells: Any) -> Coded:
@@ -173,15 +225,20 @@ def gather(column: Stored, rows: NDArray[Any]) -> Stored:
     return np.where(absent, np.nan, column[rows])
 
 
-def concatenate(first: Stored, second: Stored) -> Stored:
-    """One column after another. Categories of the first keep their order."""
-    if not isinstance(first, Coded) and not isinstance(second, Coded):
-        return np.concatenate([first, second])
-    first, second = encode(first), encode(second).used()
-    both = encode(objects([*first.values, *second.values]))
-    codes = np.append(both.codes[len(first.values) :], np.int32(-1))[second.codes]
-    dtype = None if first.dtype is None else pd.CategoricalDtype(list(both.values), first.dtype.ordered)
-    return Coded(np.concatenate([first.codes, codes]), both.values, dtype)
+def concatenate(*columns: Stored) -> Stored:
+    """One column after another. Categories keep the order of the column that has most, and others follow."""
+    if not any(isinstance(column, Coded) for column in columns):
+        return np.concatenate([widened(column) for column in columns])
+    parts = [encode(widened(column)) for column in columns]
+    lead = max(parts, key=lambda part: 0 if part.dtype is None else len(part.values))
+    if parts[0].dtype is None:
+        lead = Coded(lead.codes, objects([]))
+    parts = [part if part is lead else part.used() for part in parts]
+    every = encode(objects([value for part in (lead, *parts) for value in part.values]))
+    lookups = np.split(every.codes, np.cumsum([len(part.values) for part in (lead, *parts)]))[1:]
+    codes = [np.append(lookup, np.int32(-1))[part.codes] for lookup, part in zip(lookups, parts)]
+    dtype = None if lead.dtype is None else pd.CategoricalDtype(list(every.values), lead.dtype.ordered)
+    return Coded(np.concatenate(codes), every.values, dtype)
 
 
 def ranked(column: Stored) -> Stored:
@@ -192,7 +249,17 @@ def ranked(column: Stored) -> Stored:
     if isinstance(values, np.ndarray):
         values = objects([(value.strip() or None) if isinstance(value, str) else value for value in values])
     try:
-        codes, distinct = pd.factorize(values, sort=True)
+        codes, distinct = _sorted_codes(values)
     except TypeError:
-        codes, distinct = pd.factorize(objects([str(value) for value in values]), sort=True)
+        codes, distinct = _sorted_codes(objects([str(value) for value in values]))
     return Coded(np.append(codes, -1).astype(np.int32)[column.codes], _values(distinct))
+
+
+def _sorted_codes(values: Any) -> tuple[NDArray[Any], Any]:
+    """`pd.factorize(values, sort=True)`, which sorts text several times as slowly as Python does."""
+    codes, distinct = pd.factorize(values)
+    if set(map(type, listed := distinct.tolist())) != {str}:
+        return pd.factorize(values, sort=True)
+    order, ranks = sorted(range(len(listed)), key=listed.__getitem__), np.full(len(listed) + 1, -1)
+    ranks[order] = np.arange(len(listed))
+    return ranks[codes], distinct[order]

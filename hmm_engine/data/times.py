@@ -16,6 +16,9 @@ from .storage import Coded, Stored, is_missing, objects
 
 _ISO = re.compile(r"\d{4}-\d\d|\d{4}([-/])\d\d?\1\d\d?([T ]\d\d?:[\d:.]+(?P<offset>Z| ?[-+]\d\d(:?\d\d)?)?)?")
 _QUARTER = re.compile(r"\d{4}-?Q[1-4]")
+_CLOCK = re.compile(r"(\d+ days? )?\d+:[0-5]\d(?P<seconds>:[0-5]\d(\.\d+)?)?")
+_HOUR = 3_600_000_000
+DATE_PARTS = ("hour", "weekday", "yday", "month", "year", "days")
 _COUNTED = re.compile(r"([^\W\d]+[ _]?)(\d+)")
 
 
@@ -88,30 +91,28 @@ def counted(labels: Sequence[Any]) -> list[int] | None:
     return [int(match[2]) for match in found] if alike else None
 
 
-def disguised_dates(ticks: NDArray[Any]) -> bool:
-    """Whether numbers are like 20211231, 202112, 20214, 2021.12, 2021.4 or 12.2021, and cross into another month or
-    year, where counting on would invent a gap or upset the order."""
-    readings = []  # the year, the part of it, and how many parts a year may have
-    if ticks.dtype.kind != "f":
-        if (first := ticks.min()) < 19001:
-            return False
-        if first >= 19000101:
-            months, days = np.divmod(ticks, 100)
-            return bool(np.ptp(months) and _within(days, 1, 31) and _is_date(*np.divmod(months, 100), 12))
-        readings = [(*np.divmod(ticks, 100), 53), (*np.divmod(ticks, 10), 4)]
-    elif _within(ticks, 1, 13) or _within(ticks, 1900, 2101):
-        fraction, whole = np.modf(ticks)
-        readings = [(whole, 100 * fraction, 12), (whole, 10 * fraction, 4), (10_000 * fraction, whole, 12)]
-    return any(np.ptp(years) > 0.5 and _is_date(years, parts, most) for years, parts, most in readings)
+def date_part(ticks: NDArray[Any], calendar: Calendar, part: str, name: str) -> NDArray[np.float64]:
+    """One of `DATE_PARTS`, on the local clock."""
+    if calendar.kind != "date" and (calendar.kind != "duration" or part not in ("hour", "days")):
+        raise DataError(f"{part}({name}) needs dates, but {name!r} holds {calendar.kind}s.")
+    wall = calendar.to_wall(ticks)
+    if part in ("hour", "days"):
+        return wall % (24 * _HOUR) / _HOUR if part == "hour" else wall / (24 * _HOUR)
+    dates = pd.DatetimeIndex(wall.view("M8[us]"))
+    return getattr(dates, {"yday": "day_of_year", "weekday": "day_of_week"}.get(part, part)).to_numpy(np.float64)
 
 
-def _is_date(years: NDArray[Any], parts: NDArray[Any], most: int) -> bool:
-    whole = all(np.allclose(each, np.rint(each), rtol=0, atol=1e-6) for each in (years, parts))
-    return whole and _within(np.rint(years), 1900, 2100) and _within(np.rint(parts), 1, most)
-
-
-def _within(values: NDArray[Any], low: int, high: int) -> bool:
-    return bool(low <= values.min() and values.max() <= high)
+def _uniform_dates(texts: NDArray[Any]) -> pd.DatetimeIndex | None:
+    """The dates, if all are written like the first, with the year first and no offset. This is the quick way."""
+    first = texts[0]
+    if not (set(map(type, texts)) == {str} and (found := _ISO.fullmatch(first)) and not found["offset"]):
+        return None
+    codes = iter(["%Y", "%m", "%d", "%H", "%M", "%S", "%f"])
+    try:
+        dates = pd.to_datetime(texts, format=re.sub(r"\d+", lambda _: next(codes, "?"), first), cache=False)
+    except ValueError:
+        return None
+    return None if dates.hasnans else dates
 
 
 def _microseconds(times: pd.Index) -> NDArray[np.int64]:
@@ -134,6 +135,8 @@ def _parse(values: NDArray[Any], name: str, where: Where) -> Any:
         return pd.TimedeltaIndex(values)
     if all(isinstance(value, datetime.time) for value in values):
         return pd.to_timedelta([value.isoformat() for value in values])
+    if (dates := _uniform_dates(values)) is not None:
+        return dates
     cells = [plain(value) for value in values]
     numbers = [as_number(cell) for cell in cells]
     if None not in numbers:
@@ -143,6 +146,8 @@ def _parse(values: NDArray[Any], name: str, where: Where) -> Any:
         return np.array(waves)
     if all(_QUARTER.fullmatch(text) for text in texts):
         return pd.PeriodIndex(texts, freq="Q")
+    if all(clocks := [_CLOCK.fullmatch(text) for text in texts]):
+        return pd.to_timedelta([each[0] + ":00" * (not each["seconds"]) for each in clocks if each])
     if 2 * numbers.count(None) <= len(numbers):
         bad = numbers.index(None)
     else:
@@ -154,8 +159,8 @@ def _parse(values: NDArray[Any], name: str, where: Where) -> Any:
         raise DataError(f"The time {name!r} is missing at {where(bad)}.")
     raise DataError(
         f"The time {name!r} has {texts[bad]!r} at {where(bad)}. Times must be all numbers, all like T1 and T2, all "
-        "dates written as 2021-08-31, or an ordered categorical. Day and month are never guessed: convert other "
-        "dates with pandas.to_datetime, or give Panel.read a date_format= such as '%d/%m/%Y'."
+        "dates written as 2021-08-31, all like 09:30, or an ordered categorical. Day and month are never guessed: "
+        "convert other dates with pandas.to_datetime, or give Panel.read a date_format= such as '%d/%m/%Y'."
     )
 
 

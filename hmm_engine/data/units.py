@@ -1,5 +1,6 @@
 """Rows as units: sorting, finding where units start, naming them, and what is constant within them."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -8,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ..errors import DataError, suggestion
-from .columns import Factor, plain
+from .columns import Factor, as_number, plain
 from .storage import Coded, Stored, comparable, is_missing, natural
 
 
@@ -24,7 +25,9 @@ def unknown_column(name: str, known: Sequence[str]) -> DataError:
     alike = [column for column in known if column.strip().casefold() == str(name).strip().casefold()]
     hint = f" Did you mean {alike[0]!r}?" if alike else suggestion(str(name), known)
     listed = ", ".join(known[:20]) + (", ..." if len(known) > 20 else "")
-    return DataError(f"The data have no column {name!r}.{hint} The columns are: {listed}.")
+    numbers = any(as_number(column) is not None for column in known)
+    advice = " If those are a file's first row of data, read it with header=False." * numbers
+    return DataError(f"The data have no column {name!r}.{hint} The columns are: {listed}.{advice}")
 
 
 def sort_order(keys: list[NDArray[Any]]) -> NDArray[np.intp] | None:
@@ -32,9 +35,23 @@ def sort_order(keys: list[NDArray[Any]]) -> NDArray[np.intp] | None:
     tied: Any = True
     for key in keys:
         if (tied & (key[1:] < key[:-1])).any():
-            return np.lexsort(keys[::-1])
+            return _stable_order(keys)
         tied = tied & (key[1:] == key[:-1])
     return None
+
+
+def _stable_order(keys: list[NDArray[Any]]) -> NDArray[np.intp]:
+    """Sorting one number that holds the keys and the row is several times as fast as `lexsort`."""
+    count = len(keys[0])
+    if any(key.dtype.kind != "i" for key in keys):
+        return np.lexsort(keys[::-1])
+    spans = [int(key.max()) - int(key.min()) + 1 for key in keys]
+    if math.prod(spans) * count >= 2**63:
+        return np.lexsort(keys[::-1])
+    packed = np.zeros(count, np.int64)
+    for key, span in zip(keys, spans):
+        packed = packed * span + (key.astype(np.int64, copy=False) - int(key.min()))
+    return np.sort(packed * count + np.arange(count)) % count
 
 
 def run_bounds(keys: list[NDArray[Any]], length: int) -> NDArray[np.int64]:
@@ -48,12 +65,12 @@ def run_bounds(keys: list[NDArray[Any]], length: int) -> NDArray[np.int64]:
     return np.flatnonzero(starts).astype(np.int64, copy=False)
 
 
-def first_change(column: Stored, bounds: NDArray[np.int64]) -> int | None:
-    """The first row that differs from the one before it in its unit. Missing cells equal each other."""
+def changes(column: Stored, bounds: NDArray[np.int64]) -> NDArray[np.intp]:
+    """The rows that differ from the one before them in their unit. Missing cells equal each other."""
     cells, missing = comparable(column), is_missing(column)
     changed = (cells[1:] != cells[:-1]) & ~(missing[1:] & missing[:-1])
     changed[bounds[1:-1] - 1] = False
-    return int(changed.argmax()) + 1 if changed.any() else None
+    return np.flatnonzero(changed) + 1
 
 
 def key_name(keys: Mapping[str, Stored], row: int) -> str:
@@ -73,6 +90,8 @@ def key_index(keys: Mapping[str, Stored]) -> pd.Index:
 def whole(cells: Any) -> Any:
     """Floats as ints if all are whole and none is missing."""
     if not isinstance(cells, np.ndarray) or cells.dtype.kind != "f":
+        return cells
+    if (cells[:100] != np.rint(cells[:100])).any():
         return cells
     return cells.astype(np.int64) if ((cells == np.rint(cells)) & (np.abs(cells) <= 2**53)).all() else cells
 
@@ -94,14 +113,14 @@ def checked_weights(cells: NDArray[np.float64] | Factor, name: str, unit: Callab
     return cells
 
 
-def check_roles(series: Mapping[str, Any], id: tuple[str, ...], time: str | None, step: Any, weight: Any) -> None:
-    roles = [*id, *names_of(time), *names_of(weight)]
+def check_roles(series: Mapping[str, Any], id: tuple[str, ...], time: tuple[str, ...], step: Any, weight: Any) -> None:
+    roles = [*id, *time, *names_of(weight)]
     for name in roles:
         if name not in series:
             raise unknown_column(name, list(series))
         if roles.count(name) > 1:
             raise DataError(f"Column {name!r} is named more than once among id, time and weight.")
-    if step is not None and time is None:
+    if step is not None and not time:
         raise DataError("step= needs time=.")
     if not any(map(len, series.values())):
         raise DataError("The data have no rows.")

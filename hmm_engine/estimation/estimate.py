@@ -71,7 +71,8 @@ class Estimate(Setting):
         missing = self.data.missing
         if isinstance(missing, dict):  # new data need not have the other columns
             missing = {name: marks for name, marks in missing.items() if name in self.structure.spec.variables}
-        return {"id": list(self.data.id), "time": self.data.time, "missing": missing}
+        roles = {"id": list(self.data.id), "time": self.data.time, "missing": missing}
+        return roles | ({"step": self.data.step} if self.data._grid.explicit else {})
 
     @cached_property
     def problem(self) -> Problem:

@@ -116,7 +116,7 @@ def analyse(domain: Domain, relations: Sequence[Relation]) -> Feasible:
     dimension = int((~domain.probability).sum() + (lengths - 1).sum())
     order, limits = as_matrix(() if relations else domain.orderings, size)
     none = np.zeros((0, size)), np.zeros(0)
-    touched, centre = order.any(axis=0), domain.centre.copy()
+    touched, centre = np.any(order, axis=0), domain.centre.copy()
     feasible = Feasible(centre, fixed, *none, order, limits, dimension, touched, np.ones(size), Bounds())
     for part in _parts(domain, relations) if relations else ():
         feasible = _narrowed(feasible, domain, part)

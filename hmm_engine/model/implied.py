@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array
-from ..data.columns import Factor, as_number
+from ..data.columns import Factor, as_number, level_name
 from ..errors import ModelError
 from .coding import FLAT, SLOPED, UNCONDITIONED, Coding, StartClass
 from .families import Family, Regression
@@ -40,7 +40,7 @@ def coding_from(spec: Spec, values: Mapping[str, Array], transforms: Mapping[str
         for variable in design.formula.variables:
             found = _learnt_from(variable, own, known, family)
             learnt.append(found._replace(transforms=transforms.get(f"{prefix[:-1]}.{variable.name}", found.transforms)))
-        return replace(design, learnt=tuple(learnt))
+        return _best_named(design, learnt, own)
 
     times = dict.fromkeys(name.partition("]@")[2] for name in names if re.match(r"transition\[.*\]@", name))
     coding = Coding(
@@ -94,7 +94,24 @@ def _learnt_from(variable: Variable, names: list[str], known: Mapping[str, Level
         term = re.sub(r"\[[^\]]*\]", "", name)
         name = re.sub(r"\[\d+\]$", "", name) if isinstance(family, Regression) and family.varies(term) else name
         labels |= dict.fromkeys(re.findall(rf"(?:^|:){re.escape(variable.name)}\[([^\]]*)\]", name))
-    return Learnt((reference, *_as_levels(labels)) if labels else (), 1, None)
+    others = [level for level in _as_levels(labels) if reference is None or level_name(level) != level_name(reference)]
+    return Learnt((reference, *others) if labels else (), 1, None)
+
+
+def _best_named(design: Design, learnt: list[Learnt], names: list[str]) -> Design:
+    """In a term such as `f:x` the reference level has a column too, so the names may show every level of a factor.
+
+    It is then the one that is named least often.
+    """
+    best = replace(design, learnt=tuple(learnt))
+    given = {re.sub(r"\[\d+\]$", "", name) for name in names} | set(names)
+    for number, variable in enumerate(design.formula.variables):
+        levels, unnamed = learnt[number].levels[1:], f"{variable.name}[None]"
+        if len(levels) > 1 and learnt[number].levels[0] is None and any(unnamed in name for name in best.names):
+            ordered = sorted(levels, key=lambda level: sum(f"{variable.name}[{level}]" in name for name in given))
+            whole = learnt[number]._replace(levels=(ordered[0], *(each for each in levels if each != ordered[0])))
+            best = replace(design, learnt=tuple(learnt := [*learnt[:number], whole, *learnt[number + 1 :]]))
+    return best
 
 
 def _classes_from(spec: Spec, levels: tuple[Levels, ...], names: list[str]) -> tuple[StartClass, ...]:

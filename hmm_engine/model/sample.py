@@ -17,6 +17,7 @@ from ..errors import DataError
 from .coding import Coding
 from .formulas.design import Design
 from .formulas.source import Source
+from .formulas.syntax import Variable
 from .restarts import start_columns, with_starts
 from .spec import Spec
 
@@ -201,11 +202,31 @@ def _chain_columns(design: Design, source: Source, needed: Mask, title: str) -> 
     gate = np.where(np.isnan(matrix[:1]).any(axis=0), np.nan, 0.0)
     if (lacking := needed & np.isnan(gate)).any():
         place = int(lacking.argmax())
+        variable = design.lacking(source, place)
         raise DataError(
-            f"The {title} probabilities need {design.lacking(source, place)}, which is missing at "
-            f"{source.where(place)}. Fill it in, or split the unit there."
+            f"The {title} probabilities need {variable.name}, which is missing at {source.where(place)}. "
+            f"{_way_out(variable, source, place)}"
         )
     return design, np.vstack([gate, matrix])
+
+
+def _way_out(variable: Variable, source: Source, place: int) -> str:
+    """What to do about a covariate that the chain lacks."""
+    row, reads = place if source.rows is None else int(source.rows[place]), set(variable.reads())
+    split = "make the rows after it a unit of their own, with one more column in id="
+    if any(source.positions[place] < back for _, back in reads):
+        return "Nothing precedes a unit's first occasion: use lag(..., fill=)."
+    skipped = not np.isin([row - back for _, back in reads], source.panel.given_rows).all()
+    close_up = "give step='row' if no occasion was really skipped, or " * skipped
+    if any(name in source.responses for name, _ in reads):
+        return f"A missing response cannot be filled in: {close_up}{split}."
+    if not skipped:
+        return f"Fill it in, or {split}."
+    return (
+        f"The data have no row for the occasion that it comes from. Add one with the covariate filled in "
+        f"(panel.to_frame(inserted=True) has every such row), {close_up}{split}. A function of the time, written in "
+        f"the formula as in hour(t) or cos(2 * pi * t / 24), needs no row."
+    )
 
 
 def _transition_columns(coding: Coding, source: Source, needed: Mask, fitting: bool) -> tuple[Coding, Array]:

@@ -16,6 +16,7 @@ from ..data.columns import level_name
 from ..data.grid import positions
 from ..data.panel import Panel
 from ..data.pieces import reorder
+from ..data.units import names_of
 from ..errors import DataError, ModelError
 from .canvas import axes, colours, legend, text
 
@@ -23,7 +24,7 @@ from .canvas import axes, colours, legend, text
 def _data(fit: Given, panel: Panel | None) -> Panel:
     if panel is None and not isinstance(fit, Fit):
         raise ModelError("This picture needs data: give a panel.")
-    return fit.panel if panel is None else panel  # type: ignore[attr-defined]
+    return fit.panel if panel is None else fit._setting.structure.coding.aligned(panel)  # type: ignore[attr-defined]
 
 
 def _time_axis(ax: Axes, times: pd.Index) -> None:
@@ -37,6 +38,23 @@ def _time_axis(ax: Axes, times: pd.Index) -> None:
     )
     ax.tick_params(axis="x", labelrotation=30 * (times.dtype.kind == "M"))
     ax.set_xlabel(text(times.name))
+
+
+def _index(panel: Panel) -> pd.MultiIndex:
+    """The panel's own, with several time columns as one."""
+    index, names = panel.index(), names_of(panel.time)
+    if len(names) < 2:
+        return index
+    times, units = panel.times(), range(index.nlevels - len(names))
+    joined = pd.CategoricalIndex(
+        pd.Categorical.from_codes(times.codes, times.levels, ordered=True), name="_".join(names)
+    )
+    return pd.MultiIndex.from_arrays([*map(index.get_level_values, units), joined])
+
+
+def _by_time(table: Any, panel: Panel) -> Any:
+    """A result under that index."""
+    return table.set_axis(_index(panel)[panel.index().get_indexer(table.index)])
 
 
 def _unit_label(unit: Any) -> str:
@@ -53,8 +71,7 @@ def states(
         raise DataError(f"There is no unit {unit!r}. The ids are {listed(map(repr, panel.units.tolist()), 4)}.")
     own = reorder(panel, panel.units.get_indexer([unit]))
     table, ax = (fit.smooth if smooth else fit.filter)(own), axes(ax, (7.5, 3.0))
-    times = own.index().get_level_values(-1)
-    table = table.set_axis(table.index.get_level_values(-1)).reindex(times).fillna(0)
+    times, table = _index(own).get_level_values(-1), table.reindex(own.index()).fillna(0).reset_index(drop=True)
     edges, tops = np.arange(len(table) + 1) - 0.5, table.cumsum(axis=1)
     for state, colour in enumerate(colours(fit.model.states)):
         ax.stairs(
@@ -73,7 +90,7 @@ def paths(fit: Given, panel: Panel | None = None, sort: bool = True, ax: Axes | 
     If the units' times interleave, as with weekly visits on different days, the axis counts each unit's occasions.
     """
     panel = _data(fit, panel)
-    decoded, index, ax = fit.decode(panel).astype(float), panel.index(), axes(ax)
+    decoded, index, ax = _by_time(fit.decode(panel).astype(float), panel), _index(panel), axes(ax)
     if (np.delete(np.diff(index.codes[-1]), panel.bounds[1:-1] - 1) != 1).any():
         counts = pd.Index(positions(panel.bounds) + 1, name="Occasion")
         decoded = decoded.reindex(index).droplevel(-1).to_frame().set_index(counts, append=True).iloc[:, 0]
@@ -98,7 +115,7 @@ def response(fit: Given, panel: Panel | None = None, name: str | None = None, ax
     `name` picks a response, or a level as `y[level]`, where `fitted` has several.
     """
     panel, family = _data(fit, panel), fit.model.responses[0]
-    table = fit.fitted(panel)
+    table = _by_time(fit.fitted(panel), panel)
     known = list(table.columns.unique(0)) if table.columns.nlevels > 1 else [family.column]
     if (name := name or known[0]) not in known:
         raise ModelError(f"name= must be one of {', '.join(known)}, not {name!r}.")

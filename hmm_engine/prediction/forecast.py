@@ -42,9 +42,9 @@ def forecast(setting: Setting, panel: Panel, steps: int, future: Any) -> tuple[P
     spec, coding = setting.structure.spec, setting.structure.coding
     panel = coding.aligned(panel)
     silent = _silent_units(setting, panel)
-    panel = extend(panel, steps, future.to_frame() if isinstance(future, Panel) else future, silent)
     if spec.transition == "by_time" and coding.times:
-        _refuse_beyond_times(setting, panel)
+        _refuse_beyond_times(setting, panel.extended(steps, future if coding.step == "row" else None))
+    panel = extend(panel, steps, future, silent)
     rows = (panel.bounds[1:, None] - steps + np.arange(steps)).ravel()
     coding, responses = read_responses(spec, coding, panel)
     responses = [y.copy() for y in responses]
@@ -77,8 +77,10 @@ def _silent_units(setting: Setting, panel: Panel) -> Mask:
     spec = setting.structure.spec
     responses = read_responses(spec, setting.structure.coding, panel)[1]
     never = np.array([~np.logical_or.reduceat(y == y, panel.bounds[:-1]) for y in responses])
-    silent = never.all(axis=0) | never[[family.column in spec.columns_read for family in spec.responses]].any(axis=0)
-    return silent & ~(silent.all() and bool(spec.covariates))  # if all are, the message on covariates says more
+    silent: Mask = np.all(never, axis=0) | never[[family.column in spec.columns_read for family in spec.responses]].any(
+        axis=0
+    )
+    return ~silent if silent.all() and spec.covariates else silent  # if all are, the message on covariates says more
 
 
 def _refuse_beyond_times(setting: Setting, longer: Panel) -> None:

@@ -118,8 +118,8 @@ def test_refusals(times, step, message):
 
 
 def test_long_gaps_in_real_data():
-    assert panel([0, 1, 2, 5000]).n_inserted == 4997
-    assert panel(np.append(np.arange(3600), 86_400 + np.arange(3600))).n_occasions == 90_000
+    assert panel([0, 1, 2, 5000], 1).n_inserted == 4997
+    assert panel(np.append(np.arange(3600), 86_400 + np.arange(3600)), 1).n_occasions == 90_000
 
 
 def test_with_step():

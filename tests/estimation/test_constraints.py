@@ -51,6 +51,24 @@ def test_the_result_is_feasible_and_slsqp_finds_nothing_higher(name, seed):
     assert -rival.fun < fit.objective + 1e-5
 
 
+@pytest.mark.filterwarnings("ignore::hmm_engine.FitWarning")
+@pytest.mark.parametrize("method", ["auto", "em"])
+@pytest.mark.parametrize("tied", [[], ["transition[0,0] = transition[1,1]"]])
+@given(seed=st.integers(0, 10_000))
+def test_bounds_give_what_general_inequalities_do(method, tied, seed):
+    """With three levels, a bound on one is an inequality on the sum of the other two."""
+    panel, model = symbols(3, 3, seed).simulate(60, 8, seed=seed), he.HMM(he.Categorical("y", levels=range(3)), 3)
+    bounds = ["0.2 <= y[*,0] <= 0.45", "transition[*,1] >= 0.25", *tied]
+    general = ["0.55 <= y[*,1] + y[*,2] <= 0.8", "transition[*,0] + transition[*,2] <= 0.75", *tied]
+    options = {"starts": 1, "method": method, "max_iter": 20 if method == "em" else None}
+    fit = model.replace(constraints=bounds).fit(panel, **options)
+    other = model.replace(constraints=general).fit(panel, **options | ({} if method == "em" else {"start": fit}))
+    assert fit.loglik == pytest.approx(other.loglik, abs=1e-5)
+    assert fit.transition[:, 1].min() >= 0.25
+    assert fit.params.filter(regex=r"y.*,0").between(0.2, 0.45).all()
+    assert fit.n_params == other.n_params
+
+
 def test_plain_em_reaches_the_same_constrained_maximum():
     panel = fitted("categorical").panel
     model = he.HMM(

@@ -1,6 +1,9 @@
 import io
 import json
+import os
 import shlex
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -123,3 +126,37 @@ def test_a_batch_in_which_every_part_fails_is_an_error(frame, run):
 def test_messages_name_options_as_they_are_typed(frame, run):
     frame.to_csv("data.csv", encoding="utf-16")
     assert "give its --encoding:" in run(FIT, 2)
+
+
+@pytest.mark.parametrize("target", ["-o t.tex", "-o t.csv.gz", "-o t.md", "-o t.csv --format json", "--save fit.rds"])
+def test_no_file_is_other_than_its_name_says(frame, run, target):
+    assert target.split()[1].rpartition(".")[2] in run(f"{FIT} {target}", 2)
+    assert os.listdir() == ["data.csv"]
+
+
+def test_a_saved_fit_brings_its_time_columns_and_step(frame, run):
+    frame.assign(day=frame["t"] // 3 * 1.02, beep=frame["t"] % 3).to_csv("data.csv", index=False, header=False)
+    line = "data.csv --no-header --id 1 --time 6 --time 7 --step 1 --categorical 5 --states 2 --starts 2"
+    run(f"fit {line} --save fit.json")
+    assert table(run("decode fit.json data.csv --no-header")).columns.tolist() == ["1", "6", "7", "state"]
+    assert table(run("predict fit.json data.csv --no-header --steps 2"))[["6", "7"]][:2].values.tolist() == [
+        [2, 0],
+        [2, 1],
+    ]
+    assert "--no-header" in run(f"fit {line.replace('--no-header', '')}", 2)
+
+
+def test_output_redirected_on_windows_is_utf_8(frame, run):
+    frame.assign(id="患者" + frame["id"].astype(str)).to_csv("data.csv", index=False)
+    run(f"{FIT} --save fit.json")
+    for line, words in [("decode fit.json data.csv", "患者7,"), ("select --help", "--penalties")]:
+        command, environment = [sys.executable, "-m", "hmm_engine", *line.split()], {"PYTHONIOENCODING": "cp1252"}
+        assert words in subprocess.check_output(command, env=os.environ | environment).decode()
+
+
+@pytest.mark.filterwarnings("ignore::hmm_engine.FitWarning")
+def test_results_print_in_ascii(toy, toy_fit):
+    tied = toy_fit.model.replace(constraints=["transition[0,0] = transition[1,1]"]).fit(toy)
+    profile, chosen = toy_fit.profile("transition[0,0]", points=3), he.select(toy_fit.model, toy, [1, 2])
+    shown = [toy_fit.summary(), he.lr_test(tied, toy_fit), toy_fit.bootstrap(3), toy_fit.assess(replicates=0), profile]
+    assert all(str(each).isascii() for each in [*shown, chosen])

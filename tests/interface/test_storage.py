@@ -42,6 +42,11 @@ def test_stored_fits_keep_their_scores_where_defaults_differ(name, union, tmp_pa
         assert f"{stored['loglik']:.4f}" in fit.summary()
 
 
+def test_a_version_1_fit_keeps_its_weekends_knots_and_single_precision():
+    fit, frame = he.load(STORED / "fit-1-days.json"), pd.read_csv(STORED / "fit-1-days.csv", dtype={"x": "float32"})
+    assert fit.score(he.Panel(frame, time="day")) == pytest.approx(fit.loglik, abs=1e-9)
+
+
 def test_a_version_1_formula_for_the_start_keeps_its_meaning(union):
     fit = he.load(STORED / "fit-1-formula.json")
     assert (fit.model.initial, fit.n_params) == ("~ black - lag(union)", 8)

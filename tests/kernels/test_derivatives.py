@@ -3,7 +3,7 @@
 import naive
 import numpy as np
 import pytest
-from cases import TRUTHS, drawn, symbols
+from cases import CHAIN, TRUTHS, drawn, panel_of, symbols
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -85,3 +85,11 @@ def test_curvature_is_the_complete_data_information(name):
         step[start : start + size] = own = 1e-3 * np.random.default_rng(0).normal(size=size)
         behind, here, ahead = (expected_complete_loglik(point + sign * step) for sign in (-1, 0, 1))
         assert own @ (lower + np.tril(lower, -1).T) @ own == pytest.approx(2 * here - behind - ahead, rel=1e-4)
+
+
+@pytest.mark.parametrize("levels", [12, 13, 40])
+def test_ordinal_gradients_with_many_levels(levels):
+    model = he.HMM(he.Ordinal("y", levels=range(levels)), 2)
+    truth = model.at(CHAIN | {"y.intercept": [1, 3], "y.cut": np.linspace(0, 4, levels - 1)})
+    frame = truth.simulate(length=[200, 6, 3], seed=0).to_frame()
+    assert_gradient(model, panel_of(frame.assign(y=frame["y"].where(frame.index % 9 > 0))), truth.params, seed=0)

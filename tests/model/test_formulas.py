@@ -3,8 +3,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from cases import CHAIN, drawn, panel_of
+from hypothesis import given
+from hypothesis import strategies as st
 
 import hmm_engine as he
+from hmm_engine.model.formulas.design import Design
+from hmm_engine.model.formulas.source import Source
+from hmm_engine.model.formulas.syntax import parse
 
 
 @pytest.fixture(scope="module")
@@ -112,3 +117,91 @@ def test_values_by_name_imply_a_factors_levels(frame):
         CHAIN | {"y.intercept": [0, 1], "y.sd": [1, 1], "y.f[mid]": 2, "y.f[top]": 5}
     )
     assert given.fitted(panel_of(frame))[0].groupby(level=0).first()[:3].tolist() == [0, 2, 5]
+
+
+@pytest.fixture(scope="module")
+def crossed():
+    rng = np.random.default_rng(0)
+    factors = {name: rng.choice(list(levels), 900) for name, levels in {"a": "pqr", "b": "uv", "c": "klm"}.items()}
+    return pd.DataFrame(factors | dict(zip("xzy", rng.normal(size=(3, 900)))))
+
+
+def columns_of(terms, frame):
+    return Design(terms).build(Source(he.Panel(frame), {}))[1].T
+
+
+@given(
+    terms=st.lists(st.lists(st.sampled_from([*"abcx", "poly(z, 2)"]), min_size=1, unique=True), min_size=1, max_size=5)
+)
+def test_the_columns_are_a_basis_of_formulaics_span(crossed, terms):
+    terms = " + ".join(map(":".join, terms))
+    ours, theirs = (
+        np.c_[np.ones(900), columns_of(terms, crossed)],
+        formulaic.model_matrix(terms, crossed).to_numpy(float),
+    )
+    assert ours.shape[1] == np.linalg.matrix_rank(ours) == np.linalg.matrix_rank(theirs)
+    assert np.linalg.matrix_rank(np.c_[ours, theirs]) == ours.shape[1]
+
+
+@pytest.mark.parametrize(
+    ("terms", "dropped"),
+    [
+        ("a:b", "y.a[p]:b[u]"),
+        ("a:x + b:x", "y.b[u]:x"),
+        ("b:x + a:x", "y.a[p]:x"),
+        ("a:c + b", "y.a[p]:c[k]"),
+        ("a:x + a", "y.a[p]"),
+    ],
+)
+def test_a_column_that_the_others_span_is_the_reference(crossed, terms, dropped):
+    fit = he.HMM(he.Gaussian(f"y ~ {terms}"), 1).fit(he.Panel(crossed))
+    assert dropped not in fit.params
+    assert fit.model.at(fit.params).score(fit.panel) == pytest.approx(fit.loglik)
+
+
+@pytest.mark.parametrize("terms", ["(c + a + x + b)**3", "(a:b + x + a)^2", "a * b * x - a:b", "(a + b):(x + z)"])
+def test_terms_come_as_formulaic_gives_them(terms):
+    formula = parse(terms)
+    assert [*map(formula.term_name, formula.terms)] == [*map(str, formulaic.Formula(terms, _ordering="none"))][1:]
+
+
+def test_formulas_that_would_expand_for_ever():
+    assert (
+        len(parse(f"({' + '.join('abcdefgh')})**8").terms)
+        == len(parse(f"({' + '.join('abcdefgh')})**999").terms)
+        == 255
+    )
+    for terms in (" * ".join(f"x{n}" for n in range(25)), f"({' + '.join(f'x{n}' for n in range(30))})**9"):
+        with pytest.raises(he.ModelError, match="1,000 terms"):
+            he.HMM(he.Gaussian(f"y ~ {terms}"), 2)
+
+
+def test_knots_in_any_order(crossed):
+    wanted = formulaic.model_matrix("0 + bs(x, knots=[-1, 0, 1])", crossed)
+    np.testing.assert_allclose(columns_of("bs(x, knots=[1, -1, 0])", crossed), wanted)
+    with pytest.raises(he.DataError, match="knot 9 is not inside"):
+        columns_of("bs(x, knots=[0, 9])", crossed)
+
+
+@pytest.mark.parametrize(("low", "high"), [(None, 0), (0, None), (-0.3, 0.3)])
+@pytest.mark.parametrize("df", [4, 7])
+def test_a_spline_of_a_covariate_with_a_ceiling_or_a_floor(crossed, low, high, df):
+    frame = crossed.assign(x=crossed["x"].clip(low, high))
+    fit = he.HMM(he.Gaussian(f"y ~ bs(x, df={df})"), 1).fit(
+        he.Panel(frame.assign(y=frame["x"] ** 3 + 1e-4 * frame["y"]))
+    )
+    np.testing.assert_allclose(fit.fitted(fit.panel)[0], frame["x"] ** 3, atol=1e-3)
+
+
+def test_pi_is_the_number_unless_the_fitted_data_had_such_a_column(crossed, tmp_path):
+    model, priced = he.HMM(he.Gaussian("y ~ I(pi * x)"), 1), he.Panel(crossed.assign(pi=crossed["z"]))
+    np.testing.assert_allclose(columns_of("I(pi * x)", crossed)[:, 0], np.pi * crossed["x"])
+    np.testing.assert_allclose(columns_of("I(pi * x)", priced.to_frame())[:, 0], crossed["z"] * crossed["x"])
+    (plain := model.fit(he.Panel(crossed))).save(tmp_path / "fit.json")
+    assert he.load(tmp_path / "fit.json").score(priced) == pytest.approx(plain.loglik)
+    with pytest.raises(he.DataError, match="no column 'pi'"):
+        model.fit(priced).score(he.Panel(crossed))
+
+
+def test_a_threshold_holds_in_single_precision():
+    assert columns_of("I(x >= 0.7)", {"x": np.float32([0.6, 0.7, 0.8])})[:, 0].tolist() == [0, 1, 1]

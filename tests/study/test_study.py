@@ -2,6 +2,8 @@ import concurrent.futures
 import json
 import multiprocessing
 import os
+import pickle
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -95,6 +97,7 @@ def test_failed_and_separated_fits_are_counted():
     assert found.summary().query("estimator == 'wrong'")["n_estimates"].eq(0).all()
 
 
+@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
 def test_a_run_that_was_killed_resumes_to_the_same_estimates(results, tmp_path):
     def dying(rng, units, length):
         if len(list(tmp_path.glob("chunks/*.json"))):
@@ -236,3 +239,48 @@ def test_a_version_1_folder_is_not_continued_with_an_estimator_that_meant_someth
     with pytest.raises(he.ModelError, match="'penalised' meant something else"):
         begun(3).run(tmp_path)
     assert len(he.load_study(tmp_path).fits) == 2
+
+
+def test_a_folder_says_when_its_releases_differ(tmp_path, monkeypatch):
+    assert set(he.load_study(STORED / "study-1").fits["release"]) == {"0.1.0"}
+    study(2).run(tmp_path)
+    monkeypatch.setattr("hmm_engine.study.replicates.__version__", "9.0")
+    for results in (lambda: study(3).run(tmp_path), lambda: he.load_study(tmp_path)):
+        with pytest.warns(he.FitWarning, match=f"4 by {he.__version__}, 2 by 9.0"):
+            assert "different releases" in repr(results())
+
+
+def test_a_fit_is_sent_without_its_data():
+    lagged = he.HMM(he.Gaussian("y ~ lag(y, fill=0)"), 2)
+    fit = lagged.fit(
+        lagged.at(CHAIN | {"y.intercept": [0, 3], "y.sd": [1, 1], "y.lag(y)": 0.3}).simulate(2000, 10, seed=0)
+    )
+    fit.summary()
+    design = he.Study({"a": he.Scenario(fit, 20, 5)}, {"b": lagged}, 1)
+    sent = pickle.dumps(design._chunks_left({})[0])
+    assert len(sent) < 10_000
+    assert pickle.loads(sent).run(1)[0]["loglik"] == lagged.fit(design.draw("a", 0)).loglik
+
+
+@pytest.mark.parametrize(
+    "family, values", [(he.Poisson, {"y.lag(y)": 0.25}), (he.Gaussian, {"y.lag(y)": 1e9, "y.sd": [1]})]
+)
+def test_an_exploding_draw_is_one_failed_replicate(family, values):
+    model = he.HMM(family("y ~ lag(y, fill=0)"), 1)
+    design = he.Study({"a": he.Scenario(model.at(values | {"y.intercept": [0.2]}), 1, 60)}, {"b": model}, 20)
+    with pytest.warns(he.FitWarning, match="failed"):
+        fits = design.run().fits
+    exploded = fits["message"].str.contains("grows without bound")
+    assert (len(fits), set(fits["status"][exploded])) == (20, {"failed"})
+    assert family is he.Gaussian or (fits["status"] == "converged").any()
+
+
+def test_a_cluster_without_workers_is_named_and_waited_for(tmp_path, monkeypatch):
+    from distributed import Client, LocalCluster
+
+    monkeypatch.setattr("hmm_engine.study.workers._PATIENCE", 0.1)
+    options = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": str(tmp_path)}
+    with LocalCluster(n_workers=0, **options) as cluster, Client(cluster) as client:
+        threading.Timer(1.5, cluster.scale, [1]).start()
+        with pytest.warns(he.FitWarning, match="no workers, and 2 chunks"):
+            assert len(study(2).run(executor=client).fits) == 4

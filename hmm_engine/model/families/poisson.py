@@ -9,7 +9,7 @@ from hmm_kernels.families import poisson
 from ...arrays import Array, Mask
 from ...data.columns import plain
 from ...data.panel import Panel
-from ...errors import DataError, ModelError
+from ...errors import DataError, Explosion, ModelError
 from ..blocks.base import Glance
 from ..distributions import Count, Distribution
 from ..formulas.design import Design, Learnt
@@ -58,7 +58,7 @@ class Poisson(Regression):
 
     def distribution(self, eta: Array, further: Array, extras: Array) -> Distribution:
         if (eta + extras[0] > np.log(_LARGEST_MEAN)).any():
-            raise ModelError(f"The mean of {self.column} passes {_LARGEST_MEAN:.0e}. Does its lag make it explode?")
+            raise Explosion(f"The mean of {self.column} passes {_LARGEST_MEAN:.0e}. Does its lag make it explode?")
         return Count(np.exp(eta + extras[0]))
 
     def starts(self, shares: Array, spread: Array, glance: Glance, levels: Levels) -> tuple[Array, float]:

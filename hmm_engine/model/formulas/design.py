@@ -6,8 +6,9 @@ import itertools
 import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,10 +17,11 @@ from ...checks import listed
 from ...data.columns import Factor, Level, level_name, match, to_factor
 from ...errors import DataError, ModelError, suggestion
 from .evaluation import Evaluation
+from .expansion import MAX_COLUMNS
 from .source import Source
 from .syntax import Formula, Variable, parse
 
-MAX_COLUMNS = 1000
+Part = tuple[int, int, str]  # a variable, its level or column, and the label
 
 
 class Learnt(NamedTuple):
@@ -27,7 +29,8 @@ class Learnt(NamedTuple):
 
     levels: tuple[Level | None, ...] = ()  # of a factor, the reference first; None there is whichever the data add
     width: int = 1  # of a numeric variable
-    transforms: str | None = ""  # see `Evaluation`
+    transforms: str | None = ""  # see `Evaluation`, for this and the next
+    constant_pi: bool | None = None
 
 
 @dataclass(frozen=True)
@@ -42,15 +45,15 @@ class Design:
         return parse(self.text)
 
     @cached_property
-    def _factors(self) -> list[list[list[tuple[int, int, str]]]]:
-        """For each term and each of its variables, the (variable, level or column, label) that it contributes."""
+    def _columns(self) -> list[list[tuple[Part, ...]]]:
+        """For each term and each of its columns, the parts that are multiplied."""
         assert self.learnt is not None
         present = {frozenset(), *map(frozenset, self.formula.terms)}
-        result: list[list[list[tuple[int, int, str]]]] = []
+        result: list[list[list[Part]]] = []
         for term in self.formula.terms:
             result.append([])
             for number in term:
-                name, (levels, width, _) = self.formula.variables[number].name, self.learnt[number]
+                name, (levels, width, *_) = self.formula.variables[number].name, self.learnt[number]
                 if levels:  # R's rule: a factor loses its reference level where the term's margin is in the model
                     codes = range(frozenset(term) - {number} in present, len(levels))
                     result[-1].append([(number, code, f"{name}[{levels[code]}]") for code in codes])
@@ -58,25 +61,23 @@ class Design:
                     result[-1].append([(number, c, f"{name}[{c + 1}]" if width > 1 else name) for c in range(width)])
         if sum(math.prod([len(parts) for parts in term]) for term in result) > MAX_COLUMNS:
             raise ModelError(f"The formula {self.text!r} gives more than {MAX_COLUMNS:,} columns.")
-        return result
+        return _independent([list(itertools.product(*term)) for term in result], self.learnt)
 
     @cached_property
     def names(self) -> tuple[str, ...]:
-        return tuple(
-            ":".join(part[2] for part in parts) for term in self._factors for parts in itertools.product(*term)
-        )
+        return tuple(":".join(part[2] for part in parts) for term in self._columns for parts in term)
 
     @cached_property
     def terms(self) -> tuple[str, ...]:
         """The term that each column comes from."""
-        pairs = zip(self.formula.terms, self._factors)
-        return tuple(self.formula.term_name(term) for term, factors in pairs for _ in itertools.product(*factors))
+        pairs = zip(self.formula.terms, self._columns)
+        return tuple(self.formula.term_name(term) for term, columns in pairs for _ in columns)
 
     def counted_from(self, number: int) -> Mask:
         """Which of the intercept and the columns change their meaning with the reference level of one variable."""
         terms = [frozenset(), *map(frozenset, self.formula.terms)]
         coded = [term for term in terms if number in term and term - {number} in terms]
-        widths = [1, *(math.prod(map(len, factors)) for factors in self._factors)]
+        widths = [1, *map(len, self._columns)]
         return np.repeat([term | {number} in coded for term in terms], widths)
 
     def forgetting_transforms(self) -> Design:
@@ -92,16 +93,16 @@ class Design:
         learnt, values, unusable = [], [], np.zeros(source.size, bool)
         for number, variable in enumerate(self.formula.variables):
             known = None if self.learnt is None else self.learnt[number]
-            found = Evaluation(variable, source, known.transforms if known else None)
+            found = Evaluation(variable, source, *((known.transforms, known.constant_pi) if known else (None,)))
             used = ~found.missing if needed is None else needed & ~found.missing
             known = known or _learn(variable, found, used, _reference_of(variable, reference or {}))
             value = (_codes if known.levels else _numbers)(variable, found, known, used, source)
             unusable |= found.missing | (value < 0 if known.levels else ~np.isfinite(value).all(axis=0))
-            learnt.append(known._replace(transforms=found.learnt))
+            learnt.append(known._replace(transforms=found.learnt, constant_pi=found.constant_pi))
             values.append(value)
         design = self if self.learnt == tuple(learnt) else Design(self.text, tuple(learnt))
         matrix = np.ones((len(design.names), source.size))
-        columns = (parts for term in design._factors for parts in itertools.product(*term))
+        columns = (parts for term in design._columns for parts in term)
         with np.errstate(invalid="ignore"):
             for column, parts in zip(matrix, columns):
                 for number, code, _ in parts:
@@ -110,10 +111,53 @@ class Design:
             matrix[:, unusable] = np.nan
         return design, matrix
 
-    def lacking(self, source: Source, place: int) -> str:
+    def lacking(self, source: Source, place: int) -> Variable:
         """The first variable that is missing at a row, for messages."""
-        variables = self.formula.variables
-        return next((each.name for each in variables if Evaluation(each, source, None).missing[place]), self.text)
+        assert self.learnt is not None
+        pairs = zip(self.formula.variables, self.learnt)
+        absent = (each for each, known in pairs if Evaluation(each, source, *known[2:]).missing[place])
+        return next(absent, self.formula.variables[0])
+
+
+def _independent(terms: list[list[tuple[Part, ...]]], learnt: tuple[Learnt, ...]) -> list[list[tuple[Part, ...]]]:
+    """Without the columns that the others span whatever the data, as in a:b or a:x + b:x. References go first.
+
+    A reference level's indicator is 1 less those of the other levels. Products of the others are independent, so each
+    column is written as a sum of those and reduced by the columns before it.
+    """
+
+    def is_reference(part: Part) -> bool:
+        return bool(learnt[part[0]].levels) and part[1] == 0
+
+    if not any(is_reference(part) for term in terms for parts in term for part in parts):
+        return terms
+    basis: dict[Any, dict[Any, Fraction]] = {}  # by the leading product
+
+    def adds_something(parts: tuple[Part, ...]) -> bool:
+        sums = [
+            [((), 1), *((((part[0], code),), -1) for code in range(1, len(learnt[part[0]].levels)))]
+            if is_reference(part)
+            else [((part[:2],), 1)]
+            for part in sorted(parts)
+        ]
+        rest = {
+            sum(keys, ()): Fraction(math.prod(signs))
+            for keys, signs in (zip(*each) for each in itertools.product(*sums))
+        }
+        while rest and (lead := max(rest, key=lambda key: (len(key), key))) in basis:
+            factor = rest[lead] / basis[lead][lead]
+            for key, value in basis[lead].items():
+                if left := rest.pop(key, 0) - factor * value:
+                    rest[key] = left
+        if rest:
+            basis[lead] = rest
+        return bool(rest)
+
+    basis[()] = {(): Fraction(1)}  # the intercept
+    kept = {
+        parts for term in sorted(terms, key=lambda term: len(term[0])) for parts in term[::-1] if adds_something(parts)
+    }
+    return [[parts for parts in term if parts in kept] for term in terms]
 
 
 def check_names(what: str, given: Collection[str], known: Collection[str]) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 
 from ...arrays import Array, Mask
 from ...data.columns import Factor, level_name, match, to_factor
+from ...data.times import DATE_PARTS
 from ...errors import DataError, ModelError
 from .source import Source, missing
 from .syntax import TRANSFORMS, Variable, function_of, options_of
@@ -35,9 +36,15 @@ _OPERATORS: dict[type, Any] = {
 
 
 class Evaluation:
-    """One variable on one source. `learnt` is what its transforms know, as JSON; None lets them learn it here."""
+    """One variable on one source. `learnt` is what its transforms know, as JSON; None lets them learn it here.
 
-    def __init__(self, variable: Variable, source: Source, learnt: str | None) -> None:
+    `constant_pi` says whether pi is the number; None leaves that to whether the data have such a column.
+    """
+
+    def __init__(self, variable: Variable, source: Source, learnt: str | None, constant_pi: bool | None = None) -> None:
+        if constant_pi is None and variable.may_use_pi:
+            constant_pi = "pi" not in source.panel.columns
+        self.constant_pi = constant_pi
         self._name, self._source = variable.name, source
         self._states: list[dict[str, Any]] = json.loads(learnt) if learnt else []
         self._used = 0
@@ -50,6 +57,8 @@ class Evaluation:
 
     def _visit(self, node: ast.expr, back: int) -> tuple[Any, Any]:
         match node:
+            case ast.Name(id="pi") if self.constant_pi:
+                return np.float64(np.pi), np.False_
             case ast.Name():
                 column = self._source.column(node.id, back)
                 return column, missing(column)
@@ -65,6 +74,9 @@ class Evaluation:
                 return self._operate(node.ops[0], back, node.left, node.comparators[0])
         assert isinstance(node, ast.Call)
         function, options = function_of(node), options_of(node)
+        if function in DATE_PARTS:
+            column = self._source.column(ast.unparse(node.args[0]), back, function)
+            return column, missing(column)
         value, absent = self._visit(node.args[0], back + (function == "lag"))
         if np.ndim(absent) == 0:
             return (
@@ -121,7 +133,10 @@ class Evaluation:
             options = options | {"extrapolation": "extend"} | ({"constraints": "center"} if function == "cr" else {})
         usable = ~absent & np.isfinite(values)
         try:
-            if not state and (observed := usable & self._source.given).any() and (observed != usable).any():
+            observed = usable & self._source.given
+            if function == "bs" and not state and usable.any():
+                options = _with_knots(options, values[observed if observed.any() else usable])
+            if not state and observed.any() and (observed != usable).any():
                 implementations[function](values[observed], _state=state, **options)
             result = implementations[function](values[usable], _state=state, **options) if usable.any() else np.empty(0)
         except (ValueError, TypeError, IndexError) as error:
@@ -131,3 +146,19 @@ class Evaluation:
         full = np.full((*block.shape[:-1], len(values)), np.nan)
         full[..., usable] = block
         return full
+
+
+def _with_knots(options: dict[str, Any], values: Array) -> dict[str, Any]:
+    """The options of a B-spline, with its knots in order and strictly inside the range of the values."""
+    low, high, degree = values.min(), values.max(), options.get("degree", 3)
+    if "knots" in options:
+        if outside := [knot for knot in options["knots"] if not low < knot < high]:
+            raise ValueError(f"the knot {outside[0]} is not inside the range of the data, {low:g} to {high:g}.")
+        return options | {"knots": sorted(options["knots"])}
+    shares = np.linspace(0, 1, max(options.get("df", 0) - degree, 0) + 2)[1:-1]
+    knots = np.quantile(values, shares)
+    if not len(knots) or (low < knots[0] and knots[-1] < high and np.unique_counts(knots).counts.max() <= degree + 1):
+        return options
+    # A floor, a ceiling or a heap holds several quantiles, so take those of the distinct values.
+    knots = np.quantile(np.unique(values), shares)
+    return {name: value for name, value in options.items() if name != "df"} | {"knots": knots.tolist()}

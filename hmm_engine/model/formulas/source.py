@@ -12,6 +12,7 @@ from ...arrays import Array, Indices, Mask
 from ...data.columns import Factor
 from ...data.grid import positions
 from ...data.panel import Panel
+from ...data.units import names_of
 
 Column = Array | Factor
 
@@ -62,10 +63,11 @@ class Source:
             positions(bounds) if self.rows is None else self.rows - bounds[bounds.searchsorted(self.rows, "right") - 1]
         )
 
-    def column(self, name: str, back: int) -> Column:
-        if back == 1 and name in self.previous:
+    def column(self, name: str, back: int, part: str = "") -> Column:
+        """A column or, if it holds dates, a `part` of them."""
+        if back == 1 and name in self.previous and not part:
             return self.previous[name]
-        column = self.responses[name] if name in self.responses else self._covariate(name, back)
+        column = self.responses[name] if name in self.responses and not part else self._covariate(name, back, part)
         if not back:
             return column if self.rows is None else column[self.rows]
         values = column.codes if isinstance(column, Factor) else column
@@ -73,9 +75,9 @@ class Source:
         moved[self.positions < back] = -1 if isinstance(column, Factor) else np.nan
         return Factor(moved, column.levels, column.declared) if isinstance(column, Factor) else moved
 
-    def _covariate(self, name: str, back: int) -> Column:
-        column, panel = self.panel.column(name), self.panel
-        if not panel.n_inserted or (back and not self.lags_hold):
+    def _covariate(self, name: str, back: int, part: str) -> Column:
+        column, panel = self.panel.date_part(name, part) if part else self.panel.column(name), self.panel
+        if not panel.n_inserted or name in names_of(panel.time) or (back and not self.lags_hold):
             return column
         lengths, given = np.diff(panel.bounds), panel.given_rows
         firsts = np.repeat(panel.bounds[:-1], lengths)

@@ -6,7 +6,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from ...data.times import DATE_PARTS
 from ...errors import ModelError, suggestion
+from .expansion import expand
 
 ELEMENTWISE = ("I", "abs", "ceil", "cos", "exp", "floor", "log", "log10", "log1p", "log2", "sin", "sqrt")
 # Transforms that learn from the data, with the options they take, in positional order.
@@ -18,7 +20,7 @@ TRANSFORMS = {
     "bs": ("df", "knots", "degree"),
     "cr": ("df",),
 }
-_OPTIONS = dict.fromkeys(("C", *ELEMENTWISE), ()) | TRANSFORMS | {"lag": ("fill",)}
+_OPTIONS = dict.fromkeys(("C", *ELEMENTWISE, *DATE_PARTS), ()) | TRANSFORMS | {"lag": ("fill",)}
 _OPERATORS = (
     *(ast.Add, ast.Sub, ast.Mult, ast.Div, ast.Pow, ast.Mod, ast.FloorDiv, ast.BitAnd, ast.BitOr),
     *(ast.USub, ast.UAdd, ast.Invert, ast.Eq, ast.NotEq, ast.Lt, ast.LtE, ast.Gt, ast.GtE),
@@ -37,7 +39,14 @@ class Variable:
 
     def reads(self) -> Iterator[tuple[str, int]]:
         """Each column that it uses, and how many occasions back."""
-        return _reads(self.tree, 0)
+        reads = list(_reads(self.tree, 0))
+        return (read for read in reads if read != ("pi", 0) or not self.may_use_pi)
+
+    @property
+    def may_use_pi(self) -> bool:
+        """Beside another column, `pi` is the constant, unless the data have a column of that name."""
+        reads = set(_reads(self.tree, 0))
+        return ("pi", 0) in reads and any(name != "pi" for name, _ in reads)
 
     @property
     def learns(self) -> bool:
@@ -101,7 +110,9 @@ def parse(text: str) -> Formula:
     import formulaic
 
     try:
-        parsed = formulaic.Formula(text, _ordering="none")
+        parsed = expand(text)
+    except ModelError:
+        raise
     except (formulaic.errors.FormulaicError, SyntaxError, ValueError, RecursionError) as error:
         cause = str(error).splitlines()[0]
         raise ModelError(f"The formula {text!r} cannot be read: {cause} Put backticks around an odd name.") from None
@@ -204,6 +215,8 @@ def _checked_options(function: str, call: ast.Call, text: str) -> list[ast.keywo
         more = " and " + ", ".join(f"{name}=" for name in allowed) if allowed else ""
         advice = " Choose a reference level with reference= on the family." if function == "C" else ""
         raise ModelError(f"In {text!r}, {function}() takes one column{more}.{advice}")
+    if function in DATE_PARTS and not isinstance(call.args[0], ast.Name | ast.Attribute):
+        raise ModelError(f"In {text!r}, {function}() takes the name of a column of dates.")
     for option in options:
         try:
             value = ast.literal_eval(option.value)
@@ -211,6 +224,9 @@ def _checked_options(function: str, call: ast.Call, text: str) -> list[ast.keywo
             raise ModelError(f"In {text!r}, {option.arg} must be a constant.") from None
         if option.arg in ("df", "degree") and not (isinstance(value, int) and 1 <= value <= _MOST_COLUMNS):
             raise ModelError(f"In {text!r}, {option.arg} must be a whole number from 1 to {_MOST_COLUMNS}.")
+        numbers = isinstance(value, list | tuple) and all(isinstance(each, int | float) for each in value)
+        if option.arg == "knots" and not numbers:
+            raise ModelError(f"In {text!r}, knots must be a list of numbers.")
         if option.arg == "fill" and not isinstance(value, int | float | str):
             raise ModelError(f"In {text!r}, fill must be a number or a level.")
     return options

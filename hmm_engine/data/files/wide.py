@@ -2,47 +2,64 @@
 
 import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from ..errors import DataError
-from .columns import Level, as_number
-from .times import counted
+from ...errors import DataError
+from ..columns import Level, as_number
+from ..storage import Coded, Stored, concatenate, gather, store
+from ..times import counted
+from .header import unnamed
 
 _JOINT = r"[-_. ]?(?i:t|w|wave|time)?[_ ]?"
 _TIME = r"(\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\d{4}-\d\d|\d{4}-?Q[1-4]|-?\d+(?:\.\d+)?)"
 
+Occasions = dict[str, dict[Level, str]]  # each variable's column at each time
 
-def to_long(table: pd.DataFrame, variables: Sequence[str], kept: Sequence[str], time: str, dated: bool) -> pd.DataFrame:
-    """A row for each unit and occasion. The `kept` columns are never occasions; `dated` times are left as text."""
-    free = [name for name in table.columns if name not in kept]
-    found: dict[str, dict[Level, str]] = {}
+
+def find_occasions(names: Sequence[str], variables: Sequence[str], kept: Sequence[str], dated: bool) -> Occasions:
+    """The `kept` columns are never occasions, and nor are R's row names. `dated` times are left as text."""
+    free = [name for name in names if name not in kept and name != unnamed(0)]
+    found: Occasions = {}
     for variable in sorted(variables, key=len, reverse=True):  # x10_1 belongs to x10 before it can to x1
         name, columns = _occasions(variable, free, dated)
-        found[name] = columns
-        free = [column for column in free if column not in columns.values()]
+        found[name], taken = columns, set(columns.values())
+        free = [column for column in free if column not in taken]
     for name, column in itertools.product(found, free):
         if re.fullmatch(re.escape(name) + _JOINT + _TIME, column, re.IGNORECASE) and name in variables:
             raise DataError(f"Column {column!r} differs by case from the other occasions of {name!r}. Rename it.")
-    constant = [name for name in table.columns if name in kept or name in free]
+    return found
+
+
+def to_long(table: Mapping[str, Stored], found: Occasions, time: str, dated: bool) -> dict[str, Stored]:
+    """A row for each unit and occasion, with each unit's occasions in the order of the file."""
+    taken = {column for columns in found.values() for column in columns.values()}
+    constant = [name for name in table if name not in taken]
     for name in [time, *found]:
         if name in constant or (name == time and time in found):
             raise DataError(
                 f"The long table would have two columns named {name!r}. Choose another name, with time= for the "
                 "occasions or as in wide='name=pattern*' for a variable."
             )
-    times = list(dict.fromkeys(each for columns in found.values() for each in columns))
-    n = len(table)
-    long = table[constant].iloc[np.tile(np.arange(n), len(times))].reset_index(drop=True)
-    labelled = not dated and not all(re.fullmatch(_TIME, str(each)) for each in times)
-    long[time] = (pd.CategoricalIndex(times, times, ordered=True) if labelled else pd.Index(times)).repeat(n)
+    fullest_first = sorted(found.values(), key=len, reverse=True)
+    times = list(dict.fromkeys(each for columns in fullest_first for each in columns))
+    n, labelled = len(next(iter(table.values()))), not dated and not all(re.fullmatch(_TIME, str(t)) for t in times)
+    long = {name: _each_cell(table[name], lambda cells: cells.repeat(len(times))) for name in constant}
+    occasions = store(pd.Series(pd.Categorical(times, times, ordered=True) if labelled else times))
+    long[time] = _each_cell(occasions, lambda cells: np.tile(cells, n))
     for name, columns in found.items():
-        present = pd.concat([table[column] for column in columns.values()], ignore_index=True)
-        present.index = np.concatenate([times.index(each) * n + np.arange(n) for each in columns])
-        long[name] = present
+        absent = gather(table[next(iter(columns.values()))], np.full(n, -1))
+        stacked = concatenate(*(table[columns[each]] if each in columns else absent for each in times))
+        long[name] = _each_cell(stacked, lambda cells: cells.reshape(len(times), n).T.ravel())
     return long
+
+
+def _each_cell(column: Stored, move: Callable[[NDArray[Any]], NDArray[Any]]) -> Stored:
+    return Coded(move(column.codes), column.values, column.dtype) if isinstance(column, Coded) else move(column)
 
 
 def _occasions(variable: str, names: list[str], dated: bool) -> tuple[str, dict[Level, str]]:

@@ -1,0 +1,79 @@
+"""Spreadsheets."""
+
+from collections.abc import Mapping
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ...errors import DataError
+from ..columns import level_name
+from ..storage import encode
+from .cells import decimal_mark, texts_in
+from .foreign import through_library
+from .formats import SPREADSHEETS
+from .header import SAMPLE, Row, find_header, has_names, named
+from .options import Options, Raw, Wanted
+
+
+def read_sheet(path: Path, wanted: Wanted, options: Options) -> Raw:
+    """The chosen sheet, or else the only one that has the expected columns."""
+    engine = SPREADSHEETS[path.suffix.lower()]  # left to itself, pandas may take one that reads errors as blanks
+    with path.open("rb") as file, through_library(path, "a spreadsheet", "excel"):
+        sheets = pd.read_excel(file, sheet_name=None, header=None, dtype=object, keep_default_na=False, engine=engine)
+    tops = {name: _as_text(cells[options.skip :][:SAMPLE]) for name, cells in sheets.items()}
+    name = _chosen(tops, wanted, options, path)
+    if engine == "openpyxl":
+        _refuse_formulas_without_value(path, name, sheets[name])
+    header, above = find_header(tops[name], wanted, options, path)
+    cells = sheets[name][(options.skip or 0) + above :]
+    # Empty cells arrive as "". NaN is an error such as #DIV/0!, which must not pass for a missing value.
+    columns = named([encode(column.where(column.notna(), "#ERROR")) for _, column in cells.items()], header, path)
+    texts = [text for name, column in columns.items() if name not in wanted.id for text in texts_in(column)]
+    return Raw(columns, decimal=options.decimal_mark or decimal_mark(texts, False))
+
+
+def _as_text(cells: pd.DataFrame) -> list[Row]:
+    return [["#ERROR" if pd.isna(cell) else level_name(cell) for cell in row] for row in cells.to_numpy()]
+
+
+def _chosen(tops: Mapping[str, list[Row]], wanted: Wanted, options: Options, path: Path) -> str:
+    if options.sheet is None:
+        filled = [name for name, rows in tops.items() if rows]
+        names = [name for name in filled if has_names(tops[name], wanted.expected)] or filled or [*tops]
+    elif str(options.sheet) in tops:
+        names = [str(options.sheet)]
+    else:
+        names = [name for position, name in enumerate(tops) if str(position) == str(options.sheet)]
+    if len(names) != 1:
+        raise DataError(f"Choose a sheet of {path.name} with sheet=: {', '.join(map(repr, tops))}.")
+    return names[0]
+
+
+def _refuse_formulas_without_value(path: Path, name: str, values: pd.DataFrame) -> None:
+    """A program that writes a formula does not compute it, and the cell reads as empty.
+
+    So does a formula whose result is the empty text, but that one is marked as text.
+    """
+    blank, (height, width) = values.eq("").to_numpy(), values.shape
+    suspects = {
+        cell.coordinate
+        for cell in _cells(path, name, computed=False)
+        if cell.data_type == "f" and (cell.row > height or cell.column > width or blank[cell.row - 1, cell.column - 1])
+    }
+    for cell in _cells(path, name, computed=True) if suspects else ():
+        if cell.data_type == "n" and getattr(cell, "coordinate", None) in suspects:
+            raise DataError(
+                f"Cell {cell.coordinate} of {path.name} has a formula but no value. Open the file in a spreadsheet "
+                "program and save it, which computes the values."
+            )
+
+
+def _cells(path: Path, name: str, computed: bool) -> Any:
+    import openpyxl
+
+    with closing(openpyxl.load_workbook(path, read_only=True, data_only=computed, keep_links=False)) as book:
+        book[name].reset_dimensions()  # those that a file declares can be wrong
+        for row in book[name].rows:
+            yield from row
