@@ -109,6 +109,12 @@ def constraints(shrink: int) -> Iterator[Finding]:
         yield Finding(f"An EM iteration with {kind} against a free one, 500 × 20", ratio, "×", 2)
 
 
+def reading(shrink: int) -> Iterator[Finding]:
+    size = 1_000_000 // shrink
+    for kind, ratio in probe("reading", size, threads=2).items():
+        yield Finding(f"Panel.read against pandas, {size:,} rows of {kind}", ratio, "×", 2)
+
+
 def compilation(shrink: int) -> Iterator[Finding]:
     with TemporaryDirectory() as empty:
         yield Finding(
@@ -133,6 +139,7 @@ CHECKS: dict[str, Callable[[int], Iterator[Finding]]] = {
     "large-fit": large_fit,
     "unequal": unequal,
     "constraints": constraints,
+    "reading": reading,
     "compile": compilation,
     "start-up": start_up,
 }

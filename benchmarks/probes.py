@@ -4,8 +4,10 @@ import json
 import sys
 import warnings
 from collections.abc import Callable
+from itertools import product
 from pathlib import Path
 from statistics import median
+from tempfile import TemporaryDirectory
 from time import perf_counter
 from typing import Any
 
@@ -115,6 +117,29 @@ def call_overhead() -> float:
     model, panel = he.HMM(he.Categorical("y"), states=2), he.Panel.from_sequences([[0, 0, 1, 1], [1, 0, 1, 1]])
     seconds = [timed(model.fit, panel, starts=1, max_iter=1) for _ in range(21)]
     return median(seconds[1:])
+
+
+def reading(size: int) -> dict[str, float]:
+    """`Panel.read` over `pandas.read_csv`, which is told the separator, the decimal mark and the column of dates."""
+    rng, position = np.random.default_rng(0), np.arange(size)
+    numbers = pd.DataFrame({"id": position // 10, "t": position % 10, "y": rng.integers(0, 2, size)})
+    numbers = numbers.assign(x=rng.normal(size=size), z=rng.normal(size=size).round(3))
+    numbers["z"] = numbers["z"].where(rng.random(size) > 0.1)
+    mixed = numbers.assign(
+        id=[f"P{unit}" for unit in numbers["id"]],
+        t=pd.Timestamp("2020-01-01") + pd.to_timedelta(numbers["t"], "D"),
+        group=rng.choice(["low", "mid", "very high"], size),
+    )
+    tables = {"numbers": (numbers, []), "text ids, dates and levels": (mixed, ["t"])}
+    styles = {"commas": {}, "tabs": {"sep": "\t"}, "semicolons": {"sep": ";", "decimal": ","}}
+    ratios = {}
+    with TemporaryDirectory() as folder:
+        for (kind, (table, dates)), (name, style) in product(tables.items(), styles.items()):
+            table.to_csv(path := Path(folder, "data.csv"), index=False, **style)
+            ours = min(timed(he.Panel.read, path, id="id", time="t") for _ in range(5))
+            theirs = min(timed(pd.read_csv, path, **style, parse_dates=dates) for _ in range(5))
+            ratios[f"{kind}, between {name}"] = ours / theirs
+    return ratios
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ..errors import DataError
 from .cycles import Cycle, least_step
 from .grid import Grid, offsets, step_text
-from .misreadings import disguised_dates
+from .misreadings import disguised_dates, numbered_weekdays
 from .snapping import snap
 from .steps import ROW, Step, count_steps, read_step
 
@@ -132,6 +132,11 @@ class _Gaps:
                 f"The times look like dates written as digits: {who} goes from {first} to {second}. Convert them to "
                 "dates (Panel.read takes a date_format= such as '%Y%m%d' or '%m.%Y'), or give step= if they are plain "
                 "numbers."
+            )
+        if not even and numbered_weekdays(self.ticks):
+            raise DataError(
+                "The times look like dates written as day numbers, as two in every seven are skipped. Convert them to "
+                "dates (Panel.read takes date_format='excel'), or give step='row', or step=1 to insert the weekends."
             )
 
     def _snapped(self, rows: Grid, off: NDArray[np.bool_]) -> tuple[Grid, NDArray[Any]]:

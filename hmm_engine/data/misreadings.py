@@ -63,6 +63,14 @@ def _closes_a_round(low: NDArray[Any], high: NDArray[Any], hole: NDArray[Any], c
     return found
 
 
+def numbered_weekdays(ticks: NDArray[Any]) -> bool:
+    """Whether numbers are dates as spreadsheets and statistical programs count them, with no weekend among them."""
+    if ticks.dtype.kind == "f" or not _within(ticks, 7000, 60_000) or np.ptp(ticks) < 21:
+        return False
+    counts = np.bincount(ticks % 7, minlength=7)
+    return bool((counts == 0).sum() == 2 and ((counts == 0) & np.roll(counts == 0, 1)).any())
+
+
 def disguised_dates(ticks: NDArray[Any]) -> bool:
     """Whether numbers are like 20211231, 202112, 20214, 2021.12, 2021.4 or 12.2021, and cross into another month or
     year, where counting on would invent a gap or upset the order."""

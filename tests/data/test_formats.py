@@ -241,3 +241,11 @@ def test_errors_and_formulas_in_a_sheet(tmp_path):
         for name in old.namelist():  # as a spreadsheet saves a formula whose result is ""
             new.writestr(name, old.read(name).replace(b'<c r="B4">', b'<c r="B4" t="str">'))
     assert_array_equal(he.Panel.read(computed).column("x"), [1, 2, np.nan])
+
+
+def test_trading_days_as_a_spreadsheet_counts_them(file):
+    path = file("t,y\n" + "".join(f"{44200 + day},1\n" for day in range(30) if day % 7 < 5))
+    with pytest.raises(he.DataError, match="date_format='excel'"):
+        he.Panel.read(path, time="t")
+    found = he.Panel.read(path, time="t", date_format="excel")
+    assert (found.step, found.n_inserted, found.times().levels[0]) == ("business day", 0, "2021-01-04")

@@ -270,7 +270,7 @@ def test_an_exploding_draw_is_one_failed_replicate(family, values):
     design = he.Study({"a": he.Scenario(model.at(values | {"y.intercept": [0.2]}), 1, 60)}, {"b": model}, 20)
     with pytest.warns(he.FitWarning, match="failed"):
         fits = design.run().fits
-    exploded = fits["message"].str.contains("grows without bound")
+    exploded = fits["message"].str.contains("explode")
     assert (len(fits), set(fits["status"][exploded])) == (20, {"failed"})
     assert family is he.Gaussian or (fits["status"] == "converged").any()
 

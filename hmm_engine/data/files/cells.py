@@ -152,6 +152,8 @@ def as_dates(column: Stored, name: str, date_format: str) -> Stored:
     if isinstance(column, Coded) and isinstance(column.values, pd.DatetimeIndex):
         return column
     coded = encode(column).used()
+    if date_format == "excel":
+        return Coded(coded.codes, _from_day_numbers(coded.values, name))
     cells = objects([value if hasattr(value, "year") else level_name(value) for value in coded.values])
     for value in coded.values:
         if isinstance(value, float) and value % 1:  # 2021.10 has become 2021.1
@@ -167,3 +169,11 @@ def as_dates(column: Stored, name: str, date_format: str) -> Stored:
             f"The time {name!r} has {cells[dates.isna().argmax()]!r}, which does not match date_format={date_format!r}."
         )
     return Coded(coded.codes, dates)
+
+
+def _from_day_numbers(values: Any, name: str) -> pd.DatetimeIndex:
+    """Spreadsheets count days from the end of 1899, and show the count where a cell has lost its format."""
+    days = pd.to_numeric(objects([str(value).replace(",", ".") for value in values]), errors="coerce")
+    if (odd := ~((days > 60) & (days < 100_000))).any():
+        raise DataError(f"The time {name!r} has {values[odd.argmax()]!r}, which is not a spreadsheet's day number.")
+    return pd.Timestamp("1899-12-30") + pd.to_timedelta(np.rint(days * 86_400), unit="s")
