@@ -52,16 +52,18 @@ def test_leave_one_out_needs_no_square_of_the_units():
     assert set(folds.sum(axis=0)) == set(folds.sum(axis=1)) == {1}
 
 
-def test_a_bound_on_every_transition():
+@pytest.mark.parametrize("ties", [0, 49])
+def test_a_bound_on_every_transition(ties):
+    texts = ["transition[*,*] >= 0.0001", *(f"transition[{j},{j}] = transition[{j + 1},{j + 1}]" for j in range(ties))]
     model, panel = (
-        he.HMM(he.Categorical("y"), 50, constraints=["transition[*,*] >= 0.0001"]),
+        he.HMM(he.Categorical("y"), 50, constraints=texts),
         TRUTH.simulate(5, 40, seed=0),
     )
     TRUTH.model.fit(panel)  # compiling takes memory too
     with within_megabytes(60):
         fit = model.fit(panel, starts=1, max_iter=30)
     assert 0.0001 <= fit.transition.min() < 0.00011
-    assert fit.n_params == 49 + 50 * 49 + 50 * 2
+    assert fit.n_params == 49 + 50 * 49 + 50 * 2 - ties
 
 
 def test_constraints_mean_the_same_when_their_system_is_split(monkeypatch):
@@ -85,6 +87,12 @@ def test_an_ordinal_with_many_levels_is_the_empirical_distribution(declared):
     with within_megabytes(100):
         drawn = fit.simulate(1000, 100, seed=0).column("y")
     assert (drawn.mean(), np.isin(drawn, [7, 8, 30]).sum()) == (pytest.approx(y.mean(), rel=0.01), 0)
+
+
+def test_too_many_patterns_to_assess():
+    fit = he.HMM(he.Categorical("y"), 1).fit(he.Panel({"y": np.arange(6000) % 1000}), starts=1)
+    with pytest.raises(he.ModelError, match="5,000,000"):
+        fit.assess(replicates=0)
 
 
 def test_a_fit_too_large_for_standard_errors_prints_its_estimates(tmp_path):

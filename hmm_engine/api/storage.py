@@ -119,7 +119,10 @@ def _coding(spec: Spec, stored: dict[str, Any]) -> Coding:
     """The formulas are the model's own. The file adds only what they learnt."""
 
     def design(blank: Design | None, given: Any) -> Any:
-        return blank and Design(blank.text, tuple(Learnt(tuple(levels), *rest) for levels, *rest in given["learnt"]))
+        if blank is None:
+            return None
+        learnt = tuple(Learnt(tuple(levels), *rest) for levels, *rest in given["learnt"])
+        return dataclasses.replace(blank, learnt=learnt)
 
     blank = Coding.blank(spec)
     return Coding(

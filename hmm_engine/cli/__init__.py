@@ -43,5 +43,6 @@ def _say(kind: str, message: object) -> None:
     text = re.sub(r"\btime=\[('[^']*'), ('[^']*')\]", r"--time \1 --time \2", text).replace(
         "missing=[]", "--missing ''"
     )
+    text = re.sub(r"missing=\{'([^']*)': \[\]\}", r"--missing '\1='", text)
     text = _ARGUMENT.sub(lambda found: f"--{found[1].replace('_', '-')}" + " " * bool(found[2]), text)
     print(f"hmm-engine: {kind}: {' '.join(text.split())}", file=sys.stderr)

@@ -168,7 +168,8 @@ def _predict(args: Namespace) -> Output:
 
 
 def _future(args: Namespace, panel: Panel) -> Panel:
-    reading = _given(args, "sep", "decimal", "thousands", "encoding", "date_format", "labels")
+    reading = _given(args, "sep", "decimal", "thousands", "encoding", "date_format")
+    reading["labels"] = not panel._codes
     reading |= {"id": panel.id, "time": panel.time, "step": panel.time and "row"}  # the forecast places the rows
     read, marks = partial(Panel.read, args.future, **reading), panel.missing
     if isinstance(marks, dict):  # the file need not have every column that has marks

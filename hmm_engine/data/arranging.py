@@ -34,10 +34,11 @@ def arrange(
         times = [(ticks[order], calendar) for ticks, calendar in times]
     runs = [*map(comparable, keys.values())]
     bounds = run_bounds(runs, length)
-    if order is not None and times and (step is None or str(step).strip().lower() == ROW.public):
-        for name, (ticks, calendar) in zip(time, times):
-            refuse_restarts(ticks, calendar, order, run_bounds(runs, length), name, partial(key_name, keys))
-            runs.append(ticks)
+    by_row = str(step).strip().lower() == ROW.public
+    for name, (ticks, calendar) in zip(time, times):
+        if order is not None and (step is None or by_row or calendar.kind != "number"):
+            refuse_restarts(ticks, calendar, order, run_bounds(runs, length), name, partial(key_name, keys), by_row)
+        runs.append(ticks)
     keys = {name: key[bounds[:-1]] for name, key in keys.items()}
     if not times:
         return keys, cells, Grid(bounds)

@@ -27,9 +27,10 @@ _DRESSED_NUMBER = re.compile(r"[-+−(]?[$€£]?\s?[-−]?[.,]?\d[\d.,'’\s]*(
 _DATE = re.compile(r"(\d{4}-\d\d-\d\d|\d{1,4}/\d\d?/\d{2,4})([T ]\d.*)?")
 # What other programs write for a missing value or an error.
 STRAY_MARK = re.compile(
-    r"\.[a-z_]?|#(N/A|NULL!|DIV/0!|VALUE!|REF!|NAME\?|NUM!|SPILL!|CALC!|ERROR|UNREADABLE .*|NV|WERT!|BEZUG!|ZAHL!)"
-    r"|NaN|nan|NAN|NaT|NULL|null|N/A|n/a|<NA>|\\N"
+    r"\.[a-z_.]?|\.\.\.|#\S{1,20}[!?]|#N/[A-Z]|#NV|#ERROR|#UNREADABLE .*|Err:\d+"
+    r"|NaN|nan|NAN|NaT|<NA>|\\N|(?i:null|\(null\)|n/a|n\.a\.)"
 )
+_SIGNS = {"?", "-", "--", "–", "—"}  # marks too, unless they are among an alphabet or other signs
 _TRUTH = {"yes": True, "true": True, "no": False, "false": False}
 _EXACT = 2**53  # floats hold every whole number up to here
 _UNSEEN = -2
@@ -53,6 +54,11 @@ class Factor:
     @property
     def numeric(self) -> bool:
         return not any(isinstance(level, str) for level in self.levels)
+
+    @property
+    def on_codes(self) -> str:
+        """Advice for where numbers were wanted."""
+        return " If these are a file's value labels, read it with labels=False." * self.declared
 
     def numbers(self) -> NDArray[np.float64]:
         """The cells of a factor with numeric levels."""
@@ -245,12 +251,13 @@ def _read_text(column: Coded, cells: list[Level], name: str, where: Where) -> li
             "read the file with missing=, decimal= or thousands=. If the values are categories, list them in "
             "levels= or make the column a pandas categorical."
         )
+    words = "+" not in cells and any(len(str(cell)) > 1 for cell in cells if cell not in _SIGNS)
     for code, cell in enumerate(cells):
-        if isinstance(cell, str) and STRAY_MARK.fullmatch(cell):
+        if isinstance(cell, str) and (STRAY_MARK.fullmatch(cell) or (words and cell in _SIGNS)):
             raise DataError(
                 f"Column {name!r} has {cell!r} at {where(int((column.codes == code).argmax()))}, which looks like a "
                 f"mark for a missing value. If it is, blank it or read the file with missing={cell!r}. If it is a "
-                "category, list it in levels= or make the column a pandas categorical."
+                f"category, make the column a pandas categorical, or read the file with missing={{{name!r}: []}}."
             )
     return [str(cell) for cell in cells]
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ..errors import DataError
 from .cycles import Cycle, least_step
 from .grid import Grid, offsets, step_text
-from .misreadings import disguised_dates, numbered_weekdays
+from .misreadings import disguised_dates, skipped_weekdays
 from .snapping import snap
 from .steps import ROW, Step, count_steps, read_step
 
@@ -129,14 +129,9 @@ class _Gaps:
         if (self.ticks.dtype.kind == "f" or not even) and disguised_dates(self.ticks):
             who, first, second = self._named((self.later - self.earlier).argmax())
             raise DataError(
-                f"The times look like dates written as digits: {who} goes from {first} to {second}. Convert them to "
-                "dates (Panel.read takes a date_format= such as '%Y%m%d' or '%m.%Y'), or give step= if they are plain "
-                "numbers."
-            )
-        if not even and numbered_weekdays(self.ticks):
-            raise DataError(
-                "The times look like dates written as day numbers, as two in every seven are skipped. Convert them to "
-                "dates (Panel.read takes date_format='excel'), or give step='row', or step=1 to insert the weekends."
+                f"The times look like dates written as digits, or clock times: {who} goes from {first} to {second}. "
+                "Convert them to dates (Panel.read takes a date_format= such as '%Y%m%d', '%m.%Y' or '%H%M'), or give "
+                "step= if they are plain numbers."
             )
 
     def _snapped(self, rows: Grid, off: NDArray[np.bool_]) -> tuple[Grid, NDArray[Any]]:
@@ -170,6 +165,11 @@ class _Gaps:
                 f"they would swamp the {given:,} that are given. Give step='row' if the times only order the rows, or "
                 f"step={rows.step.public!r} if those occasions did pass unobserved. If the times start again, as weeks "
                 "or two-digit years do, give whole dates."
+            )
+        elif not rows.explicit and rows.step and skipped_weekdays(self.ticks, rows.calendar, rows.step):
+            advice = (
+                "they are the same days of each week, which a lag would lose. Give step='row' to take the rows as "
+                f"consecutive occasions, or step={rows.step.public!r} to insert those days."
             )
         else:
             return

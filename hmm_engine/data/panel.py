@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from os import PathLike
 from typing import Any
 
@@ -69,6 +70,7 @@ class Panel:
     _keys: dict[str, Stored]  # the id columns, one cell for each unit
     _cells: dict[str, Stored | Factor]  # the others but time, covering the given rows or the whole grid
     _weights: NDArray[np.float64] | None
+    _codes: bool = False  # whether its file was read with labels=False
     _added: frozenset[str] = frozenset()  # by with_columns, where floats stand for whole numbers too
 
     def __init__(
@@ -141,7 +143,7 @@ class Panel:
         table = read_table(path, names_of(id), names_of(time), weight, names_of(wide), options)
         panel = object.__new__(cls)
         panel._arrange(*table, step, weight)
-        return panel._with(missing=options.missing)
+        return panel._with(missing=options.missing, _codes=not labels)
 
     @classmethod
     def blank(cls, units: int, length: ArrayLike) -> Panel:
@@ -282,6 +284,8 @@ class Panel:
         ticks, calendar = self._grid.times()[number := names_of(self.time).index(name)]
         if calendar.kind == "number" and ticks.dtype.kind != "f":
             return ticks, self.where
+        if calendar.single:
+            return widened(ticks.astype(np.float32)), self.where
         codes, times = self._grid.index_levels()[number]
         return store(pd.Series(times))[codes], self.where
 
@@ -352,7 +356,8 @@ class Panel:
     def with_exact_floats(self) -> Panel:
         """With single precision taken at its binary value, and not at the decimal that it stands for."""
         singles = {name: cells for name, cells in self._cells.items() if is_single(cells)}
-        return self._with(_cells=self._cells | {name: np.asarray(each, np.float64) for name, each in singles.items()})
+        cells = self._cells | {name: np.asarray(each, np.float64) for name, each in singles.items()}
+        return self._with(_cells=cells, _grid=self._grid._replace(calendar=replace(self._grid.calendar, single=False)))
 
     def with_step(self, step: Any) -> Panel:
         """The same rows on the grid of another step, such as the one a model was fitted with."""

@@ -246,13 +246,17 @@ def ranked(column: Stored) -> Stored:
     if not isinstance(column, Coded) or column.dtype is not None:
         return column
     values = column.values
-    if isinstance(values, np.ndarray):
+    if isinstance(values, np.ndarray) and not _is_trimmed(values.tolist()):
         values = objects([(value.strip() or None) if isinstance(value, str) else value for value in values])
     try:
         codes, distinct = _sorted_codes(values)
     except TypeError:
         codes, distinct = _sorted_codes(objects([str(value) for value in values]))
     return Coded(np.append(codes, -1).astype(np.int32)[column.codes], _values(distinct))
+
+
+def _is_trimmed(values: list[Any]) -> bool:
+    return set(map(type, values)) == {str} and all(values) and list(map(str.strip, values)) == values
 
 
 def _sorted_codes(values: Any) -> tuple[NDArray[Any], Any]:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from ..errors import DataError
 from .columns import Level, Where, as_number, plain
-from .storage import Coded, Stored, is_missing, objects
+from .storage import Coded, Stored, is_missing, is_single, objects
 
 _ISO = re.compile(r"\d{4}-\d\d|\d{4}([-/])\d\d?\1\d\d?([T ]\d\d?:[\d:.]+(?P<offset>Z| ?[-+]\d\d(:?\d\d)?)?)?")
 _QUARTER = re.compile(r"\d{4}-?Q[1-4]")
@@ -30,6 +30,7 @@ class Calendar:
     zone: Any = None
     period: Any = None  # the frequency, if the dates are the starts of periods
     labels: tuple[Level, ...] = ()
+    single: bool = False  # the numbers came in single precision
 
     def render(self, ticks: NDArray[Any]) -> pd.Index:
         """Ticks as the times that users see."""
@@ -68,7 +69,7 @@ def read_times(column: Stored, name: str, where: Where) -> tuple[NDArray[Any], C
     if (missing := is_missing(column)).any():
         raise DataError(f"The time {name!r} is missing at {where(int(missing.argmax()))}.")
     if not isinstance(column, Coded):
-        return _number_ticks(column, name, where), Calendar()
+        return _number_ticks(column, name, where), Calendar(single=is_single(column))
     if column.dtype is not None and column.dtype.ordered:
         return column.codes.astype(np.int64), Calendar("label", labels=tuple(map(plain, column.values)))
     column = column.used()

@@ -71,8 +71,12 @@ class Estimate(Setting):
         missing = self.data.missing
         if isinstance(missing, dict):  # new data need not have the other columns
             missing = {name: marks for name, marks in missing.items() if name in self.structure.spec.variables}
-        roles = {"id": list(self.data.id), "time": self.data.time, "missing": missing}
-        return roles | ({"step": self.data.step} if self.data._grid.explicit else {})
+        roles: dict[str, Any] = {"id": list(self.data.id), "time": self.data.time, "missing": missing}
+        if self.data._grid.explicit:
+            roles["step"] = self.data.step
+        if self.data._codes:
+            roles["labels"] = False
+        return roles
 
     @cached_property
     def problem(self) -> Problem:

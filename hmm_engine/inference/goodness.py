@@ -8,6 +8,7 @@ import pandas as pd
 
 from ..arrays import Array, Indices
 from ..data.panel import Panel
+from ..errors import ModelError
 from ..estimation.estimate import Estimate
 from ..estimation.options import Options
 from ..estimation.progress import Progress
@@ -18,6 +19,7 @@ from ..prediction.setting import Setting
 from .bootstrap import drawn, refit, slab_sizes, succeeded
 
 PATTERNS = ("symbols", "pairs", "triples")
+MAX_PATTERNS = 5_000_000
 
 
 class _Series:
@@ -48,6 +50,14 @@ class _Series:
 
 
 class Symbols(_Series):
+    def __init__(self, applied: Applied, block: ResponseBlock) -> None:
+        super().__init__(applied, block)
+        if min(len(block.levels) ** 2, len(self.y)) * len(block.levels) > MAX_PATTERNS:
+            raise ModelError(
+                f"assess counts triples of the {len(block.levels):,} levels of {block.title}, and its limit is "
+                f"{MAX_PATTERNS:,} of them. Merge some levels."
+            )
+
     @cached_property
     def predicted(self) -> Array:
         return self.mixed(self.distribution.expectation())

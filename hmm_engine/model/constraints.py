@@ -5,7 +5,7 @@ import functools
 import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -179,6 +179,12 @@ class Forms:
         self._factors = np.array([value for each in relations for value in each.terms.values()]) / scales[self._rows]
         self.targets = np.array([each.target for each in relations]) / scales
         self.equality = np.array([each.equality for each in relations], bool)
+
+    def matrix(self, size: int) -> Any:
+        """Sparse."""
+        from scipy.sparse import csr_array
+
+        return csr_array((self._factors, (self._rows, self._places)), shape=(len(self.targets), size))
 
     def at(self, theta: Array) -> Array:
         return np.bincount(self._rows, self._factors * theta[self._places])

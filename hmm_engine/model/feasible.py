@@ -8,14 +8,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..arrays import Array, Indices, Mask
 from ..checks import listed
 from ..errors import ModelError
-from .constraints import Relation
+from .constraints import Forms, Relation
 from .programmes import most_inside, natural_units, normalised, remainder, solve
 
 TOLERANCE = 1e-9
@@ -101,6 +101,22 @@ def null_space(matrix: Array) -> Array:
     return vectors[(values > 1e-11).sum() :].T
 
 
+def _row_space(matrix: Array) -> Array:
+    """Orthonormal rows that span those of a matrix."""
+    if not matrix.size:
+        return matrix
+    _, values, vectors = np.linalg.svd(normalised(matrix, np.zeros(1))[0], full_matrices=False)
+    return vectors[values > 1e-11]
+
+
+def _spanned(rows: Any, span: Array) -> Mask:
+    """Which rows of a sparse matrix lie in a row space. Lengths rule out most, and the rest are checked in full."""
+    along = rows @ span.T
+    found = (along**2).sum(axis=1) >= (1 - 1e-6) * (rows * rows).sum(axis=1)
+    found[found] = np.abs(rows[found].toarray() - along[found] @ span).max(axis=1, initial=0) < TOLERANCE
+    return found
+
+
 def as_matrix(relations: Sequence[Relation], size: int) -> tuple[Array, Array]:
     """Rows scaled to a largest coefficient of 1, and their targets."""
     matrix = np.zeros((len(relations), size))
@@ -149,6 +165,8 @@ def _parts(domain: Domain, relations: Sequence[Relation]) -> Iterator[list[Relat
 
 def _narrowed(feasible: Feasible, domain: Domain, relations: Sequence[Relation]) -> Feasible:
     """The set under further relations, on parameters that none has touched so far."""
+    from scipy import sparse
+
     system = _System(domain, relations)
     tight = system.tight()
     if tight is None:
@@ -156,38 +174,39 @@ def _narrowed(feasible: Feasible, domain: Domain, relations: Sequence[Relation])
     if (collapsed := np.flatnonzero(tight[system.n_general :] & domain.spread[system.bounded])).size:
         raise ModelError(f"The constraints leave {domain.names[system.bounded[collapsed[0]]]} no positive value.")
     equalities, targets = (
-        np.vstack([system.equalities, system.inequalities[tight]]),
+        np.vstack([system.equalities, system.inequalities[tight].toarray()]),
         np.r_[system.targets, system.limits[tight]],
     )
-    point, directions = system.inside(tight, equalities, targets), null_space(equalities)
-    held = np.abs(directions).max(axis=1, initial=0) < TOLERANCE
+    point, span = system.inside(tight, equalities, targets), _row_space(equalities)
+    held = _spanned(sparse.eye_array(len(point), format="csr"), span)
     point, places = system.origin + system.units * point, system.places
     point[held & (np.abs(point) <= 1e-14 * (system.units + np.abs(system.origin)))] = 0.0
     point[held] = [float(f"{value:.13g}") for value in point[held]]  # as it was typed
     substituted = held & domain.probability[places]
 
-    def stated(rows: Indices) -> tuple[Array, Array]:
+    def stated(rows: Indices) -> tuple[Any, Array]:
         matrix, values = (each[rows] for each in system.stated)
-        return np.where(substituted, 0.0, matrix), values - matrix[:, substituted] @ point[substituted]
+        return matrix @ sparse.diags_array(1.0 * ~substituted), values - matrix @ (point * substituted)
 
     def placed(whole: Array, own: Array | bool) -> Array:
         whole = whole.copy()
         whole[..., places] = own
         return whole
 
-    def stacked(whole: Array, own: Array) -> Array:
-        return np.vstack([whole, placed(np.zeros((len(own), whole.shape[1])), own)])
+    def stacked(whole: Array, own: Any) -> Array:
+        return np.vstack([whole, placed(np.zeros((own.shape[0], whole.shape[1])), own.toarray())])
 
     needed = _independent(np.where(substituted, 0.0, equalities))
     needed[: system.n_rows] = False
-    loose = ~tight & (np.abs(system.inequalities @ directions).max(axis=1, initial=0) > TOLERANCE)
+    loose = ~tight & ~_spanned(system.inequalities, span)
     loose[system.n_general :] = False
     count = len(system.targets)
     equalities, targets = stated(np.r_[np.arange(count), count + np.flatnonzero(tight)][needed])
     inequalities, limits = stated(count + np.flatnonzero(loose))
-    single = (np.count_nonzero(inequalities, axis=1) == 1) & inequalities[:, domain.probability[places]].any(axis=1)
-    rows, room = normalised(inequalities[single], limits[single])
-    bounds = places[np.nonzero(rows)[1]], rows.sum(axis=1), room
+    terms = (inequalities != 0) * 1
+    single = (terms.sum(axis=1) == 1) & (terms @ domain.probability[places] == 1)
+    factors = inequalities[single].sum(axis=1)
+    bounds = terms[single] @ places, np.sign(factors), limits[single] / np.abs(factors)
     return Feasible(
         centre=placed(feasible.centre, point),
         fixed=placed(feasible.fixed, held),
@@ -195,7 +214,7 @@ def _narrowed(feasible: Feasible, domain: Domain, relations: Sequence[Relation])
         targets=np.r_[feasible.targets, targets],
         inequalities=stacked(feasible.inequalities, inequalities[~single]),
         limits=np.r_[feasible.limits, limits[~single]],
-        dimension=feasible.dimension - (len(places) - system.n_rows - directions.shape[1]),
+        dimension=feasible.dimension - (len(span) - system.n_rows),
         touched=placed(feasible.touched, True),
         units=placed(feasible.units, system.units),
         bounds=Bounds(*map(np.concatenate, zip(feasible.bounds, bounds))),
@@ -204,12 +223,14 @@ def _narrowed(feasible: Feasible, domain: Domain, relations: Sequence[Relation])
 
 def extreme(domain: Domain, relations: Sequence[Relation], centre: Array, place: int, toward: float) -> Array:
     """A feasible point at which one parameter is as near to `toward` as it can be."""
+    from scipy import sparse
+
     sign = 1.0 if toward > centre[place] else -1.0
     mark = Relation({place: 0.0}, 0.0, False, "")  # says nothing, but brings the parameter into a part
     system = _System(domain, next(part for part in _parts(domain, [*relations, mark]) if mark in part))
     row, own = sign * (system.places == place), system.places.searchsorted(place)
     limit = sign * (toward - system.origin[own]) / system.units[own]
-    upper, limits = np.vstack([system.inequalities, row]), np.append(system.limits, min(limit, 1e18))
+    upper, limits = sparse.vstack([system.inequalities, row[None]]), np.append(system.limits, min(limit, 1e18))
     point = centre.copy()
     point[system.places] = system.origin + system.units * solve(-row, upper, limits, system.equalities, system.targets)
     return point
@@ -218,10 +239,13 @@ def extreme(domain: Domain, relations: Sequence[Relation], centre: Array, place:
 class _System:
     """Row sums and then equalities; inequalities and then the bounds at 0. Columns are the touched `places`.
 
-    They count from `origin` in `units`. `stated` has all the rows in the parameters' own units.
+    They count from `origin` in `units`. `stated` has all the rows in the parameters' own units. That and
+    `inequalities` are sparse, as each probability has a row or more.
     """
 
     def __init__(self, domain: Domain, relations: Sequence[Relation]) -> None:
+        from scipy import sparse
+
         size = len(domain.centre)
         touched = np.zeros(size, bool)
         touched[[place for relation in relations for place in relation.terms]] = True
@@ -233,12 +257,16 @@ class _System:
         bounds = [Relation({place: -1.0}, 0.0, False, "") for place in self.bounded]
         general = [relation for relation in relations if not relation.equality]
         equal = [*sums, *(each for each in relations if each.equality)]
-        matrix, targets = as_matrix([*equal, *general, *bounds], size)
-        matrix = matrix[:, touched]
-        self.stated = matrix, targets
-        self.origin, self.units = natural_units(matrix, targets, ~domain.probability[touched])
-        matrix, targets = normalised(matrix * self.units, remainder(matrix, targets, self.origin))
-        self.equalities, self.inequalities = np.split(matrix, [len(equal)])
+        forms, free = Forms([*equal, *general, *bounds]), ~domain.probability[touched]
+        matrix, targets = self.stated = forms.matrix(size)[:, self.places], forms.targets
+        unitful = abs(matrix) @ free > 0
+        self.origin, self.units = natural_units(matrix[unitful].toarray(), targets[unitful], free)
+        scaled = matrix @ sparse.diags_array(self.units)
+        largest = abs(scaled).max(axis=1).toarray().ravel()
+        largest[largest == 0] = 1
+        scaled, targets = sparse.diags_array(1 / largest) @ scaled, remainder(matrix, targets, self.origin) / largest
+        scaled = scaled.tocsr()
+        self.equalities, self.inequalities = scaled[: len(equal)].toarray(), scaled[len(equal) :]
         self.targets, self.limits = np.split(targets, [len(equal)])
         self.n_rows, self.n_general = len(rows), len(general)
 
@@ -252,9 +280,9 @@ class _System:
         count, size = self.inequalities.shape
         solution = solve(
             np.r_[np.zeros(size + 1), -np.ones(count)],
-            sparse.hstack([sparse.csr_array(np.c_[self.inequalities, -self.limits]), sparse.eye_array(count)]),
+            sparse.hstack([self.inequalities, -self.limits[:, None], sparse.eye_array(count)]),
             np.zeros(count),
-            np.c_[self.equalities, -self.targets, np.zeros((len(self.targets), count))],
+            sparse.hstack([np.c_[self.equalities, -self.targets], sparse.csr_array((len(self.targets), count))]),
             np.zeros(len(self.targets)),
             [(None, None)] * size + [(1, 1e9)] + [(0, 1)] * count,
         )

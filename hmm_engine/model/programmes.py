@@ -37,10 +37,10 @@ def natural_units(matrix: Array, targets: Array, free: Mask) -> tuple[Array, Arr
     return origin, units
 
 
-def remainder(matrix: Array, targets: Array, origin: Array) -> Array:
+def remainder(matrix: Any, targets: Array, origin: Array) -> Array:
     """The targets as seen from an origin, without its rounding error."""
     rest = targets - matrix @ origin
-    return np.where(np.abs(rest) > 1e-14 * (np.abs(matrix) @ np.abs(origin)), rest, 0.0)
+    return np.where(np.abs(rest) > 1e-14 * (abs(matrix) @ np.abs(origin)), rest, 0.0)
 
 
 def _balancing(matrix: Array, targets: Array, free: Mask) -> Array:
@@ -53,12 +53,14 @@ def _balancing(matrix: Array, targets: Array, free: Mask) -> Array:
     return _ORDINARY ** np.trunc(powers.round(6))
 
 
-def most_inside(upper: Array, limits: Array, equal: Array, targets: Array) -> tuple[Array, float] | None:
+def most_inside(upper: Any, limits: Array, equal: Array, targets: Array) -> tuple[Array, float] | None:
     """The point whose smallest slack is largest, up to 1, and that slack."""
-    size = upper.shape[1]
+    from scipy import sparse
+
+    count, size = upper.shape
     found = solve(
         np.r_[np.zeros(size), -1.0],
-        np.c_[upper, np.ones(len(upper))],
+        sparse.hstack([sparse.csr_array(upper), np.ones((count, 1))]),
         limits,
         np.c_[equal, np.zeros(len(equal))],
         targets,

@@ -24,6 +24,7 @@ from ..estimation.problem import Problem
 from ..estimation.selection import RULES, by_criterion, by_cross_validation, grid_of
 from ..inference.covariance import KINDS
 from ..model.families import Regression
+from ..model.formulas.syntax import options_of
 
 _COLUMNS = ("scenario", "estimator", "replicate", "parameter", "truth", "estimate", "se", "status", "states", "penalty")
 
@@ -133,6 +134,10 @@ class Estimator:
             isinstance(family, Regression) and (family.has_unit or family.by_state) for family in self.model.responses
         )
         penalised = any(cell.penalty for cell in self._grid)
+        calls = (call for formula in self.model.formulas for each in formula.variables for call in each.calls())
+        knots = [np.array(options_of(call).get("knots", ())) for call in calls]
+        if any((np.diff(each) < 0).any() for each in knots):
+            return True
         return bool(self.model.corrected) or self._criterion == "cv" or (penalised and rescaled)
 
     def read(self, panel: Panel, seen: dict[Any, Problem]) -> Problem:

@@ -69,6 +69,7 @@ def test_spaces_and_the_row_names_of_r(file, text):
 def test_spaces_inside_one_column_do_not_split_it(file):
     assert he.Panel.read(file("y\nlevel 1\nlevel 2\n")).factor("y").levels == ("level 1", "level 2")
     assert he.Panel.read(file("my y\nvery good\nvery bad\n")).columns == ("my y",)
+    assert he.Panel.read(file("sleep stage\nStage 1\nStage 2\n")).columns == ("sleep stage",)
     assert he.Panel.read(file("a b\n1 2\n")).columns == ("a", "b")
     with pytest.raises(he.DataError, match="Line 2"):
         he.Panel.read(file("id at y\n1 2021-01-01 10:00 5\n1 2021-01-02 10:00 6\n"), id="id")
@@ -82,10 +83,14 @@ def test_no_header(file):
     assert he.Panel.read(path, header=False, id="1", wide="y=*").column("y").tolist() == [0, 1, 1, 1, 1, 0]
     found = he.Panel.read(file("A title\np1,1,yes\np1,2,no\n"), header=False, skip=1, id="1", time="2")
     assert found.to_frame().values.tolist() == [["p1", 1, "yes"], ["p1", 2, "no"]]
+    with pytest.raises(he.DataError, match="header=False"):
+        he.Panel.read(file("2021-01-01,0.5\n2021-01-02,0.7\n"))
     assert he.Panel.read(file("1\n0\n1\n"), header=False).column("1").tolist() == [1, 0, 1]
 
 
-@pytest.mark.parametrize("mark", [".", ".a", "#N/A", "#NULL!", "#DIV/0!", "NULL", "N/A", "\\N"])
+@pytest.mark.parametrize(
+    "mark", [".", ".a", "#N/A", "#NULL!", "#DIV/0!", "NULL", "N/A", "\\N", "?", "-", "#N/D", "Err:502"]
+)
 def test_marks_of_missing_values_are_no_levels(file, mark):
     path = file(f"id,z\n1,agree\n1,{mark}\n1,disagree\n")
     for data in (he.Panel.read(path, id="id"), he.Panel({"z": ["agree", mark, "disagree"]})):
@@ -93,8 +98,14 @@ def test_marks_of_missing_values_are_no_levels(file, mark):
             data.column("z")
     assert he.Panel.read(path, mark, id="id").column("z").codes.tolist() == [0, -1, 1]
     assert he.Panel.read(path, id="id").factor("z", [mark, "agree", "disagree"]).codes.tolist() == [1, 0, 2]
+    assert set(he.Panel.read(path, {"z": []}, id="id").column("z").levels) == {mark, "agree", "disagree"}
+
+
+def test_signs_can_be_levels_and_a_mark_is_no_id(file):
+    assert he.Panel.from_sequences(["GA-T?"]).column("y").levels == ("-", "?", "A", "G", "T")
+    assert he.Panel({"y": ["+", "++", "-"]}).column("y").levels == ("+", "++", "-")
     with pytest.raises(he.DataError, match="An id"):
-        he.Panel.read(path, id="z")
+        he.Panel.read(file("id,y\nP1,1\n#N/A,0\nP2,1\n"), id="id")
 
 
 def test_nan_is_missing_among_text_as_among_numbers(file):
@@ -135,8 +146,9 @@ def test_an_odd_date_among_plain_ones_is_named(file, odd):
         he.Panel.read(file(f"t,y\n2021-01-01,1\n2021-01-02,1\n{odd},1\n"), time="t")
 
 
-def test_two_digit_years_in_a_wide_file(file):
-    path = file("id,y94,y96,y98,y00,y02\n1,0,1,2,3,4\n")
+@pytest.mark.parametrize("names", ["y94,y96,y98,y00,y02", "y60,y70,y80,y90,y00"])
+def test_two_digit_years_in_a_wide_file(file, names):
+    path = file(f"id,{names}\n1,0,1,2,3,4\n")
     with pytest.raises(he.DataError, match="date_format='%y'"):
         he.Panel.read(path, id="id", wide="y")
     assert he.Panel.read(path, id="id", wide="y", date_format="%y").column("y").tolist() == [0, 1, 2, 3, 4]
@@ -194,7 +206,20 @@ def test_value_labels_are_ordered_levels_and_declared_values_are_missing(tmp_pat
         found = he.Panel.read(path, missing, id="id", time="t")
         assert he.Ordinal("y").learn_levels(found) == ("poor", "fair", "good")
         assert (found.column("y").codes.tolist(), found.column("age")[-1]) == ([2, 0, -1, -1, 1, -1], 99)
-    assert_array_equal(he.Panel.read(path, labels=False).column("y"), [3, 1, np.nan, 2, 8])
+    codes = he.Panel.read(path, ["unsure", "or more"], labels=False)
+    assert_array_equal([codes.column("y"), codes.column("age")], [[3, 1, np.nan, 2, np.nan], [20, 21, 22, 23, np.nan]])
+    with pytest.raises(he.DataError, match="labels=False"):
+        he.HMM(he.Gaussian("y"), 1).fit(he.Panel.read(path))
+
+
+@pytest.mark.parametrize(
+    "suffix, format, numbers",
+    [("dta", "%tdDD/NN/CCYY", [22281.0, 22371.0]), ("sav", "QYR8", [13_828_838_400.0, 13_836_614_400.0])],
+)
+def test_dates_in_any_display_format(tmp_path, suffix, format, numbers):
+    write = getattr(pytest.importorskip("pyreadstat"), f"write_{suffix}")
+    write(pd.DataFrame({"t": numbers, "y": [0, 1]}), tmp_path / f"data.{suffix}", variable_format={"t": format})
+    assert he.Panel.read(tmp_path / f"data.{suffix}", time="t").times().levels == ("2021-01-01", "2021-04-01")
 
 
 def test_the_labels_of_a_wide_file(tmp_path):
@@ -245,7 +270,7 @@ def test_errors_and_formulas_in_a_sheet(tmp_path):
 
 def test_trading_days_as_a_spreadsheet_counts_them(file):
     path = file("t,y\n" + "".join(f"{44200 + day},1\n" for day in range(30) if day % 7 < 5))
-    with pytest.raises(he.DataError, match="date_format='excel'"):
+    with pytest.raises(he.DataError, match="same days of each week"):
         he.Panel.read(path, time="t")
     found = he.Panel.read(path, time="t", date_format="excel")
     assert (found.step, found.n_inserted, found.times().levels[0]) == ("business day", 0, "2021-01-04")

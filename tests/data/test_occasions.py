@@ -35,6 +35,10 @@ def night(start, hours, step):
         [*range(40, 53), *range(1, 40)],
         [*range(7, 13), *range(1, 7)],
         [22, 23, 0, 1],
+        [18, 21, 0, 3, 6],
+        [8, 10, 12, 2, 4],
+        ["14:00", "22:00", "06:00"],
+        ["11:00", "12:00", "01:00"],
         [23.0, 23.5, 0.0, 0.5],
         [94, 96, 98, 0, 2, 4],
         [*range(68, 100), *range(24)],
@@ -53,6 +57,34 @@ def test_times_that_start_again_are_not_sorted(times, step):
         panel(times, step)
 
 
+def test_a_restart_is_seen_under_a_clocks_step_and_beside_a_slip():
+    with pytest.raises(he.DataError, match="starts again"):
+        panel(night("22:00", 8, 30).strftime("%H:%M"), "30 minutes")
+    with pytest.raises(he.DataError, match="starts again"):
+        panel([*range(40, 51), *range(6, 21)])
+    weeks = np.tile([*range(40, 53), *range(1, 21)], 5)
+    weeks[:2] = 41, 40
+    with pytest.raises(he.DataError, match="starts again"):
+        he.Panel({"id": np.arange(5).repeat(33), "week": weeks}, id="id", time="week")
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        pd.bdate_range("2021-01-03", periods=60, freq="C", weekmask="Sun Mon Tue Wed Thu"),
+        pd.bdate_range("2021-01-04", periods=90, freq="C", weekmask="Mon Tue Wed Thu Fri Sat"),
+        pd.bdate_range("2021-01-04", periods=100).append(pd.DatetimeIndex(["2021-02-06"])),
+        pd.bdate_range("2021-01-04", periods=60).as_unit("s").asi8,
+        [hour + minute for hour in (800, 900, 1000) for minute in range(0, 60, 5)],
+        [*range(2020001, 2020367), *range(2021001, 2021100)],
+    ],
+)
+def test_gaps_that_the_calendar_makes_are_not_filled_unasked(times):
+    with pytest.raises(he.DataError, match="step="):
+        panel(times)
+    assert panel(times, "row").n_inserted == 0
+
+
 def test_a_step_says_that_the_times_are_plain_numbers():
     assert panel([51, 52, 1, 2], 1).to_frame()["y"].tolist() == [2, 3, 0, 1]
 
@@ -68,6 +100,7 @@ def test_inserted_occasions_may_not_swamp_the_given_ones():
     with pytest.raises(he.DataError, match=r"swamp the 4 .*step='row'.*step=1"):
         panel([101, 102, 103, 340])
     assert (panel([101, 102, 103, 340], 1).n_inserted, panel([101, 102, 103, 340], "row").n_inserted) == (236, 0)
+    assert {panel([last, 1, 2, 3], "row").column("y")[-1] for last in (20, 50, 90, 350, 1400)} == {0}
     assert panel([0, 1, 2, 3, 6, 12, 24]).n_inserted == 18
 
 
@@ -89,7 +122,7 @@ def test_trading_days_are_a_series_without_gaps():
     model = he.HMM(he.Gaussian("y ~ lag(y)"), 2)
     fit = model.fit(he.Panel({"day": days, "y": y}, time="day"))
     assert (fit.panel.step, fit.n_obs, fit.loglik) == ("business day", 199, model.fit(he.Panel({"y": y})).loglik)
-    assert fit.forecast(fit.panel, 6).index.get_level_values("day").equals(pd.bdate_range(days[-1], periods=7)[1:])
+    assert [*fit.forecast(fit.panel, 6).index.get_level_values("day")] == [*pd.bdate_range(days[-1], periods=7)[1:]]
 
 
 def test_a_holiday_is_a_skipped_business_day():

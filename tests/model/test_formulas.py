@@ -197,6 +197,7 @@ def test_pi_is_the_number_unless_the_fitted_data_had_such_a_column(crossed, tmp_
     model, priced = he.HMM(he.Gaussian("y ~ I(pi * x)"), 1), he.Panel(crossed.assign(pi=crossed["z"]))
     np.testing.assert_allclose(columns_of("I(pi * x)", crossed)[:, 0], np.pi * crossed["x"])
     np.testing.assert_allclose(columns_of("I(pi * x)", priced.to_frame())[:, 0], crossed["z"] * crossed["x"])
+    np.testing.assert_allclose(columns_of("lag(I(x * pi))", crossed)[1:, 0], np.pi * crossed["x"][:-1])
     (plain := model.fit(he.Panel(crossed))).save(tmp_path / "fit.json")
     assert he.load(tmp_path / "fit.json").score(priced) == pytest.approx(plain.loglik)
     with pytest.raises(he.DataError, match="no column 'pi'"):
@@ -205,3 +206,15 @@ def test_pi_is_the_number_unless_the_fitted_data_had_such_a_column(crossed, tmp_
 
 def test_a_threshold_holds_in_single_precision():
     assert columns_of("I(x >= 0.7)", {"x": np.float32([0.6, 0.7, 0.8])})[:, 0].tolist() == [0, 1, 1]
+    timed = he.Panel({"t": np.float32([0.6, 0.7, 0.8])}, time="t")
+    assert Design("I(t >= 0.7)").build(Source(timed, {}))[1].tolist() == [[0, 1, 1]]
+
+
+@pytest.mark.parametrize("terms", ["a:x + b:x", "b:x + a:x"])
+def test_a_term_by_state_keeps_all_its_slopes(crossed, terms, tmp_path):
+    model = he.HMM(he.Gaussian(f"y ~ {terms}", by_state=["b:x"]), 2)
+    with pytest.warns(he.FitWarning, match="max_iter"):
+        model.fit(he.Panel(crossed), starts=1, max_iter=1).save(tmp_path / "fit.json")
+    fit = he.load(tmp_path / "fit.json")
+    assert {"y.b[u]:x[0]", "y.b[v]:x[1]", "y.a[q]:x"} <= set(fit.params.index)
+    assert model.at(fit.params).score(he.Panel(crossed)) == pytest.approx(fit.loglik)

@@ -168,7 +168,15 @@ def as_dates(column: Stored, name: str, date_format: str) -> Stored:
         raise DataError(
             f"The time {name!r} has {cells[dates.isna().argmax()]!r}, which does not match date_format={date_format!r}."
         )
-    return Coded(coded.codes, dates)
+    return Coded(coded.codes, _closest_together(dates) if "%y" in date_format else dates)
+
+
+def _closest_together(dates: pd.DatetimeIndex) -> pd.DatetimeIndex:
+    """Two-digit years are parsed as 1969 to 2068. But 68 beside 69 is 1968."""
+    years = np.unique(dates.year)
+    gaps = np.diff(years, append=years[:1] + 100)
+    latest = years[gaps == gaps.max(initial=0)].max(initial=0)
+    return dates.where(dates.year <= latest, dates - pd.DateOffset(years=100))
 
 
 def _from_day_numbers(values: Any, name: str) -> pd.DatetimeIndex:

@@ -1,5 +1,6 @@
 """The binary files of other programs, each read by one call to the library of an extra."""
 
+import re
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -8,11 +9,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from dateutil.tz import tzlocal
 
 from ...errors import DataError
 from ..storage import Stored, from_arrow_table, objects, series_of, store, widened
 from .formats import ARROW, READSTAT
 from .options import Options, Raw, Wanted
+
+# Formats of dates that pyreadstat leaves as numbers, with their origin and their unit in milliseconds.
+_DATE_FORMATS = [
+    ("%-?t?d", "1960-01-01", 86_400_000),
+    ("%-?t[cC]", "1960-01-01", 1),
+    ("QYR|MOYR|WKYR", "1582-10-14", 1000),
+]
 
 
 @contextmanager
@@ -56,7 +65,12 @@ def read_readstat(path: Path, wanted: Wanted, options: Options) -> Raw:
     columns = _columns(frame)
     for name, column in columns.items():
         if about.readstat_variable_types[name] == "float" and isinstance(column, np.ndarray):
-            columns[name] = widened(column.astype(np.float32))
+            columns[name] = column = widened(column.astype(np.float32))
+        for pattern, origin, unit in _DATE_FORMATS:
+            if isinstance(column, np.ndarray) and re.match(pattern, about.original_variable_types[name] or ""):
+                columns[name] = store(
+                    pd.Series(pd.Timestamp(origin).as_unit("ms") + np.rint(column * unit).astype("m8[ms]"))
+                )
     labels = {name: formats[format] for name, format in about.variable_to_label.items() if format in formats}
     return Raw(columns, typed=True, labels=labels)
 
@@ -69,7 +83,7 @@ def _sas_catalog(path: Path) -> Path | None:
 
 def read_r(path: Path, wanted: Wanted, options: Options) -> Raw:
     """The data frame in an .rds file. Of several in an .rda file or a list: the chosen, or the only suitable one."""
-    advice = ". If it holds functions or models too, save the data frame alone with saveRDS()."
+    advice = ". If it holds functions, models or raw bytes too, save the data frame alone with saveRDS()."
     with (
         through_library(path, "an R file", "r", advice),
         warnings.catch_warnings(action="ignore"),
@@ -119,8 +133,15 @@ def _vector(column: Any) -> Any:
     return np.where(np.isnan(cells), np.nan, cells) if cells.dtype.kind == "f" else cells  # as NA, they would signal
 
 
+def _factor(codes: Any, attributes: Mapping[str, Any]) -> pd.Categorical:
+    """A level that is NA is missing."""
+    levels = objects([*np.asarray(attributes["levels"]).tolist(), None])
+    named = [level for level in levels.tolist() if level is not None]
+    return pd.Categorical(levels[np.ma.filled(codes, 0) - 1], named, ordered="ordered" in attributes["class"])
+
+
 def _date_time(seconds: Any, attributes: Mapping[str, Any]) -> pd.Index:
-    zone = str(next(iter(attributes.get("tzone", ())), "")) or "UTC"
+    zone = str(next(iter(attributes.get("tzone", ())), "")) or tzlocal()  # as R shows it
     return pd.to_datetime(np.rint(_vector(seconds) * 1e6), unit="us", utc=True).tz_convert(zone)
 
 
@@ -136,16 +157,18 @@ def _long_integers(bits: Any, _: Any) -> Any:
 
 def _labelled(codes: Any, attributes: Mapping[str, Any]) -> _Labelled:
     """As the haven package keeps a column from Stata, SPSS or SAS."""
-    cells, labels = pd.Series(_vector(codes)), attributes.get("labels")
+    cells, labels = pd.Series(_vector(codes)), attributes.get("labels", ())
     declared = cells.isin(attributes.get("na_values", ()))
     if "na_range" in attributes:
         declared |= cells.between(*attributes["na_range"])
-    pairs = () if labels is None else zip(labels.values.tolist(), map(str, labels[labels.dims[0]].values))
+    pairs = zip(labels.values.tolist(), map(str, labels[labels.dims[0]].values)) if hasattr(labels, "dims") else ()
     return _Labelled(cells.mask(declared).to_numpy(), dict(pairs))
 
 
 _R_CLASSES = {
     "data.frame": _data_frame,
+    "factor": _factor,
+    "ordered": _factor,
     "Date": lambda days, _: pd.to_datetime(np.floor(_vector(days)), unit="D"),
     "POSIXct": _date_time,
     "difftime": _duration,

@@ -1,15 +1,16 @@
 """The row of names in a text file or a sheet."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 
 from ...errors import DataError
-from ..columns import as_number
 from ..storage import Coded, Stored, is_missing
 from .options import Options, Wanted
 
 SAMPLE = 200  # the rows in which the header is sought
+_DATUM = re.compile(r"[-+]?[.,]?\d[\d.,:/ T-]*([eE][-+]?\d+)?")  # a number, a date or a time
 
 Row = list[str]
 
@@ -44,8 +45,8 @@ def find_header(rows: list[Row], wanted: Wanted, options: Options, path: Path) -
 
 def _refuse_numbers(names: Row, wanted: Wanted, path: Path) -> None:
     """0, 1, 2 are the names that pandas gives, and a wide file may name its columns by distinct times alone."""
-    numbers = [as_number(name.replace(",", ".")) for name in names if name not in ("NA", "NaN", ".")]
-    if None in numbers or not numbers or names == [str(at) for at in range(len(names))]:
+    numbers = [bool(_DATUM.fullmatch(name)) for name in names if name not in ("NA", "NaN", ".")]
+    if not all(numbers) or not numbers or names == [str(at) for at in range(len(names))]:
         return
     if not wanted.wide or len(set(names)) < len(names):
         raise DataError(

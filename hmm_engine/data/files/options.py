@@ -58,6 +58,10 @@ class Options:
         """As far as the options say."""
         return self.decimal or {".": ",", ",": "."}.get(self.thousands or "")
 
+    def has_only_levels(self, column: str) -> bool:
+        """An empty list for one column says that what looks like a mark there is a level."""
+        return isinstance(self.missing, dict) and column in self.missing and not any(self.missing[column])
+
     def marks_in(self, column: str) -> list[str]:
         return [*self.marks, *(self.missing.get(column, ()) if isinstance(self.missing, dict) else ())]
 

@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ...errors import DataError
-from ..columns import STRAY_MARK, plain
-from ..storage import Coded, Stored, is_missing
+from ..columns import STRAY_MARK, level_name, plain
+from ..storage import Coded, Stored, is_missing, natural, store
 from ..units import names_of, unknown_column, whole
 from . import formats
 from .cells import as_dates, as_ids, as_labels, as_values, is_text, texts_in, tidy
@@ -67,12 +68,16 @@ def read_table(
     if options.date_format is not None:
         table[time[0]] = as_dates(table[time[0]], time[0], options.date_format)
     for name, column in table.items():
-        if options.labels and name in raw.labels and name not in (*id, *time, *wanted.weight):
-            column = tidy(as_labels(column, raw.labels[name]), options.marks_in(name))
+        if name in raw.labels and name not in (*id, *time, *wanted.weight):
+            marks, labels = options.marks_in(name), raw.labels[name]
+            column = tidy(column, [level_name(code) for code, label in labels.items() if label.strip() in marks])
+            column = as_labels(column, labels) if options.labels else column
         elif not raw.typed and name in id:
             column = as_ids(column)
         elif not raw.typed:
             column = as_values(column, name, raw.decimal, options.thousands, options.marks_in(name))
+        if options.has_only_levels(name) and is_text(column):
+            column = store(pd.Series(natural(column)).map(level_name, "ignore").astype("category"))
         table[name] = whole(column)
     return table, id, time
 
@@ -136,8 +141,9 @@ def _data_rows(raw: Raw, wanted: Wanted, marks: list[str], path: Path) -> Table:
         blank = np.logical_and.accumulate(blank[::-1])[::-1]
     if blank.any():
         table = {name: column[~blank] for name, column in table.items()}
-    if len(table) > 1 and all(map(is_text, table.values())):
-        first, second = (np.append(column.values == name, False)[column.codes] for name, column in [*table.items()][:2])  # type: ignore[union-attr]
+    texts = {name: column for name, column in table.items() if is_text(column)}
+    if len(texts) == len(table) > 1:
+        first, second = (np.append(column.values == name, False)[column.codes] for name, column in [*texts.items()][:2])
         if (first & second).any():
             raise DataError(f"The header of {path.name} comes again further down. Remove that line.")
     if wanted.id and is_text(ids := table[wanted.id[0]]):

@@ -74,9 +74,8 @@ class _TextFile:
         self.path, self.wanted, self.options, skip = path, wanted, options, options.skip or 0
         top = self._first_lines(skip + SAMPLE)
         lines = top[skip:]
-        self.sep = _SEPARATORS.get(options.sep or "", options.sep) or _separator(
-            lines, wanted.expected * options.header
-        )
+        given, expected = _SEPARATORS.get(options.sep or "", options.sep), wanted.expected if options.header else []
+        self.sep = given or _separator(lines, expected, ".csv" in path.name.lower())
         if len(self.sep) != 1:
             raise DataError(f"sep= must be one character, 'tab' or 'space', not {self.sep!r}.")
         reader = _split(lines, self.sep)
@@ -117,8 +116,9 @@ class _TextFile:
         if {len(row) - 1 for row in self.rows} != {len(self.names)} or not any(row[-1] for row in self.rows):
             return False
         quoted = all(line.startswith('"') for line in [self.above[-1], *lines] if line.strip())
-        numbered = self.sep != "," and all(map(str.isdigit, firsts))  # between commas, 1,5 may be a fraction
-        return len(set(firsts)) == len(firsts) and (quoted or numbered)
+        numbered = all(map(str.isdigit, firsts))
+        sure = (quoted and numbered) if self.sep == "," else (quoted or numbered)  # 1,5 may be a fraction
+        return sure and len(set(firsts)) == len(firsts)
 
     def read(self, as_written: bool) -> Raw:
         given = self.options.decimal_mark or ("." if self.sep == "," else None)
@@ -246,14 +246,19 @@ def _stored(series: pd.Series, kind: Any, timed: bool) -> Stored | None:
     return from_bytes(np.asarray(series, kind), timed) if isinstance(kind, str) else encode(series)
 
 
+def _is_number(cell: str) -> bool:
+    return cell in ("NA", ".") or as_number(cell.replace(",", ".")) is not None
+
+
 def _split(lines: Iterable[str], sep: str) -> Any:
     if sep == SPACES:
         lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
     return csv.reader(lines, delimiter=sep, skipinitialspace=True)
 
 
-def _separator(lines: list[str], expected: list[str]) -> str:
-    """The one that cuts most rows alike. Text has spaces too, so they need the names, or all rows and a number."""
+def _separator(lines: list[str], expected: list[str], named_csv: bool) -> str:
+    """The one that cuts most rows alike. Text has spaces too, so they need the names, or else even rows with
+    numbers: first or, unless the file is named as CSV, in any one column."""
 
     def rows(sep: str) -> list[Row]:
         return [[cell.strip() for cell in row] for row in _split(lines, sep) if row]
@@ -271,5 +276,5 @@ def _separator(lines: list[str], expected: list[str]) -> str:
         return SPACES
     widths = {len(row) for row in body}
     even = widths <= {len(header)} or (widths == {len(header) + 1} and (len(header) > 1 or text.startswith('"')))
-    numbers = any(as_number(cell.replace(",", ".")) is not None for row in body or [header] for cell in row)
-    return SPACES if even and numbers and regular(SPACES) > regular(sep) else sep
+    numeric = [all(map(_is_number, column)) for column in zip(*(body or [header]))]
+    return SPACES if even and any(numeric[:1] if named_csv else numeric) and regular(SPACES) > regular(sep) else sep

@@ -86,7 +86,9 @@ class Family:
         values = panel.column(self.column)
         if isinstance(values, Factor) and not values.numeric:
             kind = type(self).__name__
-            raise DataError(f"A {kind} response needs numbers, but {self.column!r} holds {listed(values.levels)}.")
+            raise DataError(
+                f"A {kind} response needs numbers, but {self.column!r} holds {listed(values.levels)}.{values.on_codes}"
+            )
         return values.numbers() if isinstance(values, Factor) else values
 
     def write(self, values: Array, levels: Levels) -> Column:
@@ -161,6 +163,10 @@ class Regression(Family):
     @property
     def references(self) -> dict[str, Level]:
         return dict(self.reference or ())
+
+    @property
+    def design(self) -> Design:
+        return Design(sides(self.formula)[1], by_state=self.by_state if isinstance(self.by_state, tuple) else ())
 
     def varies(self, term: str) -> bool:
         return self.by_state if isinstance(self.by_state, bool) else term in self.by_state

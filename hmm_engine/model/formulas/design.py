@@ -35,10 +35,14 @@ class Learnt(NamedTuple):
 
 @dataclass(frozen=True)
 class Design:
-    """A formula with its coding. `learnt` is None until it has met data."""
+    """A formula with its coding. `learnt` is None until it has met data.
+
+    The terms `by_state` keep their columns where shared ones are redundant, or a slope would lose its states.
+    """
 
     text: str
     learnt: tuple[Learnt, ...] | None = None
+    by_state: tuple[str, ...] = ()
 
     @cached_property
     def formula(self) -> Formula:
@@ -61,7 +65,11 @@ class Design:
                     result[-1].append([(number, c, f"{name}[{c + 1}]" if width > 1 else name) for c in range(width)])
         if sum(math.prod([len(parts) for parts in term]) for term in result) > MAX_COLUMNS:
             raise ModelError(f"The formula {self.text!r} gives more than {MAX_COLUMNS:,} columns.")
-        return _independent([list(itertools.product(*term)) for term in result], self.learnt)
+        columns = [list(itertools.product(*term)) for term in result]
+        ranks = [(self.formula.term_name(term) not in self.by_state, len(term)) for term in self.formula.terms]
+        preferred = (parts for at in sorted(range(len(ranks)), key=ranks.__getitem__) for parts in columns[at][::-1])
+        kept = _independent(list(preferred), self.learnt)
+        return [[parts for parts in term if parts in kept] for term in columns]
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -100,7 +108,7 @@ class Design:
             unusable |= found.missing | (value < 0 if known.levels else ~np.isfinite(value).all(axis=0))
             learnt.append(known._replace(transforms=found.learnt, constant_pi=found.constant_pi))
             values.append(value)
-        design = self if self.learnt == tuple(learnt) else Design(self.text, tuple(learnt))
+        design = self if self.learnt == tuple(learnt) else replace(self, learnt=tuple(learnt))
         matrix = np.ones((len(design.names), source.size))
         columns = (parts for term in design._columns for parts in term)
         with np.errstate(invalid="ignore"):
@@ -119,45 +127,32 @@ class Design:
         return next(absent, self.formula.variables[0])
 
 
-def _independent(terms: list[list[tuple[Part, ...]]], learnt: tuple[Learnt, ...]) -> list[list[tuple[Part, ...]]]:
-    """Without the columns that the others span whatever the data, as in a:b or a:x + b:x. References go first.
+def _independent(columns: list[tuple[Part, ...]], learnt: tuple[Learnt, ...]) -> set[tuple[Part, ...]]:
+    """The columns that those before them do not span whatever the data, as some do in a:b or a:x + b:x.
 
     A reference level's indicator is 1 less those of the other levels. Products of the others are independent, so each
-    column is written as a sum of those and reduced by the columns before it.
+    column is written as a sum of those, and reduced by the columns before it.
     """
 
-    def is_reference(part: Part) -> bool:
-        return bool(learnt[part[0]].levels) and part[1] == 0
+    def as_sum(variable: int, code: int) -> list[tuple[Any, int]]:
+        if code or not (levels := learnt[variable].levels):
+            return [(((variable, code),), 1)]
+        return [((), 1), *((((variable, other),), -1) for other in range(1, len(levels)))]
 
-    if not any(is_reference(part) for term in terms for parts in term for part in parts):
-        return terms
-    basis: dict[Any, dict[Any, Fraction]] = {}  # by the leading product
-
-    def adds_something(parts: tuple[Part, ...]) -> bool:
-        sums = [
-            [((), 1), *((((part[0], code),), -1) for code in range(1, len(learnt[part[0]].levels)))]
-            if is_reference(part)
-            else [((part[:2],), 1)]
-            for part in sorted(parts)
-        ]
-        rest = {
-            sum(keys, ()): Fraction(math.prod(signs))
-            for keys, signs in (zip(*each) for each in itertools.product(*sums))
-        }
+    if all(code or not learnt[variable].levels for parts in columns for variable, code, _ in parts):
+        return set(columns)
+    kept, basis = set(), {(): {(): Fraction(1)}}  # by the leading product, starting with the intercept
+    for parts in columns:
+        products = (zip(*each) for each in itertools.product(*(as_sum(*part[:2]) for part in sorted(parts))))
+        rest = {sum(keys, ()): Fraction(math.prod(signs)) for keys, signs in products}
         while rest and (lead := max(rest, key=lambda key: (len(key), key))) in basis:
             factor = rest[lead] / basis[lead][lead]
-            for key, value in basis[lead].items():
-                if left := rest.pop(key, 0) - factor * value:
-                    rest[key] = left
+            rest |= {key: rest.get(key, 0) - factor * value for key, value in basis[lead].items()}
+            rest = {key: value for key, value in rest.items() if value}
         if rest:
             basis[lead] = rest
-        return bool(rest)
-
-    basis[()] = {(): Fraction(1)}  # the intercept
-    kept = {
-        parts for term in sorted(terms, key=lambda term: len(term[0])) for parts in term[::-1] if adds_something(parts)
-    }
-    return [[parts for parts in term if parts in kept] for term in terms]
+            kept.add(parts)
+    return kept
 
 
 def check_names(what: str, given: Collection[str], known: Collection[str]) -> None:

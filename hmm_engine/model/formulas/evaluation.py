@@ -106,7 +106,7 @@ class Evaluation:
             return value.numbers()
         if isinstance(value, Factor | str) or np.ndim(value) > 1:
             kind = "several columns" if isinstance(value, np.ndarray) else "text"
-            raise DataError(f"The term {self._name} does arithmetic on {kind}.")
+            raise DataError(f"The term {self._name} does arithmetic on {kind}.{getattr(value, 'on_codes', '')}")
         return value
 
     def _filled(self, value: Any, absent: Mask, fill: Any, back: int) -> tuple[Any, Mask]:

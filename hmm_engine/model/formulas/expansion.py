@@ -37,7 +37,7 @@ def _parser() -> Any:
             for symbol in ("*", ":"):
                 by_symbol[symbol]._to_terms = _limited(by_symbol[symbol]._to_terms)
             for symbol in ("**", "^"):
-                by_symbol[symbol]._to_terms = _by_steps(by_symbol[symbol]._to_terms, by_symbol[":"]._to_terms)
+                by_symbol[symbol]._to_terms = _by_steps(by_symbol[":"]._to_terms)
             return operators
 
     return DefaultFormulaParser(operator_resolver=Resolver())
@@ -52,14 +52,12 @@ def _limited(product: Callable[..., Any]) -> Callable[..., Any]:
     return limited
 
 
-def _by_steps(power: Callable[..., Any], product: Callable[..., Any]) -> Callable[..., Any]:
+def _by_steps(product: Callable[..., Any]) -> Callable[..., Any]:
     """formulaic's own power tries all nᵖ choices. Dropping repeats after each factor gives the same terms in order."""
 
     def raised(terms: Any, exponent: Any) -> Any:
-        text = str(next(iter(exponent), ""))
-        if not text.isdigit():
-            return power(terms, exponent)  # which says what is wrong
-        if not int(text):
+        text = "+".join(map(str, exponent))
+        if not text.isdigit() or not int(text):
             raise ModelError("In a formula, ** takes a whole number, 1 or more.")
         result = terms
         for _ in range(min(int(text), len(terms)) - 1):

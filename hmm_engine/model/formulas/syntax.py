@@ -40,13 +40,14 @@ class Variable:
     def reads(self) -> Iterator[tuple[str, int]]:
         """Each column that it uses, and how many occasions back."""
         reads = list(_reads(self.tree, 0))
-        return (read for read in reads if read != ("pi", 0) or not self.may_use_pi)
+        return (read for read in reads if read[0] != "pi" or not self.may_use_pi)
 
     @property
     def may_use_pi(self) -> bool:
         """Beside another column, `pi` is the constant, unless the data have a column of that name."""
-        reads = set(_reads(self.tree, 0))
-        return ("pi", 0) in reads and any(name != "pi" for name, _ in reads)
+        names = {name for name, _ in _reads(self.tree, 0)}
+        lagged = any(function_of(call) == "lag" and ast.unparse(call.args[0]) == "pi" for call in self.calls())
+        return "pi" in names and len(names) > 1 and not lagged
 
     @property
     def learns(self) -> bool:
