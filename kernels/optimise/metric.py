@@ -77,6 +77,22 @@ def _shortfall(rules: Rules, row: int, base: Floats) -> float:
 
 
 @kernel
+def defer_to_slacks(rules: Rules, m: Metric) -> None:
+    """Let a probability with a lower bound just follow its slack, which takes over its rate.
+
+    A search in roots then meets the bound as it meets 0, and not with two roots that must be kept in step.
+    """
+    for row in range(rules.n_coupled, len(rules.targets)):
+        j, c, s = _bound(rules, row)
+        if c < 0.0:
+            m.rate[s] = m.rate[j]
+    for row in range(rules.n_coupled, len(rules.targets)):
+        j, c, s = _bound(rules, row)
+        if c < 0.0:
+            m.rate[j] = 1e-8 * m.rate[s]
+
+
+@kernel
 def _narrow(rules: Rules, m: Metric) -> None:
     """A bounded item moves with its slack, so 1 / narrowedⱼ = 1 / Wⱼ + 1 / Wₛ. Place s keeps the value before."""
     copy(len(rules.kind), m.weight, m.narrowed)

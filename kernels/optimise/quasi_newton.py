@@ -9,7 +9,7 @@ import math
 from ..runtime import Floats, atomic_read, kernel
 from ..structures import FIXED, NONNEGATIVE, OBJECTIVE, REAL, Task
 from .linear import add_multiple, copy, dot
-from .metric import factor_blocks, find_step, restore, set_rates, weigh_by_size
+from .metric import defer_to_slacks, factor_blocks, find_step, restore, set_rates, weigh_by_size
 from .objective import evaluate
 from .spreads import has_collapsed, hold_spreads
 from .state import ITERATION, MEMORY, N_UPDATES, Search, copy_point, noise
@@ -23,6 +23,7 @@ def _take_slope(task: Task, w: Search) -> float:
     """Set the metric at w.here, and w.slope. Returns the slope's squared length."""
     rules, m, here = task.rules, w.metric, w.here
     set_rates(task, here.z, here.gradient, here.stiffness, 0.1, m)
+    defer_to_slacks(rules, m)
     weigh_by_size(rules, here.z, m)
     find_step(rules, m, here.gradient, here.z[:0])
     for j in range(len(rules.kind)):

@@ -69,6 +69,15 @@ def test_bounds_give_what_general_inequalities_do(method, tied, seed):
     assert fit.n_params == other.n_params
 
 
+def test_many_active_bounds_do_not_slow_the_search():
+    k, model = 14, he.HMM(he.Gaussian("y"), 14)
+    chain = {"initial": np.full(k, 1 / k), "transition": 0.8 * np.eye(k) + 0.2 * np.roll(np.eye(k), 1, 1)}
+    panel = model.at(chain | {"y.intercept": 3.0 * np.arange(k), "y.sd": np.ones(k)}).simulate(100, 50, seed=0)
+    fit = model.replace(constraints=["transition[*,*] >= 0.0001"]).fit(panel, starts=1, max_iter=200)
+    assert fit.converged
+    assert (fit.transition == 0.0001).sum() > 100
+
+
 def test_plain_em_reaches_the_same_constrained_maximum():
     panel = fitted("categorical").panel
     model = he.HMM(
