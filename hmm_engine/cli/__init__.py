@@ -13,6 +13,12 @@ from .commands import run
 
 _OPTIONS = (*READING, "missing", "id", "time", "step", "future", "event", "levels", "reference", "penalty")
 _ARGUMENT = re.compile(rf"(?<!\S)({'|'.join(_OPTIONS)})=(?=(['\d])?)")
+_SPELT_OTHERWISE = {
+    r"\b(header|labels)=False": r"--no-\1",
+    r"\btime=\[('[^']*'), ('[^']*')\]": r"--time \1 --time \2",
+    r"missing=\[\]": "--missing ''",
+    r"missing=\{'([^']*)': \[\]\}": r"--missing '\1='",
+}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -39,10 +45,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _say(kind: str, message: object) -> None:
     """On one line, with Python's arguments named as the options that stand for them."""
-    text = re.sub(r"\b(header|labels)=False", r"--no-\1", str(message))
-    text = re.sub(r"\btime=\[('[^']*'), ('[^']*')\]", r"--time \1 --time \2", text).replace(
-        "missing=[]", "--missing ''"
-    )
-    text = re.sub(r"missing=\{'([^']*)': \[\]\}", r"--missing '\1='", text)
+    text = str(message)
+    for python, option in _SPELT_OTHERWISE.items():
+        text = re.sub(python, option, text)
     text = _ARGUMENT.sub(lambda found: f"--{found[1].replace('_', '-')}" + " " * bool(found[2]), text)
     print(f"hmm-engine: {kind}: {' '.join(text.split())}", file=sys.stderr)

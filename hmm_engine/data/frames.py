@@ -17,11 +17,11 @@ if TYPE_CHECKING:
 
 def to_frame(panel: Panel, inserted: bool) -> pd.DataFrame:
     """See `Panel.to_frame`."""
-    grid, given = panel._grid, panel.given_rows
-    rows = np.arange(panel.n_occasions) if inserted else given
-    units = np.repeat(np.arange(panel.n_units), np.diff(grid.bounds if inserted else grid.given_bounds))
+    grid = panel._grid
+    shown = grid if inserted else grid.without_gaps
+    units = np.repeat(np.arange(panel.n_units), np.diff(shown.bounds))
     data = {name: natural(key[units]) for name, key in panel._keys.items()}
-    for name, (ticks, calendar) in zip(names_of(panel.time), grid.times(rows)):
+    for name, (ticks, calendar) in zip(names_of(panel.time), shown.times()):
         data[name] = calendar.render(ticks).array
     for name, cells in panel._cells.items():
         column = cells.coded() if isinstance(cells, Factor) else cells
@@ -29,7 +29,7 @@ def to_frame(panel: Panel, inserted: bool) -> pd.DataFrame:
             column = grid.given(column)
         elif name == panel.weight:
             column = column[grid.given_bounds[units]]
-        elif len(column) < len(rows):
-            column = gather(column, grid.spread(np.arange(len(given)), -1))
+        elif len(column) < panel.n_occasions:
+            column = gather(column, grid.spread(np.arange(len(column)), -1))
         data[name] = whole(natural(column)) if name in panel._added else natural(column)
     return pd.DataFrame({name: data[name] for name in panel.columns}, copy=True)

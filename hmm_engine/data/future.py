@@ -16,7 +16,7 @@ from .grid import Grid
 from .layout import MAX_INSERTED
 from .snapping import NEAR
 from .steps import ROW, Step, count_steps, steps_between
-from .storage import Coded, Stored, concatenate, encode, gather, is_missing, ranked, series_of, store
+from .storage import Coded, Stored, concatenate, encode, gather, is_missing, ranked, series_of, stored_columns
 from .times import Calendar, read_times
 from .units import changes, key_name, names_of
 
@@ -37,7 +37,7 @@ def extend(panel: Panel, steps: int, future: Any, ignored: NDArray[np.bool_]) ->
         if grid.calendar.kind in ("date", "duration"):
             raise DataError("No unit has two rows, so the time of the next occasion is unknown. Give step=.")
         grid = grid._replace(step=Step(1))
-    supplied = {} if future is None else _stored(future)
+    supplied = {} if future is None else stored_columns(future)
     source = np.full(n * steps, -1)  # the row of `future` for each new occasion
     if supplied and len(next(iter(supplied.values()))):
         unit = _units(panel, supplied)
@@ -74,11 +74,12 @@ def extend(panel: Panel, steps: int, future: Any, ignored: NDArray[np.bool_]) ->
 
 def _extend_rows(panel: Panel, steps: int, future: Any, ignored: NDArray[np.bool_]) -> Panel:
     """Times that only give an order do not say what comes next. Unless `future` does, the occasions are counted."""
-    time, frame, build = names_of(panel.time), panel.to_frame(), type(panel)
+    time, build = names_of(panel.time), type(panel)
     given = {} if future is None else series_of(future)
     if dated := set(time) <= set(given) and len(given[time[0]]) > 0:
         future = build(future, [name for name in panel.id if name in given], time, "row").to_frame()
-    counted = panel._with(time=None, _grid=Grid(panel.bounds), _cells=panel._cells | _stored(frame[list(time)]))
+    times = {name: calendar.render(ticks) for name, (ticks, calendar) in zip(time, panel._grid.times())}
+    counted = panel._with(time=None, _grid=Grid(panel.bounds), _cells=panel._cells | stored_columns(times))
     longer = extend(counted, steps, future, ignored)
     if not dated or any(is_missing(longer._cells[name]).any() for name in time):  # type: ignore[arg-type]
         return longer
@@ -88,10 +89,6 @@ def _extend_rows(panel: Panel, steps: int, future: Any, ignored: NDArray[np.bool
         raise DataError(f"future has a row for {timed.where(int(early.argmax()))}, but its data run later than that.")
     cells = {name: column for name, column in longer._cells.items() if name not in time}
     return longer._with(time=panel.time, _grid=timed._grid, _cells=cells)
-
-
-def _stored(table: Any) -> dict[str, Stored]:
-    return {name: store(series) for name, series in series_of(table).items()}
 
 
 def _longer(grid: Grid, steps: int) -> Grid:

@@ -32,6 +32,11 @@ class Grid(NamedTuple):
         return self.bounds if self.slots is None else self.slots.searchsorted(self.bounds)
 
     @property
+    def without_gaps(self) -> Grid:
+        """The given rows alone."""
+        return self._replace(bounds=self.given_bounds, slots=None)
+
+    @property
     def public_step(self) -> Any:
         if self.step is None or self.step == ROW or self.cycle is None:
             return self.step and self.step.public

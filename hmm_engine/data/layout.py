@@ -43,7 +43,7 @@ def regridded(grid: Grid, step: Any, unit: Callable[[int], str]) -> Grid:
     if step is None or grid.ticks is None or step == grid.public_step:
         return grid
     ticks = grid.ticks if grid.recorded is None else grid.recorded
-    rows = with_step(grid._replace(bounds=grid.given_bounds, slots=None, ticks=ticks, recorded=None), step)
+    rows = with_step(grid.without_gaps._replace(ticks=ticks, recorded=None), step)
     assert rows.step is not None
     if rows.cycle is not None and rows.step != ROW and not isinstance(step, tuple | list):
         raise DataError(f"The data have several time columns, but the model has one, with a step of {step!r}.")

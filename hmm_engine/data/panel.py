@@ -31,8 +31,8 @@ from .storage import (
     is_single,
     natural,
     ranked,
-    series_of,
     store,
+    stored_columns,
     widened,
 )
 from .times import date_part, read_times
@@ -81,8 +81,7 @@ class Panel:
         step: Any = None,
         weight: str | None = None,
     ) -> None:
-        columns = {name: store(column) for name, column in series_of(frame).items()}
-        self._arrange(columns, names_of(id), names_of(time), step, weight)
+        self._arrange(stored_columns(frame), names_of(id), names_of(time), step, weight)
 
     def _arrange(
         self, columns: dict[str, Stored], id: tuple[str, ...], time: tuple[str, ...], step: Any, weight: str | None

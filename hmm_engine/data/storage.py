@@ -77,6 +77,10 @@ def series_of(table: Any) -> dict[str, pd.Series]:
     return columns | {str(name): series for name, series in frame.items()}
 
 
+def stored_columns(table: Any) -> dict[str, Stored]:
+    return {name: store(series) for name, series in series_of(table).items()}
+
+
 def _to_pandas(table: Any) -> pd.DataFrame:
     if isinstance(table, pd.DataFrame):
         return table

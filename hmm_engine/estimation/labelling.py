@@ -7,8 +7,8 @@ import numpy as np
 
 from ..arrays import Array, Mask
 from ..errors import ModelError
-from ..model.constraints import Relation
-from ..model.feasible import Feasible, analyse, as_matrix
+from ..model.constraints import Forms, Relation
+from ..model.feasible import Feasible, analyse
 from ..model.labels import Pair, has_crossed, interchangeable, matching, pairs_in, relabel, swappable
 from .counting import row_totals
 from .options import Options
@@ -43,7 +43,7 @@ class Labels:
     def kept_by(self, theta: Array) -> bool:
         """Whether a matched θ has these labels."""
         wanted = [order for pair, order in self._wanted.items() if pair in self._strict]
-        gaps = as_matrix(wanted, len(theta))[0] @ theta
+        gaps = Forms(wanted).at(theta)
         broken = any(gap > 0 and order in self.orders for order, gap in zip(wanted, gaps))
         return not (broken or self.has_crossed(theta))
 

@@ -16,8 +16,7 @@ from ..estimation.labelling import Labels
 from ..estimation.options import Options
 from ..estimation.progress import Progress
 from ..model.blocks.base import ROUND
-from ..model.constraints import Relation
-from ..model.feasible import as_matrix
+from ..model.constraints import Forms, Relation
 from ..model.formulas.syntax import spelling
 from ..model.labels import relabel
 from .bootstrap import drawn, refit, slab_sizes, succeeded
@@ -91,7 +90,8 @@ def check_estimates(null: Null, full: Estimate, embedding: Embedding) -> None:
     restricted = null.best if unidentified(null.estimate) else null.estimate
     for fit in (restricted, full):
         relations = _inequalities(fit)
-        for relation, active in zip(relations, is_active(fit, *as_matrix(relations, fit.structure.size))):
+        forms = Forms(relations)
+        for relation, active in zip(relations, is_active(fit, forms.dense(fit.structure.size), forms.targets)):
             if active:
                 _not_chi_squared(f"{relation.text!r} is an inequality")
     if names := unidentified(restricted):

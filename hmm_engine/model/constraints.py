@@ -180,8 +180,12 @@ class Forms:
         self.targets = np.array([each.target for each in relations]) / scales
         self.equality = np.array([each.equality for each in relations], bool)
 
-    def matrix(self, size: int) -> Any:
-        """Sparse."""
+    def dense(self, size: int) -> Array:
+        matrix = np.zeros((len(self.targets), size))
+        matrix[self._rows, self._places] = self._factors
+        return matrix
+
+    def sparse(self, size: int) -> Any:
         from scipy.sparse import csr_array
 
         return csr_array((self._factors, (self._rows, self._places)), shape=(len(self.targets), size))

@@ -117,20 +117,13 @@ def _spanned(rows: Any, span: Array) -> Mask:
     return found
 
 
-def as_matrix(relations: Sequence[Relation], size: int) -> tuple[Array, Array]:
-    """Rows scaled to a largest coefficient of 1, and their targets."""
-    matrix = np.zeros((len(relations), size))
-    for row, relation in zip(matrix, relations):
-        row[list(relation.terms)] = list(relation.terms.values())
-    return normalised(matrix, np.array([relation.target for relation in relations], float))
-
-
 def analyse(domain: Domain, relations: Sequence[Relation]) -> Feasible:
     size, lengths = len(domain.centre), domain.rows[:, 1] - domain.rows[:, 0]
     fixed = np.zeros(size, bool)
     fixed[domain.rows[lengths == 1, 0]] = True
     dimension = int((~domain.probability).sum() + (lengths - 1).sum())
-    order, limits = as_matrix(() if relations else domain.orderings, size)
+    orderings = Forms(() if relations else domain.orderings)
+    order, limits = orderings.dense(size), orderings.targets
     none = np.zeros((0, size)), np.zeros(0)
     touched, centre = np.any(order, axis=0), domain.centre.copy()
     feasible = Feasible(centre, fixed, *none, order, limits, dimension, touched, np.ones(size), Bounds())
@@ -258,7 +251,7 @@ class _System:
         general = [relation for relation in relations if not relation.equality]
         equal = [*sums, *(each for each in relations if each.equality)]
         forms, free = Forms([*equal, *general, *bounds]), ~domain.probability[touched]
-        matrix, targets = self.stated = forms.matrix(size)[:, self.places], forms.targets
+        matrix, targets = self.stated = forms.sparse(size)[:, self.places], forms.targets
         unitful = abs(matrix) @ free > 0
         self.origin, self.units = natural_units(matrix[unitful].toarray(), targets[unitful], free)
         scaled = matrix @ sparse.diags_array(self.units)

@@ -77,10 +77,11 @@ def _silent_units(setting: Setting, panel: Panel) -> Mask:
     spec = setting.structure.spec
     responses = read_responses(spec, setting.structure.coding, panel)[1]
     never = np.array([~np.logical_or.reduceat(y == y, panel.bounds[:-1]) for y in responses])
-    silent: Mask = np.all(never, axis=0) | never[[family.column in spec.columns_read for family in spec.responses]].any(
-        axis=0
-    )
-    return ~silent if silent.all() and spec.covariates else silent  # if all are, the message on covariates says more
+    lagged = [family.column in spec.columns_read for family in spec.responses]
+    silent: Mask = np.all(never, axis=0) | np.any(never[lagged], axis=0)
+    if silent.all() and spec.covariates:  # then the message on covariates says more than NaN would
+        return np.zeros(panel.n_units, bool)
+    return silent
 
 
 def _refuse_beyond_times(setting: Setting, longer: Panel) -> None:

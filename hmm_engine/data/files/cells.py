@@ -21,7 +21,7 @@ _NUMBERLIKE = re.compile(r"\n[-+−]?([\d.,]+([eE][-+]?\d+)?|(?i:inf|infinity|na
 _WHOLE = re.compile(r"\n(?:(?:0|-?[1-9][0-9]{0,17})(?:\.0+)?\n)*+")
 
 
-def _lines(texts: Iterable[str]) -> str:
+def as_lines(texts: Iterable[str]) -> str:
     return "\n".join(["", *texts, ""])
 
 
@@ -61,20 +61,21 @@ def tidy(column: Stored, missing: Sequence[str]) -> Stored:
     return recoded(column, [None if isinstance(each, str | int | float) and each in marks else each for each in values])
 
 
-def decimal_mark(texts: Iterable[str], semicolons: bool | None) -> str | None:
-    """The mark that some cells show to be the decimal one.
-
-    If they show none it is a point, unless that is in doubt between `semicolons`, or the separator is None.
-    """
-    shown, doubt = set(), False
-    for found in _FRACTION.finditer(_lines(texts)):
+def shown_marks(texts: Iterable[str]) -> tuple[str | None, bool]:
+    """The decimal mark that some cells show, if they do, and whether any can be read in two ways."""
+    shown, doubt = None, False
+    for found in _FRACTION.finditer(as_lines(texts)):
         if _GROUPED.fullmatch(found[1]):
             doubt = True
-        elif found[2] == ".":
-            return "."
-        else:
-            shown.add(found[2])
-    return "," if shown else None if semicolons is None or (doubt and semicolons) else "."
+        elif (shown := found[2]) == ".":
+            break
+    return shown, doubt
+
+
+def decimal_mark(texts: Iterable[str], semicolons: bool) -> str | None:
+    """The mark that the numbers show to be the decimal one. None if that is open, and matters."""
+    shown, doubt = shown_marks(texts)
+    return shown or (None if doubt and semicolons else ".")
 
 
 def as_values(column: Stored, name: str, decimal: str | None, thousands: str | None, missing: Sequence[str]) -> Stored:
@@ -84,7 +85,7 @@ def as_values(column: Stored, name: str, decimal: str | None, thousands: str | N
     coded = column.used()
     if all(str(value).lower() in ("true", "false") for value in coded.values):
         return _typed(coded, [str(value).lower() == "true" for value in coded.values])
-    if not thousands and not _NUMBERLIKE.search(_lines(map(str, coded.values))):
+    if not thousands and not _NUMBERLIKE.search(as_lines(map(str, coded.values))):
         return coded
     numbers = [_number(value, decimal, thousands) for value in coded.values]
     strays = [value for value, number in zip(coded.values, numbers) if number is None]
@@ -129,7 +130,7 @@ def as_ids(column: Stored) -> Stored:
     coded = column.used()
     names = texts_in(coded)
     names = names if len(names) == len(coded.values) else list(map(level_name, coded.values))
-    if _WHOLE.fullmatch(lines := _lines(names)) and lines.count("\n") == len(names) + 1:
+    if _WHOLE.fullmatch(lines := as_lines(names)) and lines.count("\n") == len(names) + 1:
         return _typed(coded, [int(name.partition(".")[0]) for name in names])
     return Coded(coded.codes, objects(names))
 

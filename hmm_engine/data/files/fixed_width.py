@@ -38,7 +38,9 @@ def _plain_numbers(cells: NDArray[np.bytes_]) -> NDArray[np.int64] | None:
         there = digits != 256 - ord("0")
         if place and not there.any():
             return numbers
-        if (digits[there] > 9).any() or (not there.all() if place == 0 else place == 1 and (numbers[there] == 0).any()):
+        empty = place == 0 and not there.all()
+        padded = place == 1 and (numbers[there] == 0).any()
+        if empty or padded or (digits[there] > 9).any():
             break
         numbers = numbers * 10 + digits if there.all() else np.where(there, numbers * 10 + digits, numbers)
     return None

@@ -12,7 +12,7 @@ import pandas as pd
 from dateutil.tz import tzlocal
 
 from ...errors import DataError
-from ..storage import Stored, from_arrow_table, objects, series_of, store, widened
+from ..storage import from_arrow_table, objects, store, stored_columns, widened
 from .formats import ARROW, READSTAT
 from .options import Options, Raw, Wanted
 
@@ -37,10 +37,6 @@ def through_library(path: Path, kind: str, extra: str, advice: str = "") -> Iter
         raise DataError(f"{path.name} cannot be read as {kind}: {str(error) or type(error).__name__}{advice}") from None
 
 
-def _columns(frame: pd.DataFrame) -> dict[str, Stored]:
-    return {name: store(series) for name, series in series_of(frame).items()}
-
-
 def read_arrow(path: Path, wanted: Wanted, options: Options) -> Raw:
     kind = ARROW[path.suffix.lower()]
     with through_library(path, kind, "parquet"):
@@ -48,7 +44,7 @@ def read_arrow(path: Path, wanted: Wanted, options: Options) -> Raw:
 
         with path.open("rb") as file:
             table = (parquet if kind == "Parquet" else feather).read_table(file)
-    return Raw(_columns(from_arrow_table(table)), typed=True)
+    return Raw(stored_columns(from_arrow_table(table)), typed=True)
 
 
 def read_readstat(path: Path, wanted: Wanted, options: Options) -> Raw:
@@ -62,7 +58,7 @@ def read_readstat(path: Path, wanted: Wanted, options: Options) -> Raw:
         formats = about.value_labels
         if catalog := _sas_catalog(path):
             formats = pyreadstat.read_sas7bcat(str(catalog))[1].value_labels
-    columns = _columns(frame)
+    columns = stored_columns(frame)
     for name, column in columns.items():
         if about.readstat_variable_types[name] == "float" and isinstance(column, np.ndarray):
             columns[name] = column = widened(column.astype(np.float32))
@@ -86,8 +82,8 @@ def read_r(path: Path, wanted: Wanted, options: Options) -> Raw:
     advice = ". If it holds functions, models or raw bytes too, save the data frame alone with saveRDS()."
     with (
         through_library(path, "an R file", "r", advice),
-        warnings.catch_warnings(action="ignore"),
-    ):  # of unknown classes
+        warnings.catch_warnings(action="ignore"),  # of unknown classes
+    ):
         import rdata
 
         classes = {**rdata.conversion.DEFAULT_CLASS_MAP, **_R_CLASSES}
@@ -96,12 +92,8 @@ def read_r(path: Path, wanted: Wanted, options: Options) -> Raw:
     frames = {str(name): each for name, each in every.items() if isinstance(each, Raw)}
     if not frames:
         raise DataError(f"{path.name} holds no data frame. Save as.data.frame() of the data.")
-    names = [name for name, each in frames.items() if set(wanted.expected) <= set(each.columns)] or [*frames]
-    if options.sheet is not None:
-        names = [name for position, name in enumerate(frames) if str(options.sheet) in (name, str(position))]
-    if len(names) != 1:
-        raise DataError(f"Choose a data frame of {path.name} with sheet=: {', '.join(map(repr, frames))}.")
-    return frames[names[0]]
+    suitable = [name for name, each in frames.items() if set(wanted.expected) <= set(each.columns)]
+    return frames[options.chosen([*frames], suitable, f"data frame of {path.name}")]
 
 
 class _Labelled(NamedTuple):

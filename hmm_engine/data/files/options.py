@@ -58,6 +58,18 @@ class Options:
         """As far as the options say."""
         return self.decimal or {".": ",", ",": "."}.get(self.thousands or "")
 
+    def chosen(self, names: list[str], suitable: list[str], what: str) -> str:
+        """The table that `sheet` gives by name or position or, without it, the only suitable one."""
+        if self.sheet is None:
+            found = suitable or names
+        elif str(self.sheet) in names:
+            found = [str(self.sheet)]
+        else:
+            found = [name for position, name in enumerate(names) if str(position) == str(self.sheet)]
+        if len(found) != 1:
+            raise DataError(f"Choose a {what} with sheet=: {', '.join(map(repr, names))}.")
+        return found[0]
+
     def has_only_levels(self, column: str) -> bool:
         """An empty list for one column says that what looks like a mark there is a level."""
         return isinstance(self.missing, dict) and column in self.missing and not any(self.missing[column])

@@ -13,7 +13,7 @@ from ..columns import STRAY_MARK, level_name, plain
 from ..storage import Coded, Stored, is_missing, natural, store
 from ..units import names_of, unknown_column, whole
 from . import formats
-from .cells import as_dates, as_ids, as_labels, as_values, is_text, texts_in, tidy
+from .cells import as_dates, as_ids, as_labels, as_lines, as_values, is_text, texts_in, tidy
 from .foreign import read_arrow, read_r, read_readstat
 from .options import Options, Raw, Wanted
 from .sheets import read_sheet
@@ -53,7 +53,8 @@ def read_table(
     if wide:
         id, time = id or ("id",), time or ("time",)
         found = find_occasions(list(raw.columns), wide, [*id, *wanted.weight], dated)
-        if any(len({is_text(raw.columns[name]) for name in own.values()}) > 1 for own in found.values()):
+        mixed = any(len({is_text(raw.columns[name]) for name in own.values()}) > 1 for own in found.values())
+        if mixed and not raw.typed:
             raw = _raw(path, wanted, options, as_written=True)  # 01 must not be a number at one occasion only
     table = _data_rows(raw, wanted, options.marks, path)
     if wide:
@@ -118,7 +119,7 @@ def _refuse_missing_ids(ids: Stored, name: str, options: Options) -> None:
             f"An id in {name!r} is empty, or is one of the marks in missing=. If a unit has such an id, give the "
             "marks by column."
         )
-    marks = re.search(rf"\n({STRAY_MARK.pattern})\n", "\n".join(["", *texts_in(ids), ""]))
+    marks = re.search(rf"\n({STRAY_MARK.pattern})\n", as_lines(texts_in(ids)))
     if marks and options.marks != [""]:
         raise DataError(
             f"An id in {name!r} is {marks[1]!r}, which looks like a mark for a missing value. Correct or remove those "

@@ -1,6 +1,5 @@
 """Spreadsheets."""
 
-from collections.abc import Mapping
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -23,7 +22,9 @@ def read_sheet(path: Path, wanted: Wanted, options: Options) -> Raw:
     with path.open("rb") as file, through_library(path, "a spreadsheet", "excel"):
         sheets = pd.read_excel(file, sheet_name=None, header=None, dtype=object, keep_default_na=False, engine=engine)
     tops = {name: _as_text(cells[options.skip :][:SAMPLE]) for name, cells in sheets.items()}
-    name = _chosen(tops, wanted, options, path)
+    filled = [name for name, rows in tops.items() if rows]
+    suitable = [name for name in filled if has_names(tops[name], wanted.expected)]
+    name = options.chosen([*tops], suitable or filled, f"sheet of {path.name}")
     if engine == "openpyxl":
         _refuse_formulas_without_value(path, name, sheets[name])
     header, above = find_header(tops[name], wanted, options, path)
@@ -36,19 +37,6 @@ def read_sheet(path: Path, wanted: Wanted, options: Options) -> Raw:
 
 def _as_text(cells: pd.DataFrame) -> list[Row]:
     return [["#ERROR" if pd.isna(cell) else level_name(cell) for cell in row] for row in cells.to_numpy()]
-
-
-def _chosen(tops: Mapping[str, list[Row]], wanted: Wanted, options: Options, path: Path) -> str:
-    if options.sheet is None:
-        filled = [name for name, rows in tops.items() if rows]
-        names = [name for name in filled if has_names(tops[name], wanted.expected)] or filled or [*tops]
-    elif str(options.sheet) in tops:
-        names = [str(options.sheet)]
-    else:
-        names = [name for position, name in enumerate(tops) if str(position) == str(options.sheet)]
-    if len(names) != 1:
-        raise DataError(f"Choose a sheet of {path.name} with sheet=: {', '.join(map(repr, tops))}.")
-    return names[0]
 
 
 def _refuse_formulas_without_value(path: Path, name: str, values: pd.DataFrame) -> None:

@@ -23,7 +23,7 @@ import pandas as pd
 from ...errors import DataError
 from ..columns import as_number
 from ..storage import PANDAS, Coded, Stored, encode, is_missing
-from .cells import decimal_mark, is_text, texts_in
+from .cells import as_lines, decimal_mark, is_text, shown_marks, texts_in
 from .fixed_width import PLAIN_DATE, from_bytes
 from .formats import READABLE
 from .header import SAMPLE, Row, extent, find_header, has_names, named
@@ -126,7 +126,7 @@ class _TextFile:
             cell for row in self.rows for name, cell in zip(self.names, row) if name not in self.wanted.id and cell
         ]
         as_written = as_written or given == self.sep
-        mark = given or decimal_mark(sample, None)
+        mark = given or shown_marks(sample)[0]
         columns = self._parse(mark, as_written)
         decimal = given
         if decimal is None:  # what pandas left as text may show that the first lines misled
@@ -143,7 +143,7 @@ class _TextFile:
         """The quick way guesses types piece by piece, misses quotes after spaces, and takes a last NA for a blank."""
         for values in (column.values for column in columns if is_text(column)):
             kinds = set(map(type, values))
-            if len(kinds) > 1 or (kinds == {str} and not self._padded and re.search('\n +"', "\n" + "\n".join(values))):
+            if len(kinds) > 1 or (kinds == {str} and not self._padded and re.search('\n +"', as_lines(values))):
                 return True
         return self.wanted.bare and all(is_missing(column[-1:]).all() for column in columns)
 
