@@ -1,14 +1,14 @@
 """Hidden Markov models with constraints, penalties and inference, estimated fast. The manual is in docs/."""
 
+from .api import datasets
 from .api.assessment import Assessment
 from .api.fit import Fit
 from .api.fits import Fits
 from .api.given import Given
 from .api.hmm import HMM, load
+from .api.panel import Panel
 from .api.results import Bootstrap, LikelihoodRatio, Profile
 from .api.selection import CrossValidation, Selection, compare, cross_validate, lr_test, select
-from .data import datasets
-from .data.panel import Panel
 from .errors import DataError, FitWarning, ModelError
 from .model.families import Categorical, Gaussian, Logit, Ordinal, Poisson
 from .study.design import Estimator, Scenario

@@ -9,6 +9,7 @@ import pytest
 from cases import CHAIN, symbols
 
 import hmm_engine as he
+from hmm_engine.api.panel import data_of
 from hmm_engine.estimation.cross_validation import held_out_weights
 from hmm_engine.model import feasible
 
@@ -48,7 +49,7 @@ def test_refusals_name_the_limit(toy_fit, call, limit):
 
 def test_leave_one_out_needs_no_square_of_the_units():
     with within_megabytes(50):
-        folds = held_out_weights(he.Panel.blank(5000, 1), 5000, None, 0)
+        folds = held_out_weights(data_of(he.Panel.blank(5000, 1)), 5000, None, 0)
     assert set(folds.sum(axis=0)) == set(folds.sum(axis=1)) == {1}
 
 
@@ -85,7 +86,7 @@ def test_an_ordinal_with_many_levels_is_the_empirical_distribution(declared):
     counts = np.unique_counts(y).counts
     assert fit.loglik == pytest.approx(counts @ np.log(counts / len(y)), abs=1e-5)
     with within_megabytes(100):
-        drawn = fit.simulate(1000, 100, seed=0).column("y")
+        drawn = data_of(fit.simulate(1000, 100, seed=0)).column("y")
     assert (drawn.mean(), np.isin(drawn, [7, 8, 30]).sum()) == (pytest.approx(y.mean(), rel=0.01), 0)
 
 

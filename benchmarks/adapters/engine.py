@@ -58,9 +58,10 @@ def prepare(work: Work) -> Run:
     model, panel = model_of(work), panel_of(work)
     starts = [values_of(work, start) for start in work.starts]
     if work.task == "gradients":
+        from hmm_engine.api.panel import data_of
         from hmm_engine.estimation.problem import Problem
 
-        evaluate = Problem.of(model, panel).evaluator()
+        evaluate = Problem.of(model, data_of(panel)).evaluator()
         points = np.array([model.at(values).params for values in starts])
 
     def objectives(count: int) -> Any:

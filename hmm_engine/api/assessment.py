@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ..data.panel import Panel
+from ..data.panel import PanelData
 from ..data.pieces import copies
 from ..errors import DataError
 from ..estimation.estimate import Estimate
@@ -35,7 +35,7 @@ class Assessment(Shown):
     n_failed: int
 
     @classmethod
-    def of(cls, estimate: Estimate, held_out: Panel | None, replicates: int, options: Options) -> Assessment:
+    def of(cls, estimate: Estimate, held_out: PanelData | None, replicates: int, options: Options) -> Assessment:
         judged = training = series_of(estimate, estimate.data)
         if held_out is not None:
             judged = series_of(estimate, held_out)

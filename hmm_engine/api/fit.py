@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 
 from ..checks import MAX_REPLICATES, one_of, whole_number
-from ..data.panel import Panel
 from ..errors import DataError, ModelError, suggestion
 from ..estimation.criteria import check_criterion
 from ..estimation.estimate import Estimate
@@ -26,6 +25,7 @@ from . import storage
 from .assessment import Assessment
 from .display import Summary, warn
 from .given import Given
+from .panel import Panel, data_of, panel_of
 from .results import Bootstrap, Profile
 from .summary import summarise
 
@@ -43,7 +43,7 @@ class Fit(Given):
     @property
     def panel(self) -> Panel:
         """The data that were fitted. A loaded fit has none."""
-        return self._setting.data
+        return panel_of(self._setting.data)
 
     @property
     def loglik(self) -> float:
@@ -227,7 +227,8 @@ class Fit(Given):
     ) -> Assessment:
         """Goodness of fit on the fitted data or a held-out `panel`, with p-values from a refitting bootstrap."""
         count = whole_number("replicates", replicates, 0, MAX_REPLICATES)
-        result = Assessment.of(self._setting, panel, count, self._for_refits(starts=starts, **options))
+        held_out = None if panel is None else data_of(panel)
+        result = Assessment.of(self._setting, held_out, count, self._for_refits(starts=starts, **options))
         warn([result.note])
         return result
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..arrays import Array
 from ..checks import listed, one_of, whole_number
-from ..data.panel import Panel
+from ..data.panel import PanelData
 from ..data.pieces import copies
 from ..errors import DataError, ModelError
 from ..model.values import as_mapping, changed_values
@@ -20,6 +20,7 @@ from ..prediction.forecast import forecast
 from ..prediction.setting import Setting
 from ..prediction.simulation import simulate
 from .display import Shown, Summary
+from .panel import Panel, data_of, panel_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -84,7 +85,7 @@ class Given(Shown):
 
     def score(self, panel: Panel) -> float:
         """The log-likelihood, never penalised; -inf for impossible data."""
-        return Applied.of(self._complete, panel).loglik()
+        return Applied.of(self._complete, data_of(panel)).loglik()
 
     def filter(self, panel: Panel) -> pd.DataFrame:
         """The probability of each state, given the responses so far."""
@@ -95,21 +96,21 @@ class Given(Shown):
         return self._probabilities(panel, smoothed=True)
 
     def _probabilities(self, panel: Panel, smoothed: bool) -> pd.DataFrame:
-        applied = Applied.of(self._complete, panel)
+        applied = Applied.of(self._complete, data_of(panel))
         applied.refuse_impossible()
         found = applied.where_possible(applied.probabilities(smoothed))
         return _by_occasion(applied, found, pd.RangeIndex(self.model.states, name="state"))
 
     def decode(self, panel: Panel) -> pd.Series:
         """The most probable path of states (Viterbi)."""
-        applied = Applied.of(self._complete, panel)
+        applied = Applied.of(self._complete, data_of(panel))
         applied.refuse_impossible()
         path = _by_occasion(applied, applied.path()[:, None], ["state"])["state"]
         return path.astype("Int64" if path.hasnans else "int64")
 
     def fitted(self, panel: Panel) -> pd.DataFrame:
         """The expected response in each state. Several responses, or text levels, add a level of columns."""
-        applied, states = Applied.of(self._complete, panel), pd.RangeIndex(self.model.states, name="state")
+        applied, states = Applied.of(self._complete, data_of(panel)), pd.RangeIndex(self.model.states, name="state")
         found = applied.expectations()
         columns = (
             states
@@ -120,15 +121,15 @@ class Given(Shown):
 
     def predict(self, panel: Panel) -> pd.DataFrame:
         """Each response given earlier ones: its mean, the event's probability, or a column `y[level]` a level."""
-        applied = Applied.of(self._complete, panel)
+        applied = Applied.of(self._complete, data_of(panel))
         found = applied.predictions()
         return _by_occasion(applied, np.column_stack(list(found.values())), list(found))
 
     def forecast(self, panel: Panel, steps: int = 1, future: Any = None) -> pd.DataFrame:
         """As `predict`, for `steps` occasions past each unit's end. `future` holds ids, times and covariates."""
-        if not isinstance(panel, Panel):
-            raise DataError(f"The data must be a Panel, not a {type(panel).__name__}.")
-        extended, rows, columns = forecast(self._complete, panel, whole_number("steps", steps, 1), future)
+        data = data_of(panel)
+        future = data_of(future) if isinstance(future, Panel) else future
+        extended, rows, columns = forecast(self._complete, data, whole_number("steps", steps, 1), future)
         return pd.DataFrame(columns, extended.index(rows))
 
     def simulate(
@@ -148,16 +149,17 @@ class Given(Shown):
         if (like is None) == (length is None) or (like is not None and units is not None):
             raise ModelError("Give either units= and length=, or like= a panel.")
         if like is None:
-            like = Panel.blank(np.size(length) if units is None else units, length)
-            if lacking := sorted(self.model.covariates - set(like.columns)):
+            data = PanelData.blank(np.size(length) if units is None else units, length)
+            if lacking := sorted(self.model.covariates - set(data.columns)):
                 raise ModelError(
                     f"The model needs the covariates {', '.join(lacking)}. Give like= a panel that has them."
                 )
         elif not isinstance(like, Panel):
             raise DataError(f"like= must be a Panel, not a {type(like).__name__}.")
         else:
-            like = self._setting.structure.coding.aligned(like if like.weight is None else copies(like, 1))
-        return simulate(self._setting, like, np.random.default_rng(seed), state_column)
+            data = data_of(like)
+            data = self._setting.structure.coding.aligned(data if data.weight is None else copies(data, 1))
+        return panel_of(simulate(self._setting, data, np.random.default_rng(seed), state_column))
 
     def plot(self, kind: str = "transition", *arguments: Any, **options: Any) -> Axes:
         """Draw one of the pictures in `hmm_engine.plots`, which takes the further arguments."""
@@ -175,8 +177,8 @@ def params_of(values: Any) -> Any:
     return values.params if isinstance(values, Given) else values
 
 
-def _as_rows(frame: Any) -> Panel:
-    return Panel(frame.to_frame() if isinstance(frame, Panel) else frame)
+def _as_rows(frame: Any) -> PanelData:
+    return PanelData.from_table(frame.to_frame() if isinstance(frame, Panel) else frame)
 
 
 def _by_occasion(applied: Applied, values: Array, columns: Any) -> pd.DataFrame:

@@ -6,7 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from ..data.panel import Panel
+from ..data.panel import PanelData
+from ..data.pieces import split
 from ..errors import DataError, ModelError
 from ..estimation.estimate import Starts, estimate
 from ..estimation.many import Batch
@@ -21,6 +22,7 @@ from .display import warn
 from .fit import Fit
 from .fits import Fits
 from .given import Given, params_of
+from .panel import Panel, data_of
 
 
 class HMM(Spec):
@@ -68,7 +70,8 @@ class HMM(Spec):
         threads: by default, every core. The result does not depend on it.
         """
         options = Options(starts, seed, method, equality, max_iter, tol, threads, progress)
-        found = estimate(Problem.of(self, panel), panel, options, given_starts(start))
+        data = data_of(panel)
+        found = estimate(Problem.of(self, data), data, options, given_starts(start))
         warn(cautions(found))
         return Fit(found)
 
@@ -78,19 +81,29 @@ class HMM(Spec):
         """Fit each of a list or dict of panels, or each part of one panel split `by` columns, with `fit`'s options."""
         if isinstance(panels, Panel) != (by is not None):
             raise ModelError("Give either a list of panels, or one panel and by=, the column to split it by.")
+        parts: Sequence[PanelData | DataError]
         if by is not None:
-            keys, panels = panels.split(by)
+            keys, parts = split(data_of(panels), by)
         elif isinstance(panels, dict):
-            keys, panels = pd.Index(list(panels)), list(panels.values())
+            keys, parts = pd.Index(list(panels)), list(map(_data_or_error, panels.values()))
         elif isinstance(panels, Iterable) and not isinstance(panels, pd.DataFrame | str):
-            keys = pd.RangeIndex(len(panels := list(panels)), name="data_set")
+            parts = list(map(_data_or_error, panels))
+            keys = pd.RangeIndex(len(parts), name="data_set")
         else:
             raise DataError(f"fit_many takes a list of panels, not a {type(panels).__name__}.")
         if not len(keys):
             raise DataError("There are no data sets to fit.")
-        batch = Batch(self, panels, Options.of(**options), given_starts(start))
+        batch = Batch(self, parts, Options.of(**options), given_starts(start))
         warn([batch.warning])
         return Fits(batch, keys)
+
+
+def _data_or_error(panel: Any) -> PanelData | DataError:
+    """What is not a panel fails alone, and leaves the other data sets to be fitted."""
+    try:
+        return data_of(panel)
+    except DataError as error:
+        return error.with_traceback(None)
 
 
 def given_starts(start: Any) -> Starts:

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from ..checks import MAX_REPLICATES, one_of, whole_number
-from ..data.panel import Panel
 from ..errors import DataError, ModelError
 from ..estimation.criteria import CRITERIA
 from ..estimation.estimate import Estimate
@@ -24,6 +23,7 @@ from ..inference.hypothesis import LABELS, null_of
 from .display import Shown, Summary, warn
 from .fit import Fit
 from .hmm import HMM
+from .panel import Panel, data_of
 from .results import LikelihoodRatio, failure_note
 
 if TYPE_CHECKING:
@@ -84,7 +84,7 @@ def cross_validate(
     A held-out unit that an estimated 0 rules out is scored by a softened training fit, and counted as `impossible`.
     """
     found = by_cross_validation(
-        grid_of(model, states, penalties), panel, folds, groups, rule, Options.of(starts=starts, **options)
+        grid_of(model, states, penalties), data_of(panel), folds, groups, rule, Options.of(starts=starts, **options)
     )
     warn([found.note, *cautions(found.best)])
     return CrossValidation(rule, found.table, found.scores, Fit(found.best), found.note)
@@ -95,7 +95,7 @@ def select(model: HMM, panel: Panel, states: int | Iterable[int], criterion: str
 
     That is "aic", "bic", "bic_units", "aic_adjusted" or "bic_adjusted".
     """
-    best, found = by_criterion(grid_of(model, states, None), panel, criterion, Options.of(**options))
+    best, found = by_criterion(grid_of(model, states, None), data_of(panel), criterion, Options.of(**options))
     notes = {k: [str(each)] if isinstance(each, DataError) else cautions(each) for k, each in found.items()}
     warn(f"With {k} states: {message}" for k, messages in notes.items() for message in messages)
     fits = {k: Fit(each) for k, each in found.items() if isinstance(each, Estimate)}

@@ -11,13 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from ..data.documents import read_document, write_document
 from ..errors import DataError, ModelError
 from ..estimation.estimate import Counts, Estimate
 from ..estimation.options import Options
 from ..estimation.search import STATUS_NAMES
 from ..inference.covariance import Covariance, every_covariance
 from ..inference.reported import reported_names
+from ..io.documents import read_document, write_document
 from ..model.coding import Coding
 from ..model.families import FAMILIES
 from ..model.formulas.design import Design, Learnt

@@ -4,8 +4,8 @@ import argparse
 import re
 from typing import Any, NoReturn
 
+from ..api.datasets import EXAMPLES
 from ..data.columns import as_number
-from ..data.datasets import EXAMPLES
 from ..estimation.criteria import CRITERIA
 from ..estimation.selection import RULES
 from ..inference.covariance import KINDS

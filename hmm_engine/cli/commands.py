@@ -10,15 +10,15 @@ from typing import Any
 
 import pandas as pd
 
+from ..api.datasets import EXAMPLES
 from ..api.fit import Fit
 from ..api.hmm import HMM, load
+from ..api.panel import Panel, data_of
 from ..api.selection import cross_validate, select
-from ..data.datasets import EXAMPLES
-from ..data.files.formats import NOT_TEXT
-from ..data.panel import Panel
 from ..data.units import names_of
-from ..data.writing import write_atomically, write_table
 from ..errors import DataError, ModelError
+from ..io.formats import NOT_TEXT
+from ..io.writing import write_atomically, write_table
 from ..model.families import FAMILIES
 from .arguments import READING, SEARCH
 
@@ -169,9 +169,9 @@ def _predict(args: Namespace) -> Output:
 
 def _future(args: Namespace, panel: Panel) -> Panel:
     reading = _given(args, "sep", "decimal", "thousands", "encoding", "date_format")
-    reading["labels"] = not panel._codes
+    reading["labels"] = data_of(panel).labels
     reading |= {"id": panel.id, "time": panel.time, "step": panel.time and "row"}  # the forecast places the rows
-    read, marks = partial(Panel.read, args.future, **reading), panel.missing
+    read, marks = partial(Panel.read, args.future, **reading), data_of(panel).missing
     if isinstance(marks, dict):  # the file need not have every column that has marks
         marks = {name: marks[name] for name in read().columns if name in marks}
     return read(missing=marks)

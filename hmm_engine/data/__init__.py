@@ -1,1 +1,1 @@
-"""Panels of observations: their columns, times, formulas and files."""
+"""Panels of observations: their units, columns and times."""

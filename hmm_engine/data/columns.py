@@ -15,7 +15,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ..errors import DataError
-from .storage import Coded, Stored, encode, objects
+from .storage import Coded, Stored, as_codes, objects
 
 MAX_LEVELS = 1000
 
@@ -169,7 +169,7 @@ def match(column: Stored | Factor, levels: Sequence[Level], name: str, where: Wh
     elif not isinstance(column, Coded):
         if (codes := _match_numbers(column, numbers, number_codes)) is not None:
             return Factor(codes, levels, True)
-        column = encode(column)
+        column = as_codes(column)
     if len(column.values) > len(column):
         column = column.used()
     lookup = [table[cell] if cell in table else table.get(_key(cell), _UNSEEN) for cell in map(plain, column.values)]

@@ -1,9 +1,7 @@
 """A panel continued past the end of each unit, for forecasts."""
 
-from __future__ import annotations
-
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,25 +10,29 @@ from numpy.typing import NDArray
 from ..errors import DataError
 from .columns import Factor, level_name
 from .cycles import Times
+from .frames import to_frame
 from .grid import Grid
 from .layout import MAX_INSERTED
+from .panel import PanelData
 from .snapping import NEAR
 from .steps import ROW, Step, count_steps, steps_between
-from .storage import Coded, Stored, concatenate, encode, gather, is_missing, ranked, series_of, stored_columns
+from .storage import Coded, Stored, as_codes, concatenate, gather, is_missing, ranked, series_of, stored_columns
 from .times import Calendar, read_times
 from .units import changes, key_name, names_of
 
-if TYPE_CHECKING:
-    from .panel import Panel
 
+def extend(panel: PanelData, steps: int, future: Any = None, ignored: NDArray[np.bool_] | None = None) -> PanelData:
+    """Every unit with `steps` more occasions, whose covariates come from the table or panel `future`.
 
-def extend(panel: Panel, steps: int, future: Any, ignored: NDArray[np.bool_]) -> Panel:
-    """See `Panel.extended`. The `ignored` units have no say in whether a column is constant."""
-    grid, n = panel._grid, panel.n_units
+    A column that `future` lacks is carried forward if it is constant within every unit, and is missing otherwise.
+    The `ignored` units have no say in that.
+    """
+    grid, n = panel.grid, panel.n_units
     most = max(MAX_INSERTED, 10 * panel.n_occasions) // n
     if isinstance(steps, bool) or not isinstance(steps, int | np.integer) or not 0 <= steps <= most:
         raise DataError(f"steps must be a whole number from 0 to {most:,}, not {steps!r}.")
-    future = future.to_frame() if isinstance(future, type(panel)) else future
+    future = to_frame(future) if isinstance(future, PanelData) else future
+    ignored = np.zeros(n, bool) if ignored is None else ignored
     if grid.step == ROW:
         return _extend_rows(panel, steps, future, ignored)
     if grid.ticks is not None and grid.step is None:
@@ -50,10 +52,10 @@ def extend(panel: Panel, steps: int, future: Any, ignored: NDArray[np.bool_]) ->
     given_bounds = grid.given_bounds
     last = np.repeat(given_bounds[1:] - 1, steps)
     cells: dict[str, Stored | Factor] = {}
-    for name in dict.fromkeys([*panel._cells, *supplied]):
+    for name in dict.fromkeys([*panel.cells, *supplied]):
         if name in panel.id or name in names_of(panel.time):
             continue
-        old = panel._cells.get(name)
+        old = panel.cells.get(name)
         if old is None:
             cells[name] = gather(supplied[name], np.insert(np.full(given_bounds[-1], -1), last + 1, source))
             continue
@@ -69,26 +71,26 @@ def extend(panel: Panel, steps: int, future: Any, ignored: NDArray[np.bool_]) ->
             new = ends - 1 if steady or name == panel.weight else np.full(len(ends), -1)
         cells[name] = gather(column, np.insert(rows, ends, new))
     columns = tuple(dict.fromkeys([*panel.columns, *cells]))
-    return panel._with(_grid=_longer(grid, steps), _cells=cells, columns=columns)
+    return replace(panel, grid=_longer(grid, steps), cells=cells, columns=columns)
 
 
-def _extend_rows(panel: Panel, steps: int, future: Any, ignored: NDArray[np.bool_]) -> Panel:
+def _extend_rows(panel: PanelData, steps: int, future: Any, ignored: NDArray[np.bool_]) -> PanelData:
     """Times that only give an order do not say what comes next. Unless `future` does, the occasions are counted."""
-    time, build = names_of(panel.time), type(panel)
+    time = names_of(panel.time)
     given = {} if future is None else series_of(future)
     if dated := set(time) <= set(given) and len(given[time[0]]) > 0:
-        future = build(future, [name for name in panel.id if name in given], time, "row").to_frame()
-    times = {name: calendar.render(ticks) for name, (ticks, calendar) in zip(time, panel._grid.times())}
-    counted = panel._with(time=None, _grid=Grid(panel.bounds), _cells=panel._cells | stored_columns(times))
+        future = to_frame(PanelData.from_table(future, [name for name in panel.id if name in given], time, "row"))
+    times = {name: calendar.render(ticks) for name, (ticks, calendar) in zip(time, panel.grid.times())}
+    counted = replace(panel, time=None, grid=Grid(panel.bounds), cells={**panel.cells, **stored_columns(times)})
     longer = extend(counted, steps, future, ignored)
-    if not dated or any(is_missing(longer._cells[name]).any() for name in time):  # type: ignore[arg-type]
+    if not dated or any(is_missing(longer.cells[name]).any() for name in time):  # type: ignore[arg-type]
         return longer
-    frame, row = longer.to_frame(), " ".join(["row", *longer.columns])  # a name that no column has
-    timed = build(frame.assign(**{row: frame.index}), panel.id, time, "row", panel.weight)
-    if (early := np.diff(timed.to_frame()[row]) < 0).any():
+    frame, row = to_frame(longer), " ".join(["row", *longer.columns])  # a name that no column has
+    timed = PanelData.from_table(frame.assign(**{row: frame.index}), panel.id, time, "row", panel.weight)
+    if (early := np.diff(to_frame(timed)[row]) < 0).any():
         raise DataError(f"future has a row for {timed.where(int(early.argmax()))}, but its data run later than that.")
-    cells = {name: column for name, column in longer._cells.items() if name not in time}
-    return longer._with(time=panel.time, _grid=timed._grid, _cells=cells)
+    cells = {name: column for name, column in longer.cells.items() if name not in time}
+    return replace(longer, time=panel.time, grid=timed.grid, cells=cells)
 
 
 def _longer(grid: Grid, steps: int) -> Grid:
@@ -119,16 +121,16 @@ def _required(supplied: dict[str, Stored], name: str) -> Stored:
 
 def _spelt(key: Stored) -> NDArray[Any]:
     """Ids as text, so that 7, 7.0 and "7" are one unit."""
-    coded = encode(key)
+    coded = as_codes(key)
     return np.array([level_name(value) for value in coded.values], object)[coded.codes]
 
 
-def _units(panel: Panel, supplied: dict[str, Stored]) -> NDArray[np.intp]:
+def _units(panel: PanelData, supplied: dict[str, Stored]) -> NDArray[np.intp]:
     """The position of each future row's unit."""
     if panel.n_units == 1 and not any(name in supplied for name in panel.id):
         return np.zeros(len(next(iter(supplied.values()))), np.intp)
     keys = {name: _required(supplied, name) for name in panel.id}
-    known, asked = (pd.MultiIndex.from_arrays([_spelt(key) for key in each.values()]) for each in (panel._keys, keys))
+    known, asked = (pd.MultiIndex.from_arrays([_spelt(key) for key in each.values()]) for each in (panel.keys, keys))
     unit = known.get_indexer(asked)
     if unit.min() < 0:
         raise DataError(f"future has rows for {key_name(keys, int(unit.argmin()))}, which is not in the data.")
@@ -136,7 +138,7 @@ def _units(panel: Panel, supplied: dict[str, Stored]) -> NDArray[np.intp]:
 
 
 def _steps_ahead(
-    panel: Panel, grid: Grid, supplied: dict[str, Stored], unit: NDArray[Any]
+    panel: PanelData, grid: Grid, supplied: dict[str, Stored], unit: NDArray[Any]
 ) -> tuple[Grid, NDArray[Any]]:
     """How many occasions after its unit's end each future row lies; and the grid, with any new time labels."""
     if panel.time is None:
@@ -191,13 +193,13 @@ def _inner_times(column: Stored, name: str, kind: str) -> Times:
     """Labels are matched by name, so they need no order of their own."""
     if kind != "label":
         return read_times(column, name, _row_of_future)
-    coded = encode(column)
+    coded = as_codes(column)
     return coded.codes, Calendar("label", labels=tuple(coded.values))
 
 
 def _as_labels(column: Stored, labels: tuple[Any, ...]) -> Coded:
     """Future times as categories that go on from the panel's."""
-    coded = encode(column)
+    coded = as_codes(column)
     names = [level_name(value) for value in coded.values]
     known = [level_name(label) for label in labels]
     new = [value for value, name in zip(coded.values, names) if name not in known]

@@ -47,7 +47,7 @@ class Grid(NamedTuple):
 
     def taking(self, given: Any, bounds: NDArray[np.int64], slots: NDArray[np.int64] | None) -> Grid:
         """The times of some given rows, on a new grid."""
-        ticks, recorded, places = (None if each is None else each[given] for each in self.by_row)
+        ticks, recorded, places = [None if each is None else each[given] for each in self.by_row]
         return self._replace(bounds=bounds, slots=slots, ticks=ticks, recorded=recorded, places=places)
 
     @property

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ..errors import DataError
 from .grid import offsets
-from .storage import Stored, encode, objects, store
+from .storage import Stored, as_codes, objects, store
 
 MAX_BLANK = 100_000_000  # occasions
 
@@ -122,7 +122,7 @@ def _join(parts: list[Any]) -> Stored:
         if all(array.dtype.kind in "biuf" for array in arrays):
             return np.concatenate(arrays)
     cells = objects(list(chain.from_iterable(_column(p) if isinstance(p, np.ndarray) else p for p in parts)))
-    coded = encode(cells)
+    coded = as_codes(cells)
     if any(_is_sequence(value) and not isinstance(value, str) for value in coded.values):
         raise DataError("Each occasion takes one value. For several, name them in columns=.")
     return coded

@@ -152,13 +152,13 @@ def store(series: pd.Series) -> Stored:
     if isinstance(dtype, pd.CategoricalDtype):
         return Coded(series.array.codes.copy(), _values(dtype.categories), dtype)
     if dtype.kind not in "biuf":
-        return encode(series)
+        return as_codes(series)
     if isinstance(dtype, np.dtype):
         return np.asarray(_Borrowed(series)) if _COPY_ON_WRITE else series.to_numpy(copy=True)
     if not series.hasnans:
         return np.array(series.to_numpy(getattr(dtype, "numpy_dtype", None)))
     if dtype.kind == "b":
-        return encode(series)
+        return as_codes(series)
     return series.to_numpy(dtype.numpy_dtype if dtype.kind == "f" else np.float64, na_value=np.nan, copy=True)
 
 
@@ -181,7 +181,7 @@ def widened(column: Any) -> Any:
     return result
 
 
-def encode(cells: Any) -> Coded:
+def as_codes(cells: Any) -> Coded:
     """Any column as codes."""
     if isinstance(cells, Coded):
         return cells
@@ -224,7 +224,7 @@ def gather(column: Stored, rows: NDArray[Any]) -> Stored:
     if not absent.any():
         return column[rows]
     if isinstance(column, Coded) or column.dtype.kind == "b":
-        coded = encode(column)
+        coded = as_codes(column)
         return Coded(np.where(absent, -1, coded.codes[rows]), coded.values, coded.dtype)
     return np.where(absent, np.nan, column[rows])
 
@@ -233,12 +233,12 @@ def concatenate(*columns: Stored) -> Stored:
     """One column after another. Categories keep the order of the column that has most, and others follow."""
     if not any(isinstance(column, Coded) for column in columns):
         return np.concatenate([widened(column) for column in columns])
-    parts = [encode(widened(column)) for column in columns]
+    parts = [as_codes(widened(column)) for column in columns]
     lead = max(parts, key=lambda part: 0 if part.dtype is None else len(part.values))
     if parts[0].dtype is None:
         lead = Coded(lead.codes, objects([]))
     parts = [part if part is lead else part.used() for part in parts]
-    every = encode(objects([value for part in (lead, *parts) for value in part.values]))
+    every = as_codes(objects([value for part in (lead, *parts) for value in part.values]))
     lookups = np.split(every.codes, np.cumsum([len(part.values) for part in (lead, *parts)]))[1:]
     codes = [np.append(lookup, np.int32(-1))[part.codes] for lookup, part in zip(lookups, parts)]
     dtype = None if lead.dtype is None else pd.CategoricalDtype(list(every.values), lead.dtype.ordered)

@@ -12,7 +12,7 @@ from hmm_kernels.structures import CONVERGED, SEPARATED
 
 from ..arrays import Array, Indices
 from ..checks import MAX_REPLICATES, whole_number
-from ..data.panel import Panel
+from ..data.panel import PanelData
 from ..data.pieces import reorder
 from ..errors import DataError, ModelError
 from ..model.blocks.base import ROUND
@@ -44,7 +44,7 @@ class FoldResults(NamedTuple):
     faults: dict[int, str]  # why no model can be fitted to a fold's training units
 
 
-def held_out_weights(panel: Panel, folds: Any, groups: Any, seed: int) -> csr_array:
+def held_out_weights(panel: PanelData, folds: Any, groups: Any, seed: int) -> csr_array:
     """(folds, units) how many copies of each unit each fold holds out. It is sparse, for leave-one-out."""
     weights = panel.weights
     if isinstance(folds, Mapping | pd.Series):
@@ -85,7 +85,7 @@ def _dealt(copies: Indices, count: int, rng: np.random.Generator) -> csr_array:
     return csr_array((shares * 1.0, (folds, items)), shape=(count, len(copies)))
 
 
-def _per_unit(panel: Panel, given: Any, name: str) -> np.ndarray:
+def _per_unit(panel: PanelData, given: Any, name: str) -> np.ndarray:
     """A column's values, or a mapping's, as codes."""
     if isinstance(given, str):
         return pd.factorize(panel.per_unit(given), sort=True)[0]
@@ -98,7 +98,7 @@ def _per_unit(panel: Panel, given: Any, name: str) -> np.ndarray:
     return codes
 
 
-def score_folds(specs: Sequence[Spec], panel: Panel, held_out: csr_array, options: Options) -> FoldResults:
+def score_folds(specs: Sequence[Spec], panel: PanelData, held_out: csr_array, options: Options) -> FoldResults:
     """The models differ only in their states and penalty."""
     scores, separated, unconverged, impossible = np.zeros((4, len(specs), held_out.shape[0]))
     results = FoldResults(scores, separated, unconverged, impossible, np.zeros(held_out.shape[0]), {})
@@ -117,7 +117,7 @@ def score_folds(specs: Sequence[Spec], panel: Panel, held_out: csr_array, option
     return results
 
 
-def _held_out_scores(search: Search, panel: Panel, held_out: Array) -> tuple[Array, Array]:
+def _held_out_scores(search: Search, panel: PanelData, held_out: Array) -> tuple[Array, Array]:
     """(folds) the log-likelihoods, and the units that an estimated 0 rules out, which the softened fit scores."""
     structure, sample = search.problem.structure, search.problem.data.sample
     scores, counts = np.full(len(held_out), np.nan), np.zeros(len(held_out))
@@ -134,7 +134,7 @@ def _held_out_scores(search: Search, panel: Panel, held_out: Array) -> tuple[Arr
 
 
 def _readings(
-    specs: Sequence[Spec], panel: Panel, held_out: csr_array, options: Options
+    specs: Sequence[Spec], panel: PanelData, held_out: csr_array, options: Options
 ) -> Iterator[tuple[slice, Structure, Sample]]:
     """Runs of folds that share a sample. Levels come from the whole panel, transforms from the training units."""
     spec = min(specs, key=lambda spec: spec.states)

@@ -13,7 +13,7 @@ import numpy as np
 from hmm_kernels.structures import COLLAPSED, IMPOSSIBLE, ITERATIONS, LOGLIK, OBJECTIVE
 
 from ..arrays import Array
-from ..data.panel import Panel
+from ..data.panel import PanelData
 from ..errors import DataError, ModelError
 from ..model.structure import Structure
 from ..model.values import read_start
@@ -50,7 +50,7 @@ class Estimate(Setting):
     trials: Array  # see `Search.starts`
     options: Options
     counts: Counts
-    panel: Panel | None
+    panel: PanelData | None
     pinpointed: bool = False  # see `Search`
     covariances: dict[str, Any] = field(default_factory=dict)  # kept here by the inference layer
 
@@ -58,7 +58,7 @@ class Estimate(Setting):
         return {name: value for name, value in vars(self).items() if name != "problem"}
 
     @property
-    def data(self) -> Panel:
+    def data(self) -> PanelData:
         if self.panel is None:
             raise ModelError(
                 "A saved fit holds none of the data, and this needs them. Use model.fit(panel, start=fit)."
@@ -72,9 +72,9 @@ class Estimate(Setting):
         if isinstance(missing, dict):  # new data need not have the other columns
             missing = {name: marks for name, marks in missing.items() if name in self.structure.spec.variables}
         roles: dict[str, Any] = {"id": list(self.data.id), "time": self.data.time, "missing": missing}
-        if self.data._grid.explicit:
+        if self.data.grid.explicit:
             roles["step"] = self.data.step
-        if self.data._codes:
+        if not self.data.labels:
             roles["labels"] = False
         return roles
 
@@ -163,12 +163,12 @@ def given_starts(structure: Structure, starts: Starts) -> Array | None:
     return np.array([[read_start(structure, values) for values in starts]]) if starts else None
 
 
-def estimate(problem: Problem, panel: Panel, options: Options, starts: Starts = ()) -> Estimate:
+def estimate(problem: Problem, panel: PanelData, options: Options, starts: Starts = ()) -> Estimate:
     with Progress(options.progress) as progress:
         return outcome(solve(problem, options, given_starts(problem.structure, starts), progress), panel)
 
 
-def outcome(search: Search, panel: Panel) -> Estimate:
+def outcome(search: Search, panel: PanelData) -> Estimate:
     """The estimate of a search on one whole panel."""
     structure, data, status, best = search.problem.structure, search.problem.data, search.statuses[0], search.best[0]
     if status == IMPOSSIBLE:
@@ -196,7 +196,7 @@ def outcome(search: Search, panel: Panel) -> Estimate:
     ).knowing(search.problem)
 
 
-def impossible(structure: Structure, panel: Panel) -> DataError:
+def impossible(structure: Structure, panel: PanelData) -> DataError:
     """At a point inside the feasible set, only what the constraints forbid has probability 0."""
     logliks = Applied.of(Setting(structure, structure.with_stationary(structure.feasible.centre)), panel).unit_logliks()
     units = np.flatnonzero(np.isneginf(logliks) & (panel.weights > 0))

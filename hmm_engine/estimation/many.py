@@ -13,7 +13,7 @@ from hmm_kernels.structures import CONVERGED, IMPOSSIBLE, ITERATIONS, LOGLIK, MA
 
 from ..arrays import Array, Indices
 from ..data.grid import offsets
-from ..data.panel import Panel
+from ..data.panel import PanelData
 from ..data.pieces import Pieces
 from ..errors import DataError, ModelError
 from ..model.blocks.base import ROUND
@@ -76,7 +76,7 @@ class Solved:
             **dict(zip(names, self.theta.T)),
         }
 
-    def estimate(self, number: int, panel: Panel, options: Options) -> Estimate:
+    def estimate(self, number: int, panel: PanelData, options: Options) -> Estimate:
         best, status, trials = self.best[number], self.statuses[number], self.trials[number]
         n_obs, n_units, conditioned, left_out = self.counts[number].tolist()
         spec, coding = self.structure.spec, replace(self.structure.coding, step=panel.step)
@@ -96,9 +96,14 @@ class Solved:
 
 
 class Batch:
-    """`solved` and `failures` (by position) account for every data set. No start or scale is shared between them."""
+    """`solved` and `failures` (by position) account for every data set. No start or scale is shared between them.
 
-    def __init__(self, spec: Spec, panels: Sequence[Panel], options: Options, starts: Starts = ()) -> None:
+    An error among the `panels` stands for a data set that was refused already.
+    """
+
+    def __init__(
+        self, spec: Spec, panels: Sequence[PanelData | DataError], options: Options, starts: Starts = ()
+    ) -> None:
         self.spec, self.panels, self.options = spec, panels, replace(options, progress=None)
         self.solved: list[Solved] = []
         self.failures: dict[int, ValueError] = {}
@@ -112,6 +117,12 @@ class Batch:
         errors = self.failures.values()
         if not self.solved and len(set(map(str, errors))) == 1 and all(isinstance(each, ModelError) for each in errors):
             raise next(iter(errors))  # the model's fault, and none of the data's
+
+    def _panel(self, position: int) -> PanelData:
+        panel = self.panels[position]
+        if isinstance(panel, DataError):
+            raise panel
+        return panel
 
     def _run_together(self, coding: Coding, pieces: Pieces, starts: Starts, progress: Progress) -> Indices:
         """Fit the pieces of one panel as it stands. Returns those that have to be read by themselves."""
@@ -152,10 +163,10 @@ class Batch:
     def _read(self, blank: Coding, positions: list[int]) -> Iterator[list[_Group]]:
         sizes = np.array([getattr(self.panels[position], "n_occasions", 0) for position in positions], np.int64)
         for slab in slabs(sizes * (len(self.spec.columns_read) + 1)):
-            read: dict[Structure, list[tuple[int, Panel, Sample]]] = {}
+            read: dict[Structure, list[tuple[int, PanelData, Sample]]] = {}
             for position in positions[slab]:
                 try:
-                    coding, sample = encode(self.spec, blank, panel := self.panels[position], fitting=True)
+                    coding, sample = encode(self.spec, blank, panel := self._panel(position), fitting=True)
                     structure = structure_of(self.spec, coding)
                     if not panel.weights[sample.units] @ sample.scored:
                         raise DataError(NOTHING_TO_FIT)
@@ -184,7 +195,7 @@ class Batch:
         for number in np.flatnonzero(~good).tolist():
             position = int(positions[number])
             if statuses[number] == IMPOSSIBLE and number not in data.faults:
-                self.failures[position] = impossible(group.structure, self.panels[position])
+                self.failures[position] = impossible(group.structure, self._panel(position))
             else:
                 self.failures[position] = DataError(messages[number])
         if good.any():
@@ -196,7 +207,7 @@ class Batch:
     def estimate(self, position: int) -> Estimate:
         for solved in self.solved:
             if len(found := np.flatnonzero(solved.positions == position)):
-                return solved.estimate(found[0], self.panels[position], self.options)
+                return solved.estimate(found[0], self._panel(position), self.options)
         raise type(error := self.failures[position])(*error.args)
 
     @property
@@ -217,7 +228,7 @@ class Batch:
         )
 
 
-def _with_shared_levels(spec: Spec, panel: Panel) -> Coding:
+def _with_shared_levels(spec: Spec, panel: PanelData) -> Coding:
     """The responses' levels come from the whole panel, unless a bad value somewhere prevents it."""
     try:
         return read_responses(spec, Coding.blank(spec), panel)[0]
@@ -244,7 +255,7 @@ def _by_start(
 
 
 def _joined(
-    structure: Structure, positions: Sequence[int], panels: Sequence[Panel], samples: Sequence[Sample]
+    structure: Structure, positions: Sequence[int], panels: Sequence[PanelData], samples: Sequence[Sample]
 ) -> _Group:
     return _Group(
         structure,

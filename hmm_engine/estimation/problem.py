@@ -14,7 +14,7 @@ from hmm_kernels.runtime import Records
 from hmm_kernels.workspace import Sizes
 
 from ..arrays import Array, Indices
-from ..data.panel import Panel
+from ..data.panel import PanelData
 from ..errors import DataError
 from ..model.blocks.base import ROUND, Glance
 from ..model.coding import Coding
@@ -43,7 +43,7 @@ class Problem:
         self.structure, self.data, self.feasible, self.ridge = structure, data, feasible or structure.feasible, ridge
 
     @classmethod
-    def of(cls, spec: Spec, panel: Panel, coding: Coding | None = None) -> Problem:
+    def of(cls, spec: Spec, panel: PanelData, coding: Coding | None = None) -> Problem:
         """The whole of one panel."""
         coding, sample = encode(spec, coding or Coding.blank(spec), panel, fitting=True)
         structure = structure_of(spec, coding)

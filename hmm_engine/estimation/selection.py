@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..arrays import Array
 from ..checks import listed, one_of
-from ..data.panel import Panel
+from ..data.panel import PanelData
 from ..errors import DataError, ModelError
 from ..model.spec import Spec
 from .criteria import CRITERIA, check_criterion
@@ -48,7 +48,7 @@ def grid_of(spec: Spec, states: Any, penalties: Any) -> list[Spec]:
 
 
 def by_criterion(
-    specs: Sequence[Spec], panel: Panel, criterion: str, options: Options
+    specs: Sequence[Spec], panel: PanelData, criterion: str, options: Options
 ) -> tuple[Estimate, dict[int, Estimate | DataError]]:
     """The best fit, and for each number of states its fit or the reason that it has none."""
     one_of("criterion", criterion, CRITERIA)
@@ -69,11 +69,9 @@ def by_criterion(
 
 
 def by_cross_validation(
-    specs: Sequence[Spec], panel: Panel, folds: Any, groups: Any, rule: str, options: Options
+    specs: Sequence[Spec], panel: PanelData, folds: Any, groups: Any, rule: str, options: Options
 ) -> Validated:
     one_of("rule", rule, RULES)
-    if not isinstance(panel, Panel):
-        raise DataError(f"The data must be a Panel, not a {type(panel).__name__}.")
     results = score_folds(specs, panel, held_out_weights(panel, folds, groups, options.seed), options)
     used = ~np.isin(np.arange(len(results.sizes)), list(results.faults))
     if used.sum() < 2:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..arrays import Array, Mask
-from ..data.panel import Panel
+from ..data.panel import PanelData
 from ..data.pieces import Pieces, copies
 from ..errors import ModelError
 from ..estimation.counting import AT_ZERO
@@ -33,7 +33,7 @@ def slab_sizes(estimate: Estimate, replicates: int, options: Options) -> list[in
     return [slab.stop - slab.start for slab in runs]
 
 
-def drawn(estimate: Estimate, like: Panel, count: int, rng: np.random.Generator) -> Pieces:
+def drawn(estimate: Estimate, like: PanelData, count: int, rng: np.random.Generator) -> Pieces:
     """`count` data sets from the fitted model, as the pieces of one panel."""
     panel = simulate(estimate, copies(like, count), rng, state_column=None)
     return Pieces(panel, np.arange(count + 1) * (panel.n_units // count))

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Array, Indices
-from ..data.panel import Panel
+from ..data.panel import PanelData
 from ..errors import ModelError
 from ..estimation.estimate import Estimate
 from ..estimation.options import Options
@@ -172,7 +172,7 @@ class Measurements(_Series):
         }
 
 
-def series_of(setting: Setting, panel: Panel) -> list:
+def series_of(setting: Setting, panel: PanelData) -> list:
     applied = Applied.of(setting, panel)
     return [
         (Symbols if block.family.discrete else Measurements)(applied, block) for block in applied.structure.responses
@@ -188,7 +188,9 @@ def statistics(judged: list, training: list, rng: np.random.Generator) -> pd.Ser
     return pd.Series(found).rename_axis(["response", "test"])
 
 
-def replicated_statistics(estimate: Estimate, held_out: Panel | None, replicates: int, options: Options) -> list[Array]:
+def replicated_statistics(
+    estimate: Estimate, held_out: PanelData | None, replicates: int, options: Options
+) -> list[Array]:
     """Each replicate draws the training data anew and refits, then draws any held-out data. Failures are left out."""
     rng, rows = np.random.default_rng(options.seed), []
     with Progress(options.progress, replicates * (options.starts or 1)) as progress:

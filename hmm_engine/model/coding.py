@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from ..data.columns import Level
-from ..data.panel import Panel
+from ..data.panel import PanelData
 from .formulas.design import Design
 from .spec import Spec
 
@@ -24,7 +24,7 @@ class Coding:
     classes: tuple[StartClass, ...] = ()
     times: tuple[Level, ...] = ()  # those with a transition matrix of their own
     known: tuple[int, ...] = ()  # the states that the data name
-    step: Any = None  # as `Panel.step`
+    step: Any = None  # as `PanelData.step`
     corrections: tuple[str, ...] | None = None  # the columns added to the start's formula; None until they are known
     format_1: bool = False  # whether data are read as in that saved format, so that its fits keep their scores
 
@@ -33,7 +33,7 @@ class Coding:
         designs = tuple(family.design for family in spec.responses)
         return cls(((),) * len(designs), designs, spec.initial_design, spec.transition_design)
 
-    def aligned(self, panel: Panel) -> Panel:
+    def aligned(self, panel: PanelData) -> PanelData:
         """New data on the grid that the fitted data had."""
         return (panel.with_exact_floats() if self.format_1 else panel).with_step(self.step)
 

@@ -12,7 +12,7 @@ from ..arrays import Array, Indices, Mask
 from ..checks import listed
 from ..data.columns import Factor, level_name, plain
 from ..data.grid import offsets
-from ..data.panel import Panel
+from ..data.panel import PanelData
 from ..errors import DataError
 from .coding import Coding
 from .formulas.design import Design
@@ -69,29 +69,25 @@ class Sample:
         return Sample(**joined)
 
 
-def read_responses(spec: Spec, coding: Coding, panel: Panel) -> tuple[Coding, list[Array]]:
+def read_responses(spec: Spec, coding: Coding, panel: PanelData) -> tuple[Coding, list[Array]]:
     pairs = zip(spec.responses, coding.levels)
     levels = tuple(known or family.learn_levels(panel) for family, known in pairs)
     return replace(coding, levels=levels), [family.read(panel, own) for family, own in zip(spec.responses, levels)]
 
 
-def source_of(spec: Spec, coding: Coding, panel: Panel, responses: Sequence[Array]) -> Source:
+def source_of(spec: Spec, coding: Coding, panel: PanelData, responses: Sequence[Array]) -> Source:
     lagged = zip(spec.responses, responses, coding.levels)
     columns = {f.column: f.as_covariate(y, levels) for f, y, levels in lagged if f.column in spec.columns_read}
     return Source(panel, columns, by_unit=not coding.format_1)
 
 
 def encode(
-    spec: Spec, coding: Coding, panel: Panel, fitting: bool, responses: Sequence[Array] | None = None
+    spec: Spec, coding: Coding, panel: PanelData, fitting: bool, responses: Sequence[Array] | None = None
 ) -> tuple[Coding, Sample]:
     """Read a panel, learning whatever the coding lacks. `responses` stand in for the panel's own.
 
     Unless `fitting`, sequences without any response get a way to start too, and known states are optional.
     """
-    if not isinstance(panel, Panel):
-        raise DataError(
-            f"The data must be a Panel, not a {type(panel).__name__}. Wrap a table in Panel(frame, id=...)."
-        )
     if responses is None:
         coding, responses = read_responses(spec, coding, panel)
     source = source_of(spec, coding, panel, responses)
@@ -156,7 +152,7 @@ def _response_columns(
     return replace(coding, designs=tuple(designs)), columns, scored, np.flatnonzero(left_out)
 
 
-def _known_states(spec: Spec, panel: Panel, fitting: bool) -> Array:
+def _known_states(spec: Spec, panel: PanelData, fitting: bool) -> Array:
     name = str(spec.known_states)
     if not fitting and name not in panel.columns:
         return np.full(panel.n_occasions, np.nan)

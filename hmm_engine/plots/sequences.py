@@ -11,20 +11,23 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from ..api.fit import Fit
 from ..api.given import Given
+from ..api.panel import Panel, data_of, panel_of
 from ..checks import listed
 from ..data.columns import level_name
 from ..data.grid import positions
-from ..data.panel import Panel
+from ..data.panel import PanelData
 from ..data.pieces import reorder
 from ..data.units import names_of
 from ..errors import DataError, ModelError
 from .canvas import axes, colours, legend, text
 
 
-def _data(fit: Given, panel: Panel | None) -> Panel:
-    if panel is None and not isinstance(fit, Fit):
+def _data(fit: Given, panel: Panel | None) -> PanelData:
+    if panel is not None:
+        return fit._setting.structure.coding.aligned(data_of(panel))
+    if not isinstance(fit, Fit):
         raise ModelError("This picture needs data: give a panel.")
-    return fit.panel if panel is None else fit._setting.structure.coding.aligned(panel)  # type: ignore[attr-defined]
+    return data_of(fit.panel)
 
 
 def _time_axis(ax: Axes, times: pd.Index) -> None:
@@ -40,7 +43,7 @@ def _time_axis(ax: Axes, times: pd.Index) -> None:
     ax.set_xlabel(text(times.name))
 
 
-def _index(panel: Panel) -> pd.MultiIndex:
+def _index(panel: PanelData) -> pd.MultiIndex:
     """The panel's own, with several time columns as one."""
     index, names = panel.index(), names_of(panel.time)
     if len(names) < 2:
@@ -52,7 +55,7 @@ def _index(panel: Panel) -> pd.MultiIndex:
     return pd.MultiIndex.from_arrays([*map(index.get_level_values, units), joined])
 
 
-def _by_time(table: Any, panel: Panel) -> Any:
+def _by_time(table: Any, panel: PanelData) -> Any:
     """A result under that index."""
     return table.set_axis(_index(panel)[panel.index().get_indexer(table.index)])
 
@@ -65,12 +68,12 @@ def states(
     fit: Given, panel: Panel | None = None, unit: Any = None, smooth: bool = True, ax: Axes | None = None
 ) -> Axes:
     """The probability of each state along one unit, by default the first: smoothed, or else filtered."""
-    panel = _data(fit, panel)
-    unit = panel.units[0] if unit is None else unit
-    if unit not in panel.units:
-        raise DataError(f"There is no unit {unit!r}. The ids are {listed(map(repr, panel.units.tolist()), 4)}.")
-    own = reorder(panel, panel.units.get_indexer([unit]))
-    table, ax = (fit.smooth if smooth else fit.filter)(own), axes(ax, (7.5, 3.0))
+    data = _data(fit, panel)
+    unit = data.units[0] if unit is None else unit
+    if unit not in data.units:
+        raise DataError(f"There is no unit {unit!r}. The ids are {listed(map(repr, data.units.tolist()), 4)}.")
+    own = reorder(data, data.units.get_indexer([unit]))
+    table, ax = (fit.smooth if smooth else fit.filter)(panel_of(own)), axes(ax, (7.5, 3.0))
     times, table = _index(own).get_level_values(-1), table.reindex(own.index()).fillna(0).reset_index(drop=True)
     edges, tops = np.arange(len(table) + 1) - 0.5, table.cumsum(axis=1)
     for state, colour in enumerate(colours(fit.model.states)):
@@ -78,7 +81,7 @@ def states(
             tops[state], edges, baseline=tops[state] - table[state], fill=True, color=colour, label=f"state {state}"
         )
     ax.set(xlim=edges[[0, -1]], ylim=(0, 1), ylabel=f"{'Smoothed' if smooth else 'Filtered'} probability")
-    ax.set_title(f"Unit {_unit_label(unit)}" * (panel.n_units > 1))
+    ax.set_title(f"Unit {_unit_label(unit)}" * (data.n_units > 1))
     _time_axis(ax, times)
     legend(ax, reverse=True)
     return ax
@@ -89,10 +92,10 @@ def paths(fit: Given, panel: Panel | None = None, sort: bool = True, ax: Axes | 
 
     If the units' times interleave, as with weekly visits on different days, the axis counts each unit's occasions.
     """
-    panel = _data(fit, panel)
-    decoded, index, ax = _by_time(fit.decode(panel).astype(float), panel), _index(panel), axes(ax)
-    if (np.delete(np.diff(index.codes[-1]), panel.bounds[1:-1] - 1) != 1).any():
-        counts = pd.Index(positions(panel.bounds) + 1, name="Occasion")
+    data = _data(fit, panel)
+    decoded, index, ax = _by_time(fit.decode(panel_of(data)).astype(float), data), _index(data), axes(ax)
+    if (np.delete(np.diff(index.codes[-1]), data.bounds[1:-1] - 1) != 1).any():
+        counts = pd.Index(positions(data.bounds) + 1, name="Occasion")
         decoded = decoded.reindex(index).droplevel(-1).to_frame().set_index(counts, append=True).iloc[:, 0]
     table = decoded.unstack(-1)
     if sort:
@@ -114,13 +117,13 @@ def response(fit: Given, panel: Panel | None = None, name: str | None = None, ax
 
     `name` picks a response, or a level as `y[level]`, where `fitted` has several.
     """
-    panel, family = _data(fit, panel), fit.model.responses[0]
-    table = _by_time(fit.fitted(panel), panel)
+    data, family = _data(fit, panel), fit.model.responses[0]
+    table = _by_time(fit.fitted(panel_of(data)), data)
     known = list(table.columns.unique(0)) if table.columns.nlevels > 1 else [family.column]
     if (name := name or known[0]) not in known:
         raise ModelError(f"name= must be one of {', '.join(known)}, not {name!r}.")
     table, ax = table[name] if table.columns.nlevels > 1 else table, axes(ax)
-    weights = table.notna().mul(panel.weights[panel.units.get_indexer(table.index.droplevel(-1))], axis=0)
+    weights = table.notna().mul(data.weights[data.units.get_indexer(table.index.droplevel(-1))], axis=0)
     means = (table * weights).groupby(level=-1, observed=True).sum() / weights.groupby(level=-1, observed=True).sum()
     for state, colour in enumerate(colours(fit.model.states)):
         ax.plot(

@@ -16,7 +16,7 @@ from hmm_kernels.structures import NONNEGATIVE, REAL, Rules, Sequences, Subsets,
 from hmm_kernels.workspace import Sizes, new_pass
 
 from ..arrays import Array, Indices, Mask
-from ..data.panel import Panel
+from ..data.panel import PanelData
 from ..errors import DataError
 from ..model.blocks.responses import ResponseBlock
 from ..model.sample import Sample, encode
@@ -52,13 +52,13 @@ def _kinds_alone(structure: Structure) -> Rules:
 class Applied:
     """Results are NaN at occasions that are conditioned on, or that the chain lacks the covariates to reach."""
 
-    def __init__(self, structure: Structure, theta: Array, sample: Sample, panel: Panel) -> None:
+    def __init__(self, structure: Structure, theta: Array, sample: Sample, panel: PanelData) -> None:
         self.structure, self.theta, self.sample, self.panel = structure, theta, sample, panel
 
     @classmethod
-    def of(cls, setting: Setting, panel: Panel) -> Applied:
+    def of(cls, setting: Setting, panel: PanelData) -> Applied:
         spec, coding = setting.structure.spec, setting.structure.coding
-        panel = coding.aligned(panel) if isinstance(panel, Panel) else panel
+        panel = coding.aligned(panel)
         coding, sample = encode(spec, coding, panel, fitting=False)
         return cls(*setting.under(coding), sample, panel)
 

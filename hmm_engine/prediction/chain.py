@@ -5,7 +5,8 @@ import pandas as pd
 
 from ..arrays import Array
 from ..data.columns import Factor, level_name
-from ..data.panel import Panel
+from ..data.frames import to_frame
+from ..data.panel import PanelData
 from ..errors import DataError
 from ..model.families import Logit
 from ..model.formulas.design import Design
@@ -14,7 +15,7 @@ from ..model.restarts import start_columns, with_starts
 from .setting import Setting
 
 
-def initial_at(setting: Setting, table: Panel) -> Array:
+def initial_at(setting: Setting, table: PanelData) -> Array:
     """(rows, k). Where the start depends on a response that is conditioned on, the table gives it, or `lag(y)`."""
     spec, coding = setting.structure.spec, setting.structure.coding
     before = np.full((len(spec.self_lagged), table.n_occasions), np.nan)
@@ -28,28 +29,28 @@ def initial_at(setting: Setting, table: Panel) -> Array:
     return structure.initial_of(theta, start_columns(spec, coding, before, stated))
 
 
-def transition_at(setting: Setting, table: Panel) -> Array:
+def transition_at(setting: Setting, table: PanelData) -> Array:
     """(rows, k, k). By time, the table needs one column of the times."""
     structure, coding = setting.structure, setting.structure.coding
     if coding.transition is not None:
         return structure.transition_of(setting.theta, _columns(setting, coding.transition, table))
     if not coding.times:
         return np.repeat(setting.transition[None], table.n_occasions, axis=0)
-    names, frame = list(map(level_name, coding.times)), table.to_frame()
+    names, frame = list(map(level_name, coding.times)), to_frame(table)
     cases = [pd.Index(names).get_indexer(frame[column].map(level_name)) for column in frame]
     if len(fitting := [each for each in cases if each.min() >= 0]) != 1:
         raise DataError(f"Give one column that holds times from {names[0]} to {names[-1]}, and no other that does.")
     return structure.transition_of(setting.theta, fitting[0][None].astype(float))
 
 
-def _response(setting: Setting, number: int, table: Panel, needed: bool) -> Array:
+def _response(setting: Setting, number: int, table: PanelData, needed: bool) -> Array:
     family, levels = setting.structure.spec.responses[number], setting.structure.coding.levels[number]
     for name in (f"lag({family.column})", family.column):
         if name in table.columns:
             column = table.factor(name) if family.discrete else table.column(name)
             if isinstance(family, Logit) and isinstance(column, Factor) and set(column.levels) <= {0, 1}:
                 return column.numbers()  # the event itself, as the lag has it
-            return family.read(Panel.blank(table.n_occasions, 1).with_columns({family.column: column}), levels)
+            return family.read(PanelData.blank(table.n_occasions, 1).with_columns({family.column: column}), levels)
     if needed:
         raise DataError(
             f"The table needs a column 'lag({family.column})' or {family.column!r} with the previous response."
@@ -57,7 +58,7 @@ def _response(setting: Setting, number: int, table: Panel, needed: bool) -> Arra
     return np.full(table.n_occasions, np.nan)
 
 
-def _columns(setting: Setting, design: Design, table: Panel) -> Array:
+def _columns(setting: Setting, design: Design, table: PanelData) -> Array:
     """Rows stand alone, so a lag is read from the column `lag(x)` or, without one, `x`."""
     spec, previous = setting.structure.spec, dict[str, Column]()
     numbers = {family.column: number for number, family in enumerate(spec.responses)}

@@ -13,7 +13,7 @@ import pandas as pd
 
 from ..arrays import Array, Indices, Mask
 from ..data.future import extend
-from ..data.panel import Panel
+from ..data.panel import PanelData
 from ..errors import DataError, ModelError
 from ..model.formulas.source import Source, missing
 from ..model.sample import read_responses, source_of
@@ -34,7 +34,9 @@ class _Cases(NamedTuple):
         return _Cases(*(each[chosen] for each in self))
 
 
-def forecast(setting: Setting, panel: Panel, steps: int, future: Any) -> tuple[Panel, Indices, dict[str, Array]]:
+def forecast(
+    setting: Setting, panel: PanelData, steps: int, future: Any
+) -> tuple[PanelData, Indices, dict[str, Array]]:
     """The extended panel, the rows that are forecast, and the predictions there.
 
     A unit without responses gets NaN where its forecast would need one of them, or a covariate that it lacks.
@@ -43,7 +45,7 @@ def forecast(setting: Setting, panel: Panel, steps: int, future: Any) -> tuple[P
     panel = coding.aligned(panel)
     silent = _silent_units(setting, panel)
     if spec.transition == "by_time" and coding.times:
-        _refuse_beyond_times(setting, panel.extended(steps, future if coding.step == "row" else None))
+        _refuse_beyond_times(setting, extend(panel, steps, future if coding.step == "row" else None))
     panel = extend(panel, steps, future, silent)
     rows = (panel.bounds[1:, None] - steps + np.arange(steps)).ravel()
     coding, responses = read_responses(spec, coding, panel)
@@ -72,7 +74,7 @@ def forecast(setting: Setting, panel: Panel, steps: int, future: Any) -> tuple[P
     return panel, rows, columns
 
 
-def _silent_units(setting: Setting, panel: Panel) -> Mask:
+def _silent_units(setting: Setting, panel: PanelData) -> Mask:
     """Those that have no response at all, or no value of a response whose lag is needed."""
     spec = setting.structure.spec
     responses = read_responses(spec, setting.structure.coding, panel)[1]
@@ -84,7 +86,7 @@ def _silent_units(setting: Setting, panel: Panel) -> Mask:
     return silent
 
 
-def _refuse_beyond_times(setting: Setting, longer: Panel) -> None:
+def _refuse_beyond_times(setting: Setting, longer: PanelData) -> None:
     if longer.time is None and setting.structure.coding.step == "row":
         raise ModelError("The transitions are by time, so with step='row' the times ahead must be given in future=.")
     times = longer.times()

@@ -5,7 +5,7 @@ import numpy as np
 from hmm_kernels.paths import draw_paths
 
 from ..arrays import Array
-from ..data.panel import Panel
+from ..data.panel import PanelData
 from ..errors import Explosion, ModelError
 from ..model.sample import encode
 from .applied import Applied
@@ -14,7 +14,9 @@ from .setting import Setting
 _VAST = 1e150  # a response whose square is about to overflow
 
 
-def simulate(setting: Setting, like: Panel, rng: np.random.Generator, state_column: str | None = "state") -> Panel:
+def simulate(
+    setting: Setting, like: PanelData, rng: np.random.Generator, state_column: str | None = "state"
+) -> PanelData:
     """`like` gives the covariates, the missing cells and the values that are conditioned on.
 
     Responses that feed back through a lag are redrawn, from the same random numbers, until none changes. Each round
@@ -58,7 +60,7 @@ def simulate(setting: Setting, like: Panel, rng: np.random.Generator, state_colu
     return like.with_columns(result | ({} if state_column is None else {state_column: path}))
 
 
-def _template(setting: Setting, like: Panel) -> list[Array]:
+def _template(setting: Setting, like: PanelData) -> list[Array]:
     """The responses of `like`. One that it lacks gets a placeholder at every given occasion."""
     responses = []
     for family, levels in zip(setting.structure.spec.responses, setting.structure.coding.levels):

@@ -11,10 +11,11 @@ import numpy as np
 
 from ..api.given import Given
 from ..api.hmm import HMM, given_starts
+from ..api.panel import Panel, panel_of
 from ..api.storage import describe
 from ..checks import one_of
 from ..data.grid import positions
-from ..data.panel import Panel
+from ..data.panel import PanelData
 from ..data.storage import series_of
 from ..errors import DataError, ModelError
 from ..estimation.criteria import CRITERIA
@@ -48,7 +49,7 @@ class Scenario:
             raise ModelError("The truth of a scenario needs parameter values: give model.at(values), or a fit.")
         if taken := set(self.labels or ()) & set(_COLUMNS):
             raise ModelError(f"The label {taken.pop()!r} is a column of the study's tables already. Rename it.")
-        lacking = self.truth.model.covariates - set(Panel.blank(self.units, self.length).columns)
+        lacking = self.truth.model.covariates - set(PanelData.blank(self.units, self.length).columns)
         if lacking and self.covariates is None:
             raise ModelError(f"The true model needs {', '.join(sorted(lacking))}. Give covariates= to draw them.")
 
@@ -65,7 +66,7 @@ class Scenario:
     def _design(self, rng: np.random.Generator) -> Panel:
         assert self.covariates is not None
         columns = {name: each.array for name, each in series_of(self.covariates(rng, self.units, self.length)).items()}
-        blank, own = Panel.blank(self.units, self.length), {"id", "t"} & set(columns)
+        blank, own = PanelData.blank(self.units, self.length), {"id", "t"} & set(columns)
         if len(own) < 2:
             bounds, rows = blank.bounds, max(map(len, columns.values()), default=0)
             if rows not in (bounds[-1], self.units):
@@ -75,8 +76,10 @@ class Scenario:
             units = np.repeat(np.arange(self.units), np.diff(bounds))
             columns = columns if rows == len(units) else {name: each.take(units) for name, each in columns.items()}
             columns = {"id": units, "t": positions(bounds)} | columns
-        panel = Panel(columns, id="id", time="t")
-        return panel if own else panel._with(_grid=blank._grid)  # only counted, so they suit a fit with any step
+        panel = PanelData.from_table(columns, id="id", time="t")
+        if not own:
+            panel = replace(panel, grid=blank.grid)  # only counted, so they suit a fit with any step
+        return panel_of(panel)
 
     def description(self) -> dict[str, Any]:
         """A function cannot be stored, so `covariates` is known by what it draws."""
@@ -140,7 +143,7 @@ class Estimator:
             return True
         return bool(self.model.corrected) or self._criterion == "cv" or (penalised and rescaled)
 
-    def read(self, panel: Panel, seen: dict[Any, Problem]) -> Problem:
+    def read(self, panel: PanelData, seen: dict[Any, Problem]) -> Problem:
         """`seen` holds what other estimators made of the panel, since most read it alike."""
         model = self._grid[0]
         key = repr([model.response, model.initial, model.transition, model.known_states and model])
@@ -149,7 +152,7 @@ class Estimator:
             _ = seen[key].data.packed  # now, so that no estimator is timed for it
         return seen[key].under(model)
 
-    def fit(self, problem: Problem, panel: Panel, threads: int) -> Estimate:
+    def fit(self, problem: Problem, panel: PanelData, threads: int) -> Estimate:
         options = replace(self._options, threads=threads)
         if self._criterion is None:
             return estimate(problem, panel, options, self._starts)

@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 from typing import Any
 
-from ..data.documents import as_json, read_document, write_document
 from ..errors import DataError, ModelError
+from ..io.documents import as_json, read_document, write_document
 from .replicates import Run, digest
 
 STUDY, VERSION = "study", 2

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..api.panel import Panel, data_of
 from ..arrays import Array
-from ..data.panel import Panel
 from ..errors import DataError, Explosion, ModelError
 from ..estimation.estimate import Estimate, outcome
 from ..estimation.labelling import Labels
@@ -59,7 +59,7 @@ class Chunk(NamedTuple):
     def _fits(self, replicate: int, threads: int) -> list[Run]:
         setting = self.scenario.truth._setting
         try:
-            truth = Applied.of(setting, draw(self.seed, self.name, self.scenario, replicate))
+            truth = Applied.of(setting, data_of(draw(self.seed, self.name, self.scenario, replicate)))
         except Explosion as error:
             return [_failure(error, setting.structure, setting.theta)] * len(self.estimators)
         seen: dict[Any, Problem] = {}

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..api.display import warn
+from ..api.panel import Panel
 from ..checks import MAX_REPLICATES, whole_number
-from ..data.panel import Panel
 from ..errors import ModelError, suggestion
 from ..estimation.options import Options
 from ..estimation.progress import Progress

@@ -6,14 +6,15 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from hmm_engine.data.columns import level_name, truth
-from hmm_engine.data.panel import Panel
+from hmm_engine.data.frames import to_frame
+from hmm_engine.data.panel import PanelData
 from hmm_engine.errors import DataError
 
 nan = np.nan
 
 
 def panel(values):
-    return Panel({"id": 4, "t": range(1, len(values) + 1), "v": values}, id="id", time="t")
+    return PanelData.from_table({"id": 4, "t": range(1, len(values) + 1), "v": values}, id="id", time="t")
 
 
 def test_names_and_truth():
@@ -129,9 +130,9 @@ def test_other_refusals():
 
 
 def test_odd_columns_do_not_get_in_the_way():
-    assert panel([[1], {"a": 2}, None]).to_frame().v.tolist()[:2] == [[1], {"a": 2}]
+    assert to_frame(panel([[1], {"a": 2}, None])).v.tolist()[:2] == [[1], {"a": 2}]
 
 
 def test_faults_after_a_gap_have_the_right_time():
     with pytest.raises(DataError, match="time 5"):
-        Panel({"t": [1, 2, 5], "v": [0, 0, np.inf]}, time="t").column("v")
+        PanelData.from_table({"t": [1, 2, 5], "v": [0, 0, np.inf]}, time="t").column("v")

@@ -13,6 +13,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import hmm_engine as he
+from hmm_engine.api.panel import data_of
 
 TABLE = pd.DataFrame({"id": [7, 7, 8, 8], "t": [1, 2, 1, 2], "z": ["a b", "é", None, "é"], "x": [0.7, 1.5, -2, None]})
 CSV = TABLE.to_csv(index=False).encode()
@@ -67,7 +68,7 @@ def test_spaces_and_the_row_names_of_r(file, text):
 
 
 def test_spaces_inside_one_column_do_not_split_it(file):
-    assert he.Panel.read(file("y\nlevel 1\nlevel 2\n")).factor("y").levels == ("level 1", "level 2")
+    assert data_of(he.Panel.read(file("y\nlevel 1\nlevel 2\n"))).factor("y").levels == ("level 1", "level 2")
     assert he.Panel.read(file("my y\nvery good\nvery bad\n")).columns == ("my y",)
     assert he.Panel.read(file("sleep stage\nStage 1\nStage 2\n")).columns == ("sleep stage",)
     assert he.Panel.read(file("a b\n1 2\n")).columns == ("a", "b")
@@ -80,12 +81,12 @@ def test_no_header(file):
     for options in ({}, {"wide": "y=*"}, {"id": "id"}):
         with pytest.raises(he.DataError, match="header=False"):
             he.Panel.read(path, **options)
-    assert he.Panel.read(path, header=False, id="1", wide="y=*").column("y").tolist() == [0, 1, 1, 1, 1, 0]
+    assert data_of(he.Panel.read(path, header=False, id="1", wide="y=*")).column("y").tolist() == [0, 1, 1, 1, 1, 0]
     found = he.Panel.read(file("A title\np1,1,yes\np1,2,no\n"), header=False, skip=1, id="1", time="2")
     assert found.to_frame().values.tolist() == [["p1", 1, "yes"], ["p1", 2, "no"]]
     with pytest.raises(he.DataError, match="header=False"):
         he.Panel.read(file("2021-01-01,0.5\n2021-01-02,0.7\n"))
-    assert he.Panel.read(file("1\n0\n1\n"), header=False).column("1").tolist() == [1, 0, 1]
+    assert data_of(he.Panel.read(file("1\n0\n1\n"), header=False)).column("1").tolist() == [1, 0, 1]
 
 
 @pytest.mark.parametrize(
@@ -95,21 +96,21 @@ def test_marks_of_missing_values_are_no_levels(file, mark):
     path = file(f"id,z\n1,agree\n1,{mark}\n1,disagree\n")
     for data in (he.Panel.read(path, id="id"), he.Panel({"z": ["agree", mark, "disagree"]})):
         with pytest.raises(he.DataError, match=r"at .*time 1, which looks like a mark"):
-            data.column("z")
-    assert he.Panel.read(path, mark, id="id").column("z").codes.tolist() == [0, -1, 1]
-    assert he.Panel.read(path, id="id").factor("z", [mark, "agree", "disagree"]).codes.tolist() == [1, 0, 2]
-    assert set(he.Panel.read(path, {"z": []}, id="id").column("z").levels) == {mark, "agree", "disagree"}
+            data_of(data).column("z")
+    assert data_of(he.Panel.read(path, mark, id="id")).column("z").codes.tolist() == [0, -1, 1]
+    assert data_of(he.Panel.read(path, id="id")).factor("z", [mark, "agree", "disagree"]).codes.tolist() == [1, 0, 2]
+    assert set(data_of(he.Panel.read(path, {"z": []}, id="id")).column("z").levels) == {mark, "agree", "disagree"}
 
 
 def test_signs_can_be_levels_and_a_mark_is_no_id(file):
-    assert he.Panel.from_sequences(["GA-T?"]).column("y").levels == ("-", "?", "A", "G", "T")
-    assert he.Panel({"y": ["+", "++", "-"]}).column("y").levels == ("+", "++", "-")
+    assert data_of(he.Panel.from_sequences(["GA-T?"])).column("y").levels == ("-", "?", "A", "G", "T")
+    assert data_of(he.Panel({"y": ["+", "++", "-"]})).column("y").levels == ("+", "++", "-")
     with pytest.raises(he.DataError, match="An id"):
         he.Panel.read(file("id,y\nP1,1\n#N/A,0\nP2,1\n"), id="id")
 
 
 def test_nan_is_missing_among_text_as_among_numbers(file):
-    assert he.Panel.read(file("id,z\n1,Nan\n1,NaN\n1,Ann\n"), id="id").column("z").codes.tolist() == [1, -1, 0]
+    assert data_of(he.Panel.read(file("id,z\n1,Nan\n1,NaN\n1,Ann\n"), id="id")).column("z").codes.tolist() == [1, -1, 0]
 
 
 @pytest.mark.parametrize(
@@ -151,7 +152,7 @@ def test_two_digit_years_in_a_wide_file(file, names):
     path = file(f"id,{names}\n1,0,1,2,3,4\n")
     with pytest.raises(he.DataError, match="date_format='%y'"):
         he.Panel.read(path, id="id", wide="y")
-    assert he.Panel.read(path, id="id", wide="y", date_format="%y").column("y").tolist() == [0, 1, 2, 3, 4]
+    assert data_of(he.Panel.read(path, id="id", wide="y", date_format="%y")).column("y").tolist() == [0, 1, 2, 3, 4]
 
 
 def test_a_code_is_spelt_alike_at_every_occasion_of_a_wide_file(file):
@@ -193,8 +194,11 @@ def test_tables_written_by_libraries(tmp_path):
     for suffix, write in writers.items():
         write(tmp_path / f"data.{suffix}")
         found = he.Panel.read(tmp_path / f"data.{suffix}", id="id", time="t")
-        assert_array_equal(found.column("x"), TABLE["x"])
-        assert (found.column("z").levels, found.column("z").codes.tolist()) == (("a b", "é"), [0, 1, -1, 1])
+        assert_array_equal(data_of(found).column("x"), TABLE["x"])
+        assert (data_of(found).column("z").levels, data_of(found).column("z").codes.tolist()) == (
+            ("a b", "é"),
+            [0, 1, -1, 1],
+        )
 
 
 def test_value_labels_are_ordered_levels_and_declared_values_are_missing(tmp_path):
@@ -204,10 +208,16 @@ def test_value_labels_are_ordered_levels_and_declared_values_are_missing(tmp_pat
     pytest.importorskip("pyreadstat").write_sav(frame, path, variable_value_labels=labels, missing_ranges={"y": [9]})
     for missing in ({"y": 8}, "unsure"):
         found = he.Panel.read(path, missing, id="id", time="t")
-        assert he.Ordinal("y").learn_levels(found) == ("poor", "fair", "good")
-        assert (found.column("y").codes.tolist(), found.column("age")[-1]) == ([2, 0, -1, -1, 1, -1], 99)
+        assert he.Ordinal("y").learn_levels(data_of(found)) == ("poor", "fair", "good")
+        assert (data_of(found).column("y").codes.tolist(), data_of(found).column("age")[-1]) == (
+            [2, 0, -1, -1, 1, -1],
+            99,
+        )
     codes = he.Panel.read(path, ["unsure", "or more"], labels=False)
-    assert_array_equal([codes.column("y"), codes.column("age")], [[3, 1, np.nan, 2, np.nan], [20, 21, 22, 23, np.nan]])
+    assert_array_equal(
+        [data_of(codes).column("y"), data_of(codes).column("age")],
+        [[3, 1, np.nan, 2, np.nan], [20, 21, 22, 23, np.nan]],
+    )
     with pytest.raises(he.DataError, match="labels=False"):
         he.HMM(he.Gaussian("y"), 1).fit(he.Panel.read(path))
 
@@ -219,14 +229,14 @@ def test_value_labels_are_ordered_levels_and_declared_values_are_missing(tmp_pat
 def test_dates_in_any_display_format(tmp_path, suffix, format, numbers):
     write = getattr(pytest.importorskip("pyreadstat"), f"write_{suffix}")
     write(pd.DataFrame({"t": numbers, "y": [0, 1]}), tmp_path / f"data.{suffix}", variable_format={"t": format})
-    assert he.Panel.read(tmp_path / f"data.{suffix}", time="t").times().levels == ("2021-01-01", "2021-04-01")
+    assert data_of(he.Panel.read(tmp_path / f"data.{suffix}", time="t")).times().levels == ("2021-01-01", "2021-04-01")
 
 
 def test_the_labels_of_a_wide_file(tmp_path):
     write, path = pytest.importorskip("pyreadstat").write_dta, tmp_path / "data.dta"
     frame, labels = pd.DataFrame({"y1": [3, 3], "y2": [1, 2]}), {1: "low", 2: "mid", 3: "high"}
     write(frame, path, variable_value_labels={"y1": labels, "y2": labels})
-    assert he.Panel.read(path, wide="y").factor("y").levels == ("low", "mid", "high")
+    assert data_of(he.Panel.read(path, wide="y")).factor("y").levels == ("low", "mid", "high")
     write(frame, path, variable_value_labels={"y1": labels, "y2": {1: "high", 2: "mid"}})
     with pytest.raises(he.DataError, match="code 1 means 'high' in 'y2'"):
         he.Panel.read(path, wide="y")
@@ -237,9 +247,13 @@ def test_the_column_types_of_r():
     data = he.Panel.read(Path(__file__).with_name("every-type.rds"), id="id", time="day")
     first = data.to_frame().iloc[0]
     assert (data.step, first["at"], first["dt"]) == ("1 day", pd.Timestamp("2021-03-27 09:00+01"), pd.Timedelta("1min"))
-    assert [data.factor(name).levels for name in ("f", "o", "lab")] == [("lo", "hi"), ("b", "a"), ("good", "poor")]
-    assert (data.factor("lab").codes.tolist(), first["s"], first["i64"]) == ([0, 1, -1, 0], "é", 2**53 + 1)
-    assert_array_equal([data.column("n"), data.column("l")], [[1, np.nan, 3, 4], [1, np.nan, 0, 1]])
+    assert [data_of(data).factor(name).levels for name in ("f", "o", "lab")] == [
+        ("lo", "hi"),
+        ("b", "a"),
+        ("good", "poor"),
+    ]
+    assert (data_of(data).factor("lab").codes.tolist(), first["s"], first["i64"]) == ([0, 1, -1, 0], "é", 2**53 + 1)
+    assert_array_equal([data_of(data).column("n"), data_of(data).column("l")], [[1, np.nan, 3, 4], [1, np.nan, 0, 1]])
 
 
 def test_one_data_frame_among_several(tmp_path):
@@ -257,7 +271,7 @@ def test_errors_and_formulas_in_a_sheet(tmp_path):
         book.active.append(row)
     book.save(path)
     with pd.option_context("io.excel.xlsx.reader", "calamine"), pytest.raises(he.DataError, match="'#ERROR' at time 1"):
-        he.Panel.read(path).column("z")
+        data_of(he.Panel.read(path)).column("z")
     book.active["B4"] = "=B3+1"
     book.save(path)
     with pytest.raises(he.DataError, match=r"Cell B4 .* formula but no value"):
@@ -265,7 +279,7 @@ def test_errors_and_formulas_in_a_sheet(tmp_path):
     with zipfile.ZipFile(path) as old, zipfile.ZipFile(computed := tmp_path / "computed.xlsx", "w") as new:
         for name in old.namelist():  # as a spreadsheet saves a formula whose result is ""
             new.writestr(name, old.read(name).replace(b'<c r="B4">', b'<c r="B4" t="str">'))
-    assert_array_equal(he.Panel.read(computed).column("x"), [1, 2, np.nan])
+    assert_array_equal(data_of(he.Panel.read(computed)).column("x"), [1, 2, np.nan])
 
 
 def test_trading_days_as_a_spreadsheet_counts_them(file):
@@ -273,4 +287,4 @@ def test_trading_days_as_a_spreadsheet_counts_them(file):
     with pytest.raises(he.DataError, match="same days of each week"):
         he.Panel.read(path, time="t")
     found = he.Panel.read(path, time="t", date_format="excel")
-    assert (found.step, found.n_inserted, found.times().levels[0]) == ("business day", 0, "2021-01-04")
+    assert (found.step, found.n_inserted, data_of(found).times().levels[0]) == ("business day", 0, "2021-01-04")

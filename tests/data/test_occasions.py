@@ -10,6 +10,8 @@ from cases import CHAIN
 from numpy.testing import assert_array_equal
 
 import hmm_engine as he
+from hmm_engine.api.panel import data_of
+from hmm_engine.data.future import extend
 
 TRUTH = he.HMM(he.Gaussian("y"), 2).at(CHAIN | {"y.intercept": [0, 3], "y.sd": [1, 1]})
 NAN = np.nan
@@ -20,7 +22,7 @@ def panel(times, step=None):
 
 
 def series(length):
-    return TRUTH.simulate(1, length, seed=1).column("y")
+    return data_of(TRUTH.simulate(1, length, seed=1)).column("y")
 
 
 def night(start, hours, step):
@@ -100,7 +102,7 @@ def test_inserted_occasions_may_not_swamp_the_given_ones():
     with pytest.raises(he.DataError, match=r"swamp the 4 .*step='row'.*step=1"):
         panel([101, 102, 103, 340])
     assert (panel([101, 102, 103, 340], 1).n_inserted, panel([101, 102, 103, 340], "row").n_inserted) == (236, 0)
-    assert {panel([last, 1, 2, 3], "row").column("y")[-1] for last in (20, 50, 90, 350, 1400)} == {0}
+    assert {data_of(panel([last, 1, 2, 3], "row")).column("y")[-1] for last in (20, 50, 90, 350, 1400)} == {0}
     assert panel([0, 1, 2, 3, 6, 12, 24]).n_inserted == 18
 
 
@@ -128,9 +130,9 @@ def test_trading_days_are_a_series_without_gaps():
 def test_a_holiday_is_a_skipped_business_day():
     days = pd.bdate_range("2021-03-25 16:00", periods=8, tz="Europe/Paris", normalize=False)
     data = panel(days.delete(2))
-    assert (data.n_inserted, list(data.index().get_level_values("t"))) == (1, list(days))
+    assert (data.n_inserted, list(data_of(data).index().get_level_values("t"))) == (1, list(days))
     assert panel(days, "1 day").n_inserted == 4
-    assert panel(days).with_step("1 day").n_inserted == 4
+    assert data_of(panel(days)).with_step("1 day").n_inserted == 4
     with pytest.raises(he.DataError, match="does not divide"):
         panel(pd.date_range("2021-03-25", periods=4), "business day")
 
@@ -185,9 +187,9 @@ def test_a_forecast_of_rows_takes_its_times_from_future_or_counts():
 )
 def test_times_snap_to_a_given_step(times, step, following):
     data = panel(times, step)
-    assert_array_equal(data.column("y"), [0, 1, 2, NAN, 3])
-    assert data.extended(1).times().levels[-1] == following
-    shown = data.index().get_level_values("t").delete(3)
+    assert_array_equal(data_of(data).column("y"), [0, 1, 2, NAN, 3])
+    assert extend(data_of(data), 1).times().levels[-1] == following
+    shown = data_of(data).index().get_level_values("t").delete(3)
     assert list(shown) == list(data.to_frame()["t"]) == list(pd.to_datetime(times) if isinstance(step, str) else times)
     with pytest.raises(he.DataError, match="step"):
         panel(times)
@@ -201,8 +203,8 @@ def test_times_too_far_off_or_drifting_do_not_snap(times):
 
 def test_snapped_times_share_their_transitions_and_place_the_future():
     data = he.Panel({"id": [1, 1, 2, 2], "t": [0.02, 1.05, -0.04, 0.97]}, "id", "t", 1)
-    assert data.times().levels == (0, 1)
-    assert_array_equal(data.extended(2, {"id": [1], "t": [3.08], "x": [5]}).column("x")[:4], [NAN, NAN, NAN, 5])
+    assert data_of(data).times().levels == (0, 1)
+    assert_array_equal(extend(data_of(data), 2, {"id": [1], "t": [3.08], "x": [5]}).column("x")[:4], [NAN, NAN, NAN, 5])
 
 
 BEEPS = {"id": 1, "day": [1, 1, 1, 3, 3], "beep": [3, 2, 4, 2, 4], "y": [1, 0, 2, 3, 4]}
@@ -210,15 +212,15 @@ BEEPS = {"id": 1, "day": [1, 1, 1, 3, 3], "beep": [3, 2, 4, 2, 4], "y": [1, 0, 2
 
 def test_every_beep_of_every_day():
     data = pickle.loads(pickle.dumps(he.Panel(BEEPS, id="id", time=["day", "beep"], step=1)))
-    assert_array_equal(data.column("y"), [0, 1, 2, NAN, NAN, NAN, 3, NAN, 4])
-    assert data.index().tolist() == [(1, day, beep) for day in (1, 2, 3) for beep in (2, 3, 4)]
-    assert (data.step, data.where(4), data.column("beep").tolist()) == (
+    assert_array_equal(data_of(data).column("y"), [0, 1, 2, NAN, NAN, NAN, 3, NAN, 4])
+    assert data_of(data).index().tolist() == [(1, day, beep) for day in (1, 2, 3) for beep in (2, 3, 4)]
+    assert (data.step, data_of(data).where(4), data_of(data).column("beep").tolist()) == (
         (1, (2, 3, 4)),
         "unit 1, time (2, 3)",
         [2, 3, 4] * 3,
     )
     assert data.to_frame().equals(pd.DataFrame(BEEPS).sort_values(["day", "beep"], ignore_index=True))
-    longer = data.extended(4, {"day": [5, 4], "beep": [2, 3], "y": [9, 8]})
+    longer = extend(data_of(data), 4, {"day": [5, 4], "beep": [2, 3], "y": [9, 8]})
     assert_array_equal(longer.column("y")[9:], [NAN, 8, NAN, 9])
     assert he.Panel(BEEPS, id="id", time=["day", "beep"], step=(2, range(1, 6))).n_occasions == 8
     assert he.Panel(BEEPS, id="id", time=["day", "beep"], step="row").n_occasions == 5
@@ -246,7 +248,7 @@ def test_a_saved_fit_keeps_the_beeps_that_new_data_lack(beeps, tmp_path):
 def test_a_date_puts_clock_times_past_midnight_in_order():
     at = night("22:00", 8, 30)
     data = he.Panel({"date": at.date, "clock": at.strftime("%H:%M"), "y": range(16)}, time=["date", "clock"])
-    assert data.column("y").tolist() == list(range(16))
+    assert data_of(data).column("y").tolist() == list(range(16))
     with pytest.raises(he.DataError, match=r"'clock' .* starts again"):
         he.Panel({"night": 1, "clock": at.strftime("%H:%M")}, time=["night", "clock"])
 
@@ -282,7 +284,7 @@ def test_functions_of_the_time_are_computed_at_skipped_occasions():
 
 def test_the_parts_of_a_date_are_those_of_its_own_clock():
     data = panel(pd.DatetimeIndex(["2021-03-01 00:30"], tz="Europe/Paris"))
-    found = [data.date_part("t", part)[0] for part in ("hour", "weekday", "yday", "month", "year", "days")]
+    found = [data_of(data).date_part("t", part)[0] for part in ("hour", "weekday", "yday", "month", "year", "days")]
     assert found == pytest.approx([0.5, 0, 60, 3, 2021, 18687 + 0.5 / 24])
 
 

@@ -1,3 +1,4 @@
+import doctest
 import pickle
 
 import numpy as np
@@ -7,9 +8,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
+from hmm_engine import HMM, Gaussian, api
+from hmm_engine.api.datasets import EXAMPLES
+from hmm_engine.api.panel import Panel, data_of, panel_of
 from hmm_engine.data.columns import Factor
-from hmm_engine.data.datasets import EXAMPLES
-from hmm_engine.data.panel import Panel
+from hmm_engine.data.frames import to_frame
+from hmm_engine.data.future import extend
+from hmm_engine.data.pieces import split
 from hmm_engine.errors import DataError
 
 nan = np.nan
@@ -28,39 +33,39 @@ def panel():
 
 def test_rows_are_sorted_and_skipped_occasions_inserted(panel):
     assert (panel.n_units, panel.n_occasions, panel.n_inserted, panel.step) == (2, 6, 1, 1)
-    assert panel.bounds.tolist() == [0, 2, 6]
-    assert_array_equal(panel.column("x"), [1, 2, 3, 4, nan, 0.5])
-    assert panel.column("s").codes.tolist() == [2, 0, -1, 0, -1, 1]
-    assert panel.column("t").tolist() == [1, 2, 5, 6, 7, 8]
-    assert panel.column("id").tolist() == [3, 3, 14, 14, 14, 14]
+    assert data_of(panel).bounds.tolist() == [0, 2, 6]
+    assert_array_equal(data_of(panel).column("x"), [1, 2, 3, 4, nan, 0.5])
+    assert data_of(panel).column("s").codes.tolist() == [2, 0, -1, 0, -1, 1]
+    assert data_of(panel).column("t").tolist() == [1, 2, 5, 6, 7, 8]
+    assert data_of(panel).column("id").tolist() == [3, 3, 14, 14, 14, 14]
     assert panel.to_frame().equals(pd.DataFrame(DATA).sort_values(["id", "t"], ignore_index=True))
     assert repr(panel) == "<Panel: 2 units, 6 occasions, 1 inserted, step 1; columns id, t, x, s>"
 
 
 def test_labels(panel):
-    assert panel.where(4) == "unit 14, time 7"
-    assert panel.index(np.array([4, 0])).tolist() == [(14, 7), (3, 1)]
-    assert panel.index(np.array([], int)).tolist() == []
-    assert panel.index().names == ["id", "t"]
+    assert data_of(panel).where(4) == "unit 14, time 7"
+    assert data_of(panel).index(np.array([4, 0])).tolist() == [(14, 7), (3, 1)]
+    assert data_of(panel).index(np.array([], int)).tolist() == []
+    assert data_of(panel).index().names == ["id", "t"]
     assert panel.units.tolist() == [3, 14]
-    assert panel.times().levels == (1, 2, 5, 6, 7, 8)
+    assert data_of(panel).times().levels == (1, 2, 5, 6, 7, 8)
 
 
 def test_without_time_rows_keep_their_order():
     panel = Panel(DATA, id="id")
-    assert panel.column("x").tolist() == [2, 1, 0.5, 3, 4]
-    assert panel.times().codes.tolist() == [0, 1, 0, 1, 2]
+    assert data_of(panel).column("x").tolist() == [2, 1, 0.5, 3, 4]
+    assert data_of(panel).times().codes.tolist() == [0, 1, 0, 1, 2]
     single = Panel(DATA)
     assert (single.n_units, single.step, single.id) == (1, None, ())
-    assert single.index().names == ["id", "time"]
-    assert single.index()[-1] == (0, 4)
+    assert data_of(single).index().names == ["id", "time"]
+    assert data_of(single).index()[-1] == (0, 4)
 
 
 def test_several_id_columns():
     panel = Panel({"a": ["y", "x ", "x", "x"], "b": [1, 2, 2, 1], "v": [1, 2, 3, 4]}, id=["a", "b"])
     assert panel.units.tolist() == [("x", 1), ("x", 2), ("y", 1)]
-    assert panel.unit_name(1) == "unit (x, 2)"
-    assert panel.index().tolist() == [("x", 1, 0), ("x", 2, 0), ("x", 2, 1), ("y", 1, 0)]
+    assert data_of(panel).unit_name(1) == "unit (x, 2)"
+    assert data_of(panel).index().tolist() == [("x", 1, 0), ("x", 2, 0), ("x", 2, 1), ("y", 1, 0)]
 
 
 def test_id_and_time_may_be_the_index(panel):
@@ -78,7 +83,7 @@ def test_polars_enums_and_zones():
     days = pd.date_range("2021-03-27", periods=3, tz="Europe/Paris")
     grade = pl.Series(["high", None, "low"], dtype=pl.Enum(["low", "high"]))
     panel = Panel(pl.DataFrame({"t": pl.from_pandas(pd.Series(days)), "g": grade}), time="t")
-    assert (panel.step, panel.factor("g").levels, panel.factor("g").codes.tolist()) == (
+    assert (panel.step, data_of(panel).factor("g").levels, data_of(panel).factor("g").codes.tolist()) == (
         "1 day",
         ("low", "high"),
         [1, -1, 0],
@@ -89,13 +94,13 @@ def test_later_changes_do_not_reach_the_panel():
     frame = pd.DataFrame({"t": [1, 2], "x": [1.0, 2.0], "s": ["a", "b"], "c": pd.Categorical(["u", "v"])})
     frame["n"] = pd.array([1, 2], "Int64")
     panel, before = Panel(frame, time="t"), frame.copy()
-    piece = panel.with_columns({})
+    piece = data_of(panel).with_columns({})
     copy = panel.to_frame()
     del panel
     for table in (frame, copy):
         for name, value in {"t": 0, "x": 9.0, "s": "z", "c": "v", "n": 7}.items():
             table.loc[0, name] = value
-    assert piece.to_frame().to_dict() == before.to_dict()
+    assert to_frame(piece).to_dict() == before.to_dict()
 
 
 def test_immutable_and_picklable(panel):
@@ -103,7 +108,7 @@ def test_immutable_and_picklable(panel):
     assert copy.to_frame().equals(panel.to_frame())
     with pytest.raises(AttributeError):
         copy.time = "x"
-    for array in (copy.bounds, copy.weights, copy.column("x"), copy.factor("s").codes):
+    for array in (data_of(copy).bounds, copy.weights, data_of(copy).column("x"), data_of(copy).factor("s").codes):
         assert not array.flags.writeable
 
 
@@ -154,14 +159,14 @@ def test_weights(panel):
 )
 def test_from_sequences(sequences, lengths, bounds, values):
     panel = Panel.from_sequences(sequences, lengths)
-    assert panel.bounds.tolist() == bounds
-    assert_array_equal(panel.column("y"), values)
+    assert data_of(panel).bounds.tolist() == bounds
+    assert_array_equal(data_of(panel).column("y"), values)
 
 
 def test_strings_are_sequences_of_letters():
     panel = Panel.from_sequences(["GAT", "TA"])
     assert panel.to_frame().to_dict("list") == {"id": [0, 0, 0, 1, 1], "y": list("GATTA")}
-    assert panel.where(4) == "unit 1, time 1"
+    assert data_of(panel).where(4) == "unit 1, time 1"
     assert Panel.from_sequences("GAT").n_units == Panel.from_sequences(["G", "A", "T"]).n_units == 1
 
 
@@ -187,9 +192,9 @@ def test_bad_sequences(sequences, lengths, message):
 def test_blank():
     panel = Panel.blank(2, [1, 3])
     assert panel.to_frame().to_dict("list") == {"id": [0, 1, 1, 1], "t": [0, 0, 1, 2]}
-    assert panel.column("t").tolist() == [0, 0, 1, 2]
-    assert panel.with_step("1 month") is panel
-    assert Panel.blank(3, 2).bounds.tolist() == [0, 2, 4, 6]
+    assert data_of(panel).column("t").tolist() == [0, 0, 1, 2]
+    assert data_of(panel).with_step("1 month") is data_of(panel)
+    assert data_of(Panel.blank(3, 2)).bounds.tolist() == [0, 2, 4, 6]
     for units, length in [(0, 1), (2, 0), (2, [1, 2, 3]), (2, 1.5)]:
         with pytest.raises(DataError):
             Panel.blank(units, length)
@@ -197,16 +202,18 @@ def test_blank():
 
 def test_with_columns(panel):
     codes = np.array([0, 1, 1, 0, 1, 0], np.int32)
-    changed = panel.with_columns({"x": np.arange(6.0), "n": Factor(codes, (2, 5)), "g": Factor(codes, ("lo", "hi"))})
+    changed = data_of(panel).with_columns(
+        {"x": np.arange(6.0), "n": Factor(codes, (2, 5)), "g": Factor(codes, ("lo", "hi"))}
+    )
     assert changed.column("x").tolist() == [0, 1, 2, 3, 4, 5]
     assert changed.column("n").tolist() == [2, 5, 5, 2, 5, 2]
     assert changed.factor("g", ["hi", "lo"]).codes.tolist() == [1, 0, 0, 1, 0, 1]
-    frame = changed.to_frame()
+    frame = to_frame(changed)
     assert (frame.x.tolist(), frame.x.dtype.kind, frame.n.dtype.kind) == ([0, 1, 2, 3, 5], "i", "i")
     assert list(frame.g.cat.categories) == ["lo", "hi"]
-    assert panel.column("x")[0] == 1
+    assert data_of(panel).column("x")[0] == 1
     with pytest.raises(DataError, match="cannot be replaced"):
-        panel.with_columns({"t": np.zeros(6)})
+        data_of(panel).with_columns({"t": np.zeros(6)})
 
 
 @settings(max_examples=40, deadline=None)
@@ -215,54 +222,54 @@ def test_pieces_equal_panels_made_from_their_rows(cells, groups):
     rows = [(unit, t, "abc"[groups[unit]], unit + t / 10, unit + 1) for unit, t in cells]
     frame, options = pd.DataFrame(rows, columns=["id", "t", "g", "x", "w"]), {"time": "t", "step": 1, "weight": "w"}
     panel = Panel(frame, "id", **options)
-    keys, pieces = panel.with_columns({"when": panel.column("t")}).split("g")
+    keys, pieces = split(data_of(panel).with_columns({"when": data_of(panel).column("t")}), "g")
     assert keys.tolist() == sorted(set(frame.g))
     for key, piece in zip(keys, pieces, strict=True):
         alone = Panel(frame[frame.g == key], "id", **options)
-        assert piece.index().equals(alone.index())
+        assert piece.index().equals(data_of(alone).index())
         assert (piece.n_inserted, piece.weights.tolist()) == (alone.n_inserted, alone.weights.tolist())
-        assert_array_equal(piece.column("x"), alone.column("x"))
-        assert_array_equal(piece.column("when"), alone.column("t"))
+        assert_array_equal(piece.column("x"), data_of(alone).column("x"))
+        assert_array_equal(piece.column("when"), data_of(alone).column("t"))
 
 
 def test_pieces_stand_alone():
     ids = np.repeat(np.arange(1000), 2).astype(str)
     y = np.where(np.arange(2000) == 3, "l", "1")
-    keys, pieces = Panel({"id": ids, "y": y, "note": np.arange(2000).astype(str)}, id="id").split("id")
+    keys, pieces = split(data_of(Panel({"id": ids, "y": y, "note": np.arange(2000).astype(str)}, id="id")), "id")
     assert pieces[0].factor("y", [0, 1]).codes.tolist() == [1, 1]
     assert pieces[-1].column("y").tolist() == [1, 1]
     with pytest.raises(DataError, match="'l' at unit 1, time 1"):
         pieces[keys.get_loc("1")].factor("y", [0, 1])
     assert len(pickle.dumps(pieces[7])) < 2000
-    assert pickle.loads(pickle.dumps(pieces[7])).to_frame().equals(pieces[7].to_frame())
+    assert to_frame(pickle.loads(pickle.dumps(pieces[7]))).equals(to_frame(pieces[7]))
 
 
 def test_per_unit_values(panel):
-    assert panel.per_unit("id").tolist() == [3, 14]
-    assert Panel(DATA | {"g": ["007", "7"] * 2 + ["007 "]}, id="id").per_unit("g").tolist() == ["7", "007"]
+    assert data_of(panel).per_unit("id").tolist() == [3, 14]
+    assert data_of(Panel(DATA | {"g": ["007", "7"] * 2 + ["007 "]}, id="id")).per_unit("g").tolist() == ["7", "007"]
     with pytest.raises(DataError, match=r"changes at unit 3, time 2.*add it to id="):
-        panel.split("x")
+        split(data_of(panel), "x")
     with pytest.raises(DataError, match="missing at unit 14, time 5"):
-        panel.per_unit("s")
+        data_of(panel).per_unit("s")
 
 
 def test_extended_carries_only_what_is_constant():
-    longer = Panel(DATA | {"sex": list("fmfmf")}, id="id", time="t").extended(2)
+    longer = extend(data_of(Panel(DATA | {"sex": list("fmfmf")}, id="id", time="t")), 2)
     assert longer.column("t").tolist() == [1, 2, 3, 4, 5, 6, 7, 8, 9, 10]
     assert_array_equal(longer.column("x"), [1, 2, nan, nan, 3, 4, nan, 0.5, nan, nan])
     assert longer.factor("sex").codes.tolist() == [1, 1, 1, 1, 0, 0, -1, 0, 0, 0]
-    assert_array_equal(Panel({"id": [1, 2], "x": [1, 2]}, id="id").extended(1).column("x"), [1, nan, 2, nan])
+    assert_array_equal(extend(data_of(Panel({"id": [1, 2], "x": [1, 2]}, id="id")), 1).column("x"), [1, nan, 2, nan])
 
 
 def test_extended_with_a_future(panel):
     future = {"id": [14, 3, 3], "t": [10, 3, 9], "x": [7, 8, 9], "s": ["d", "a", "e"], "z": [1, 2, 3]}
-    longer = panel.extended(2, future)
+    longer = extend(data_of(panel), 2, future)
     assert_array_equal(longer.column("x"), [1, 2, 8, nan, 3, 4, nan, 0.5, nan, 7])
     assert_array_equal(longer.column("z"), [nan, nan, 2, nan, nan, nan, nan, nan, nan, 1])
     assert longer.factor("s").levels == ("a", "b", "c", "d")
-    in_order = Panel(DATA, id="id").extended(2, Panel(future, id="id"))
+    in_order = extend(data_of(Panel(DATA, id="id")), 2, data_of(Panel(future, id="id")))
     assert_array_equal(in_order.column("x"), [2, 1, 8, 9, 0.5, 3, 4, 7, nan])
-    drawn = Panel.blank(1, 2).with_columns({"x": np.ones(2)}).extended(1, {"t": [2], "x": [5]})
+    drawn = extend(data_of(Panel.blank(1, 2)).with_columns({"x": np.ones(2)}), 1, {"t": [2], "x": [5]})
     assert drawn.column("x").tolist() == [1, 1, 5]
 
 
@@ -279,10 +286,35 @@ def test_extended_with_a_future(panel):
 )
 def test_bad_futures(panel, future, message):
     with pytest.raises(DataError, match=message):
-        panel.extended(1, future)
+        extend(data_of(panel), 1, future)
 
 
 def test_examples():
     shapes = {name: (load().n_units, load().n_occasions) for name, load in EXAMPLES.items()}
     assert shapes == {"union": (545, 4360), "toy": (1, 1000), "moderate": (500, 5000), "separated": (250, 2500)}
-    assert EXAMPLES["union"]().column("union").sum() == 1064
+    assert data_of(EXAMPLES["union"]()).column("union").sum() == 1064
+
+
+def test_a_panel_shows_no_internals(panel):
+    made = {"from_sequences", "read", "blank", "to_frame"}
+    roles = {"columns", "id", "time", "weight", "step"}
+    sizes = {"n_units", "n_occasions", "n_inserted", "units", "weights"}
+    assert {name for name in dir(panel) if not name.startswith("_")} == made | roles | sizes
+
+
+def test_a_fit_gives_its_panel_back(panel):
+    assert {HMM(Gaussian("x"), 1).fit(panel).panel, panel_of(data_of(panel))} == {panel}
+    assert panel != Panel(DATA, id="id", time="t")
+
+
+def test_a_future_may_be_a_panel():
+    given = HMM(Gaussian("x ~ z"), 1).at({"x.intercept": [0], "x.z": 2, "x.sd": [1]})
+    past = Panel(DATA | {"z": 0}, id="id", time="t")
+    future = Panel({"id": [3, 14], "t": [3, 9], "z": [1, 2]}, id="id", time="t")
+    assert given.forecast(past, 1, future)["x"].tolist() == [2, 4]
+
+
+@pytest.mark.parametrize("module", [api.panel, api.datasets])
+def test_examples_in_docstrings(module):
+    failed, attempted = doctest.testmod(module)
+    assert attempted and not failed

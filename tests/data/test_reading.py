@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
-from hmm_engine.data.panel import Panel
+from hmm_engine.api.panel import Panel, data_of
 from hmm_engine.errors import DataError
 
 CLEAN = "id,t,café x,y\n007,1,0.5,None\n007,2,,b\n7,1,1234.25,b\n7,2,-1,NA\n"
@@ -24,9 +24,12 @@ def read(tmp_path):
 
 
 def check(panel):
-    assert panel.index().tolist() == [("007", 1), ("007", 2), ("7", 1), ("7", 2)]
-    assert_array_equal(panel.column("café x"), [0.5, np.nan, 1234.25, -1])
-    assert (panel.column("y").levels, panel.column("y").codes.tolist()) == (("None", "b"), [0, 1, 1, -1])
+    assert data_of(panel).index().tolist() == [("007", 1), ("007", 2), ("7", 1), ("7", 2)]
+    assert_array_equal(data_of(panel).column("café x"), [0.5, np.nan, 1234.25, -1])
+    assert (data_of(panel).column("y").levels, data_of(panel).column("y").codes.tolist()) == (
+        ("None", "b"),
+        [0, 1, 1, -1],
+    )
 
 
 @pytest.mark.parametrize(
@@ -97,7 +100,7 @@ def test_refusals(read, content, options, message):
 @pytest.mark.parametrize("content, value", [(EUROPEAN.replace("-1", "-1o"), "-1o"), ("café x\tb\n1,234\t1", "1,234")])
 def test_unclear_numbers_are_named_on_use(read, content, value):
     with pytest.raises(DataError, match=value):
-        read(content).column("café x")
+        data_of(read(content)).column("café x")
 
 
 @pytest.mark.parametrize("sep", ",;")
@@ -105,17 +108,17 @@ def test_types(read, sep):
     value = 0.1234567890123456789 / 7
     panel = read(f"id,b,x\n10,TRUE ,{value!r}\n9,false,1\n9,,2\n".replace(",", sep), id="id")
     assert panel.units.tolist() == [9, 10]
-    assert_array_equal(panel.column("b"), [0, np.nan, 1])
-    assert panel.column("x")[-1] == value
+    assert_array_equal(data_of(panel).column("b"), [0, np.nan, 1])
+    assert data_of(panel).column("x")[-1] == value
 
 
 def test_an_empty_line_in_a_single_column_is_a_missing_value(read):
-    assert_array_equal(read("y\n1\n\n0\n1\n\n\n").column("y"), [1, np.nan, 0, 1])
-    assert_array_equal(read("y\n1\nNA\n").column("y"), [1, np.nan])
+    assert_array_equal(data_of(read("y\n1\n\n0\n1\n\n\n")).column("y"), [1, np.nan, 0, 1])
+    assert_array_equal(data_of(read("y\n1\nNA\n")).column("y"), [1, np.nan])
 
 
 def test_an_accent_is_one_letter_however_it_is_encoded(read):
-    assert read("id,y\n1,caf\u00e9\n1,cafe\u0301\n", id="id").factor("y").levels == ("café",)
+    assert data_of(read("id,y\n1,caf\u00e9\n1,cafe\u0301\n", id="id")).factor("y").levels == ("café",)
 
 
 def test_na_can_be_a_value(read):
@@ -125,7 +128,7 @@ def test_na_can_be_a_value(read):
 @pytest.mark.parametrize("times, date_format", [("01.02.2021 01.03.2021", "%d.%m.%Y"), ("202102 202103", "%Y%m")])
 def test_date_format(read, times, date_format):
     panel = read("t;y\n" + "".join(f"{time};1\n" for time in times.split()), time="t", date_format=date_format)
-    assert panel.times().levels == ("2021-02-01", "2021-03-01")
+    assert data_of(panel).times().levels == ("2021-02-01", "2021-03-01")
 
 
 @pytest.mark.parametrize(
@@ -140,16 +143,19 @@ def test_date_format(read, times, date_format):
 )
 def test_wide(read, header, wide, times):
     panel = read(f"who,{header}\nb,1,,0\na,0,1,1\n", id="who", wide=wide)
-    assert (panel.columns, panel.times().levels) == (("who", "time", "y"), times)
-    assert_array_equal(panel.column("y"), [0, 1, 1, 1, np.nan, 0])
+    assert (panel.columns, data_of(panel).times().levels) == (("who", "time", "y"), times)
+    assert_array_equal(data_of(panel).column("y"), [0, 1, 1, 1, np.nan, 0])
 
 
 def test_wide_with_several_variables(read):
     panel = read("sex;x1_2;x1_1;x_2;y1;y2\nf;0,5;1,5;7;yes;no\nm;2;3;8;no;no\n", wide=["y", "x", "x1"], time="t")
-    assert panel.index().tolist() == [(0, 1), (0, 2), (1, 1), (1, 2)]
-    assert panel.column("x1").tolist() == [1.5, 0.5, 3, 2]
-    assert_array_equal(panel.column("x"), [np.nan, 7, np.nan, 8])
-    assert (panel.factor("y").codes.tolist(), panel.per_unit("sex").tolist()) == ([1, 0, 0, 0], ["f", "m"])
+    assert data_of(panel).index().tolist() == [(0, 1), (0, 2), (1, 1), (1, 2)]
+    assert data_of(panel).column("x1").tolist() == [1.5, 0.5, 3, 2]
+    assert_array_equal(data_of(panel).column("x"), [np.nan, 7, np.nan, 8])
+    assert (data_of(panel).factor("y").codes.tolist(), data_of(panel).per_unit("sex").tolist()) == (
+        [1, 0, 0, 0],
+        ["f", "m"],
+    )
 
 
 def test_parquet(tmp_path):
@@ -178,8 +184,10 @@ def test_excel(tmp_path):
     with pytest.raises(DataError, match=r"sheet=.*'long', 'wide'"):
         Panel.read(path)
     with pytest.raises(DataError, match="'#ERROR' at unit 1, time 2021-02-28"):
-        Panel.read(path, id="who", wide="y", sheet="wide").column("y")
-    assert_array_equal(Panel.read(path, "#ERROR", id="who", wide="y", sheet=3).column("y"), [0.5, np.nan, 1, 2])
+        data_of(Panel.read(path, id="who", wide="y", sheet="wide")).column("y")
+    assert_array_equal(
+        data_of(Panel.read(path, "#ERROR", id="who", wide="y", sheet=3)).column("y"), [0.5, np.nan, 1, 2]
+    )
 
 
 @pytest.mark.parametrize(
@@ -197,7 +205,7 @@ def test_dates_that_pass_for_numbers_are_refused(read, times, date_format):
     with pytest.raises(DataError, match="look like dates"):
         read(content, id="id", time="t")
     if date_format:
-        assert_array_equal(read(content, id="id", time="t", date_format=date_format).column("y"), range(4))
+        assert_array_equal(data_of(read(content, id="id", time="t", date_format=date_format)).column("y"), range(4))
 
 
 def test_fractions_of_years_are_plain_numbers(read):
@@ -207,7 +215,7 @@ def test_fractions_of_years_are_plain_numbers(read):
 def test_marks_by_column(read):
     content = "id,t,x,y\n99,1,99,?\n99,2,1,99\n"
     panel = read(content, id="id", time="t", missing={"x": 99, "y": ["?"]})
-    assert_array_equal([panel.column("x"), panel.column("y")], [[np.nan, 1], [np.nan, 99]])
+    assert_array_equal([data_of(panel).column("x"), data_of(panel).column("y")], [[np.nan, 1], [np.nan, 99]])
     for missing, message in [(99, "by column"), ("-99,-98", "comma"), ({"z": 99}, "no column 'z'")]:
         with pytest.raises(DataError, match=message):
             read(content, id="id", time="t", missing=missing)
@@ -224,7 +232,7 @@ def test_numbered_labels_keep_their_order_and_gaps(read):
     wide = read("id,y_w1,y_w10,y_w2\n1,1,10,2\n", id="id", wide="y=y_*")
     long = read("id,t,y\n1,T1,1\n1,T10,10\n1,T2,2\n", id="id", time="t")
     for panel in (wide, long):
-        assert_array_equal(panel.column("y"), [1, 2, *[np.nan] * 7, 10])
+        assert_array_equal(data_of(panel).column("y"), [1, 2, *[np.nan] * 7, 10])
 
 
 @pytest.mark.parametrize(("names", "wide", "message"), [("age,2019,2020", "y=*", "'age'"), ("y1,Y2,y3", "y", "'Y2'")])

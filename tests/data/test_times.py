@@ -6,12 +6,14 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
-from hmm_engine.data.panel import Panel
+from hmm_engine.data.frames import to_frame
+from hmm_engine.data.future import extend
+from hmm_engine.data.panel import PanelData
 from hmm_engine.errors import DataError
 
 
 def panel(times, step=None):
-    return Panel({"id": 9, "t": times, "y": range(len(times))}, id="id", time="t", step=step)
+    return PanelData.from_table({"id": 9, "t": times, "y": range(len(times))}, id="id", time="t", step=step)
 
 
 def dates(start, freq, zone=None):
@@ -47,11 +49,11 @@ def test_gaps_are_filled_and_the_series_goes_on(times, step):
     assert_array_equal(data.column("y"), [1, 2, 3, np.nan, 4, 0])
     assert panel(times[[5, 0, 1, 2, 4]], step).n_inserted == 1
     assert data.with_step(step) is data
-    longer = data.extended(1, {"t": times[6:], "y": [7]})
+    longer = extend(data, 1, {"t": times[6:], "y": [7]})
     assert longer.column("y")[-1] == 7
     assert list(longer.index().get_level_values("t")) == (pytest.approx(list(times)) if step == 0.1 else list(times))
     assert len(json.loads(json.dumps(longer.times().levels))) == 7
-    assert Panel(data.to_frame(), id="id", time="t").index().equals(data.index())
+    assert PanelData.from_table(to_frame(data), id="id", time="t").index().equals(data.index())
 
 
 @pytest.mark.parametrize(
@@ -75,14 +77,14 @@ def test_times_as_text_and_objects(times, step, last):
 
 def test_each_unit_keeps_its_day_of_the_month():
     times = ["2021-01-15", "2021-02-15", "2021-01-03", "2021-03-03"]
-    data = Panel({"id": [1, 1, 2, 2], "t": times}, id="id", time="t")
+    data = PanelData.from_table({"id": [1, 1, 2, 2], "t": times}, id="id", time="t")
     assert (data.step, data.where(3)) == ("1 month", "unit 2, time 2021-02-03")
 
 
 def test_rounded_fractions():
     data = panel(np.round(2020 + np.delete(np.arange(40), 7) / 12, 4))
     assert (data.n_inserted, data.step) == (1, pytest.approx(1 / 12, rel=1e-3))
-    two = Panel({"id": [1, 1, 2, 2], "t": [0.2, 0.1 + 0.2, 0.3, 0.4]}, id="id", time="t")
+    two = PanelData.from_table({"id": [1, 1, 2, 2], "t": [0.2, 0.1 + 0.2, 0.3, 0.4]}, id="id", time="t")
     assert two.times().levels == (0.2, 0.3, 0.4)
     assert two.column("t").tolist() == [0.2, 0.3, 0.3, 0.4]
 
@@ -127,7 +129,7 @@ def test_with_step():
     assert panel([0, 1]).with_step(0.5).column("t").tolist() == [0, 0.5, 1]
     assert panel(dates("2021-01-01", "QS")).with_step("1 month").n_occasions == 19
     assert panel(dates("2021-01-01", "7D"), "1 week").with_step(pd.Timedelta(days=7)).step == "7 days"
-    assert (panel([3]).step, panel([3]).with_step(2).extended(1).where(1)) == (None, "unit 9, time 5")
+    assert (panel([3]).step, extend(panel([3]).with_step(2), 1).where(1)) == (None, "unit 9, time 5")
     with pytest.raises(DataError, match="model's step"):
         panel([0, 1]).with_step(2)
     with pytest.raises(DataError, match="given step=2"):
@@ -137,5 +139,5 @@ def test_with_step():
 def test_labels_go_on_past_the_last():
     data = panel(pd.Categorical(["pre", "post"], ["pre", "post"], ordered=True))
     assert data.column("t").levels == ("pre", "post")
-    assert data.extended(1).where(2) == "unit 9, time post+1"
-    assert data.extended(1, {"t": ["later"], "y": [1]}).where(2) == "unit 9, time later"
+    assert extend(data, 1).where(2) == "unit 9, time post+1"
+    assert extend(data, 1, {"t": ["later"], "y": [1]}).where(2) == "unit 9, time later"

@@ -8,6 +8,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import hmm_engine as he
+from hmm_engine.api.panel import data_of
+from hmm_engine.data.future import extend
 
 pa = pytest.importorskip("pyarrow")
 TIMES = [
@@ -26,15 +28,19 @@ def arrow_backed(frame):
 def test_arrow_backed_times_are_like_any(times):
     frame = pd.DataFrame({"t": times, "y": [2, 0, 1, 4]})
     wanted, found = he.Panel(frame, time="t"), he.Panel(arrow_backed(frame), time="t")
-    assert (found.step, found.times().levels, found.n_inserted) == (wanted.step, wanted.times().levels, 1)
-    assert_array_equal(found.column("y"), [0, 1, 2, np.nan, 4])
+    assert (found.step, data_of(found).times().levels, found.n_inserted) == (
+        wanted.step,
+        data_of(wanted).times().levels,
+        1,
+    )
+    assert_array_equal(data_of(found).column("y"), [0, 1, 2, np.nan, 4])
 
 
 def test_an_ordered_dictionary_keeps_its_order_and_a_duration_is_no_level():
     data = he.Panel(arrow_backed(pd.DataFrame({"y": TIMES[3], "d": TIMES[0]})))
-    assert he.Ordinal("y").learn_levels(data) == ("pre", "first", "mid", "late", "post")
+    assert he.Ordinal("y").learn_levels(data_of(data)) == ("pre", "first", "mid", "late", "post")
     with pytest.raises(he.DataError, match="dates or durations"):
-        data.column("d")
+        data_of(data).column("d")
 
 
 ODD = [
@@ -56,7 +62,7 @@ ODD = [
 def use(table):
     data = he.Panel(table, time="t")
     assert data.to_frame()["y"].tolist() == [1, 0, 1]
-    assert (data.extended(1).n_occasions, data.to_frame(inserted=True).shape) == (5, (4, 3))
+    assert (extend(data_of(data), 1).n_occasions, data.to_frame(inserted=True).shape) == (5, (4, 3))
 
 
 @pytest.mark.parametrize("odd", ODD, ids=lambda odd: str(odd.type))
@@ -108,9 +114,9 @@ def test_single_precision_stands_for_its_decimals(kind):
     rng = np.random.default_rng(0)
     typed = [float(f"{digits}e{power}") for digits, power in rng.integers([-999_999, -12], [999_999, 1], (5000, 2))]
     values = [0.7, np.nan, 0, *typed]
-    assert_array_equal(he.Panel({"x": pd.Series(values).astype(kind)}).column("x"), values)
+    assert_array_equal(data_of(he.Panel({"x": pd.Series(values).astype(kind)})).column("x"), values)
     drawn = rng.normal(size=5000).astype(np.float32)
-    assert_array_equal(he.Panel({"x": drawn}).column("x").astype(np.float32), drawn)
+    assert_array_equal(data_of(he.Panel({"x": drawn})).column("x").astype(np.float32), drawn)
 
 
 def test_arrays_of_several_variables():
@@ -121,7 +127,7 @@ def test_arrays_of_several_variables():
     assert he.Panel.from_sequences(stacked, columns=["a", "b"]).n_units == 1
     assert he.Panel.from_sequences(np.zeros((4, 3, 2)), columns=["a", "b"]).n_units == 4
     mixed = he.Panel.from_sequences([[(1.5, "u"), (None, "v")]], columns=["x", "z"])
-    assert (mixed.column("x")[0], mixed.column("z").levels) == (1.5, ("u", "v"))
+    assert (data_of(mixed).column("x")[0], data_of(mixed).column("z").levels) == (1.5, ("u", "v"))
     assert he.Panel.from_sequences([[0, 1], [1]], columns="z").columns == ("id", "z")
     assert he.Panel.from_sequences(stacked[:, :1], columns=["z"]).n_units == 1
     with pytest.raises(he.DataError, match="rows of 3 values"):

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from hmm_engine.data.writing import write_atomically, write_table
 from hmm_engine.errors import DataError
+from hmm_engine.io.writing import write_atomically, write_table
 
 
 def written(frame, format):

@@ -6,6 +6,8 @@ import pytest
 from cases import TRUTHS, drawn, panel_of, symbols
 
 import hmm_engine as he
+from hmm_engine import api
+from hmm_engine.data.pieces import split
 
 
 def test_each_sequence_gets_what_fit_gives_it():
@@ -68,7 +70,8 @@ def test_a_column_holds_one_contrast_whatever_levels_a_part_lacks(together):
     frame = pd.DataFrame({"id": [0] * 8 + [1] * 12, "f": list("bc" * 4 + "abc" * 4), "x": np.arange(20) % 5})
     frame["y"] = frame["f"].map({"a": 0, "b": 5, "c": 6}) + frame["x"] + np.random.default_rng(0).normal(0, 0.01, 20)
     model, panel = he.HMM(he.Gaussian("y ~ f + x"), 1), he.Panel(frame, id="id")
-    table = (model.fit_many(panel, by="id") if together else model.fit_many(list(panel.split("id")[1]))).table
+    parts = [api.panel.panel_of(each) for each in split(api.panel.data_of(panel), "id")[1]]
+    table = (model.fit_many(panel, by="id") if together else model.fit_many(parts)).table
     wanted = {"y.intercept[0]": [np.nan, 0], "y.f[c]": [np.nan, 6], "y.x": [1, 1]}
     wanted |= {"y.intercept[0]|f=b": [5, np.nan], "y.f[c]|f=b": [1, np.nan]}
     np.testing.assert_allclose(table[list(wanted)], pd.DataFrame(wanted), atol=0.05)

@@ -6,6 +6,7 @@ import pytest
 from cases import CHAIN, TRUTHS, drawn, panel_of
 
 import hmm_engine as he
+from hmm_engine.api.panel import data_of
 from hmm_engine.estimation.cross_validation import held_out_weights
 
 
@@ -95,10 +96,10 @@ def test_nothing_of_a_held_out_unit_reaches_its_training_fit(formula):
 
 def test_folds_are_even_keep_groups_together_and_split_copies():
     frame = drawn("logit", [2] * 30).to_frame().assign(family=lambda rows: rows["id"] // 3, w=2)
-    by_group = held_out_weights(panel_of(frame), 5, "family", seed=0).toarray()
+    by_group = held_out_weights(data_of(panel_of(frame)), 5, "family", seed=0).toarray()
     assert (np.ptp(by_group.reshape(5, 10, 3), axis=2) == 0).all()
     assert by_group.sum(axis=1).tolist() == [6] * 5
-    by_copy = held_out_weights(panel_of(frame, weight="w"), 4, None, seed=0).toarray()
+    by_copy = held_out_weights(data_of(panel_of(frame, weight="w")), 4, None, seed=0).toarray()
     assert (by_copy.sum(axis=0) == 2).all()
     assert (by_copy == 1).any()
 

@@ -6,7 +6,7 @@ import pytest
 from cases import drawn, fitted, panel_of
 
 import hmm_engine as he
-from hmm_engine.data.documents import read_document, write_document
+from hmm_engine.io.documents import read_document, write_document
 
 STORED = Path(__file__).parents[1] / "stored"
 

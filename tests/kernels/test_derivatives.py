@@ -8,12 +8,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import hmm_engine as he
+from hmm_engine.api.panel import data_of
 from hmm_engine.estimation.problem import Problem
 
 
 def set_up(model, panel, params):
     """The problem, the parameters on the scale of its search, and a way back to parameters by name."""
-    problem = Problem.of(model, panel)
+    problem = Problem.of(model, data_of(panel))
     scaling, names = problem.scaling(), problem.structure.names
     point = scaling.to_search(params[names].to_numpy()[None, None])[0, 0]
     return problem, point, lambda moved: dict(zip(names, scaling.to_user(moved[None, None])[0, 0]))

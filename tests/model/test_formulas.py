@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import hmm_engine as he
+from hmm_engine.api.panel import data_of
 from hmm_engine.model.formulas.design import Design
 from hmm_engine.model.formulas.source import Source
 from hmm_engine.model.formulas.syntax import parse
@@ -127,7 +128,7 @@ def crossed():
 
 
 def columns_of(terms, frame):
-    return Design(terms).build(Source(he.Panel(frame), {}))[1].T
+    return Design(terms).build(Source(data_of(he.Panel(frame)), {}))[1].T
 
 
 @given(
@@ -207,7 +208,7 @@ def test_pi_is_the_number_unless_the_fitted_data_had_such_a_column(crossed, tmp_
 def test_a_threshold_holds_in_single_precision():
     assert columns_of("I(x >= 0.7)", {"x": np.float32([0.6, 0.7, 0.8])})[:, 0].tolist() == [0, 1, 1]
     timed = he.Panel({"t": np.float32([0.6, 0.7, 0.8])}, time="t")
-    assert Design("I(t >= 0.7)").build(Source(timed, {}))[1].tolist() == [[0, 1, 1]]
+    assert Design("I(t >= 0.7)").build(Source(data_of(timed), {}))[1].tolist() == [[0, 1, 1]]
 
 
 @pytest.mark.parametrize("terms", ["a:x + b:x", "b:x + a:x"])

@@ -12,7 +12,7 @@ import numpy as np
 from ...arrays import Array, Mask
 from ...checks import listed
 from ...data.columns import Factor, Level, level_name, plain
-from ...data.panel import Panel
+from ...data.panel import PanelData
 from ...errors import DataError, ModelError
 from ..blocks.base import Glance, Place
 from ..blocks.responses import Coefficients, ResponseBlock
@@ -72,14 +72,14 @@ class Family:
     def formulas(self) -> list[Formula]:
         return [self.design.formula]
 
-    def learn_levels(self, panel: Panel) -> Levels:
+    def learn_levels(self, panel: PanelData) -> Levels:
         return ()
 
     def assumed_levels(self) -> Levels:
         """The levels as far as they are known without data."""
         return ()
 
-    def read(self, panel: Panel, levels: Levels) -> Array:
+    def read(self, panel: PanelData, levels: Levels) -> Array:
         if self.discrete:
             codes = panel.factor(self.column, levels).codes
             return np.append(np.arange(float(len(levels))), np.nan)[codes]

@@ -2,7 +2,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ...data.columns import Level
-from ...data.panel import Panel
+from ...data.panel import PanelData
 from ...errors import ModelError
 from ..blocks.base import Place
 from ..blocks.responses import CategoryTable, ResponseBlock
@@ -26,7 +26,7 @@ class Categorical(Family):
     def assumed_levels(self) -> Levels:
         return tuple(self.levels or ())
 
-    def learn_levels(self, panel: Panel) -> Levels:
+    def learn_levels(self, panel: PanelData) -> Levels:
         return self.assumed_levels() or panel.factor(self.column).levels
 
     def block(self, place: Place, k: int, levels: Levels, design: Design) -> ResponseBlock:

@@ -9,7 +9,7 @@ from hmm_kernels.families import logit
 from ...arrays import Array
 from ...checks import listed
 from ...data.columns import Level, level_name, plain, truth
-from ...data.panel import Panel
+from ...data.panel import PanelData
 from ...errors import DataError
 from ..blocks.base import Glance
 from ..distributions import Discrete, Distribution
@@ -33,14 +33,14 @@ class Logit(Regression):
         """The non-event, then the event."""
         return _with_opposite(1 if self.event is None else self.event)
 
-    def learn_levels(self, panel: Panel) -> Levels:
+    def learn_levels(self, panel: PanelData) -> Levels:
         return self._split(panel)[0]
 
-    def read(self, panel: Panel, levels: Levels) -> Array:
+    def read(self, panel: PanelData, levels: Levels) -> Array:
         named = self.event is not None and level_name(levels[0]) != f"not {self.event}"
         return super().read(panel, levels) if named and truth(levels[1]) is None else self._split(panel)[1]
 
-    def _split(self, panel: Panel) -> tuple[Levels, Array]:
+    def _split(self, panel: PanelData) -> tuple[Levels, Array]:
         factor = panel.factor(self.column)
         counts = np.bincount(factor.codes + 1, minlength=len(factor.levels) + 1)[1:]
         seen = [factor.levels[code] for code in np.argsort(-counts, kind="stable") if counts[code]]

@@ -10,7 +10,7 @@ from hmm_kernels.families import ordinal
 from ...arrays import Array
 from ...checks import listed
 from ...data.columns import Level
-from ...data.panel import Panel
+from ...data.panel import PanelData
 from ...errors import DataError
 from ..blocks.base import Glance
 from ..distributions import Distribution, Thresholded
@@ -32,7 +32,7 @@ class Ordinal(Regression):
     def assumed_levels(self) -> Levels:
         return tuple(self.levels or ())
 
-    def learn_levels(self, panel: Panel) -> Levels:
+    def learn_levels(self, panel: PanelData) -> Levels:
         factor = panel.factor(self.column, self.levels)
         if not (factor.numeric or self.levels or panel.is_ordered(self.column)):
             raise DataError(f"The order of {listed(factor.levels)} in {self.column!r} is unknown. Give it in levels=.")

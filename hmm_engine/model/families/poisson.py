@@ -8,7 +8,7 @@ from hmm_kernels.families import poisson
 
 from ...arrays import Array, Mask
 from ...data.columns import plain
-from ...data.panel import Panel
+from ...data.panel import PanelData
 from ...errors import DataError, Explosion, ModelError
 from ..blocks.base import Glance
 from ..distributions import Count, Distribution
@@ -43,7 +43,7 @@ class Poisson(Regression):
     def formulas(self) -> list[Formula]:
         return super().formulas() + ([] if self.offset is None else [self._offset.formula])
 
-    def read(self, panel: Panel, levels: Levels) -> Array:
+    def read(self, panel: PanelData, levels: Levels) -> Array:
         y = super().read(panel, levels)
         if (faulty := (y < 0) | (y > np.floor(y))).any():
             row = int(faulty.argmax())

@@ -11,7 +11,7 @@ import numpy as np
 from ...arrays import Array, Indices, Mask
 from ...data.columns import Factor
 from ...data.grid import positions
-from ...data.panel import Panel
+from ...data.panel import PanelData
 from ...data.units import names_of
 
 Column = Array | Factor
@@ -29,7 +29,7 @@ class Source:
     A column that is constant within a unit holds at the unit's skipped occasions too.
     """
 
-    panel: Panel
+    panel: PanelData
     responses: Mapping[str, Column]
     rows: Indices | None = None
     previous: Mapping[str, Column] = field(default_factory=dict)

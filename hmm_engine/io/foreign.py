@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 from dateutil.tz import tzlocal
 
-from ...errors import DataError
-from ..storage import from_arrow_table, objects, store, stored_columns, widened
+from ..data.storage import from_arrow_table, objects, store, stored_columns, widened
+from ..errors import DataError
+from .dialect import Dialect, Raw, Wanted
 from .formats import ARROW, READSTAT
-from .options import Options, Raw, Wanted
 
 # Formats of dates that pyreadstat leaves as numbers, with their origin and their unit in milliseconds.
 _DATE_FORMATS = [
@@ -37,7 +37,7 @@ def through_library(path: Path, kind: str, extra: str, advice: str = "") -> Iter
         raise DataError(f"{path.name} cannot be read as {kind}: {str(error) or type(error).__name__}{advice}") from None
 
 
-def read_arrow(path: Path, wanted: Wanted, options: Options) -> Raw:
+def read_arrow(path: Path, wanted: Wanted, dialect: Dialect) -> Raw:
     kind = ARROW[path.suffix.lower()]
     with through_library(path, kind, "parquet"):
         from pyarrow import feather, parquet
@@ -47,7 +47,7 @@ def read_arrow(path: Path, wanted: Wanted, options: Options) -> Raw:
     return Raw(stored_columns(from_arrow_table(table)), typed=True)
 
 
-def read_readstat(path: Path, wanted: Wanted, options: Options) -> Raw:
+def read_readstat(path: Path, wanted: Wanted, dialect: Dialect) -> Raw:
     """Stata, SPSS and SAS. The values that a file declares missing come as NaN."""
     program, reader = READSTAT[path.suffix.lower()]
     with through_library(path, f"a file of {program}", program.lower()):
@@ -77,7 +77,7 @@ def _sas_catalog(path: Path) -> Path | None:
     return next(filter(Path.is_file, candidates), None) if path.suffix.lower() == ".sas7bdat" else None
 
 
-def read_r(path: Path, wanted: Wanted, options: Options) -> Raw:
+def read_r(path: Path, wanted: Wanted, dialect: Dialect) -> Raw:
     """The data frame in an .rds file. Of several in an .rda file or a list: the chosen, or the only suitable one."""
     advice = ". If it holds functions, models or raw bytes too, save the data frame alone with saveRDS()."
     with (
@@ -87,13 +87,13 @@ def read_r(path: Path, wanted: Wanted, options: Options) -> Raw:
         import rdata
 
         classes = {**rdata.conversion.DEFAULT_CLASS_MAP, **_R_CLASSES}
-        content = rdata.read_rda(path, constructor_dict=classes, default_encoding=options.encoding)
+        content = rdata.read_rda(path, constructor_dict=classes, default_encoding=dialect.encoding)
     every = content if isinstance(content, Mapping) else {path.stem: content}
     frames = {str(name): each for name, each in every.items() if isinstance(each, Raw)}
     if not frames:
         raise DataError(f"{path.name} holds no data frame. Save as.data.frame() of the data.")
     suitable = [name for name, each in frames.items() if set(wanted.expected) <= set(each.columns)]
-    return frames[options.chosen([*frames], suitable, f"data frame of {path.name}")]
+    return frames[dialect.chosen([*frames], suitable, f"data frame of {path.name}")]
 
 
 class _Labelled(NamedTuple):

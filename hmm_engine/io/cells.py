@@ -9,9 +9,9 @@ from typing import Any, TypeGuard
 import numpy as np
 import pandas as pd
 
-from ...errors import DataError
-from ..columns import NUMBER, as_number, level_name, plain
-from ..storage import Coded, Stored, encode, natural, objects, store, widened
+from ..data.columns import NUMBER, as_number, level_name, plain
+from ..data.storage import Coded, Stored, as_codes, natural, objects, store, widened
+from ..errors import DataError
 
 # Of the numbers with a point or a comma, only those like 1.234 or 1,234 can be read in two ways.
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
@@ -38,7 +38,7 @@ def texts_in(column: Stored) -> list[str]:
 
 def recoded(column: Coded, values: Sequence[Any]) -> Coded:
     """The column with a new value for each of its distinct ones, or None for a missing one."""
-    new = encode(objects(values))
+    new = as_codes(objects(values))
     return Coded(np.append(new.codes, np.int32(-1))[column.codes], new.values)
 
 
@@ -137,7 +137,7 @@ def as_ids(column: Stored) -> Stored:
 
 def as_labels(column: Stored, labels: Mapping[Any, str]) -> Stored:
     """An ordered categorical in the order of the codes, if each code that occurs has a label."""
-    coded = encode(column).used()
+    coded = as_codes(column).used()
     codes = [plain(value) for value in coded.values]
     names = {plain(code): label.strip() for code, label in labels.items()}
     if not codes or not all(names.get(code) for code in codes):
@@ -152,7 +152,7 @@ def as_dates(column: Stored, name: str, date_format: str) -> Stored:
     """Text or digits as dates. Cells that a spreadsheet already holds as dates stay as they are."""
     if isinstance(column, Coded) and isinstance(column.values, pd.DatetimeIndex):
         return column
-    coded = encode(column).used()
+    coded = as_codes(column).used()
     if date_format == "excel":
         return Coded(coded.codes, _from_day_numbers(coded.values, name))
     cells = objects([value if hasattr(value, "year") else level_name(value) for value in coded.values])

@@ -4,14 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...errors import DataError
-from ..columns import as_number
-from ..storage import Stored
-from ..units import names_of
+from ..data.columns import as_number
+from ..data.panel import Marks
+from ..data.storage import Stored
+from ..data.units import names_of
+from ..errors import DataError
 
 _USUAL = ("NA", "NaN", "nan")
-
-Marks = list[str] | dict[str, list[str]] | None  # of missing values: for every column, or by column
 
 
 def marks_of(missing: Any) -> Marks:
@@ -29,7 +28,7 @@ def _listed_marks(missing: Any) -> list[str]:
 
 
 @dataclass(frozen=True)
-class Options:
+class Dialect:
     """See `Panel.read`."""
 
     missing: Marks

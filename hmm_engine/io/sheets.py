@@ -6,33 +6,33 @@ from typing import Any
 
 import pandas as pd
 
-from ...errors import DataError
-from ..columns import level_name
-from ..storage import encode
+from ..data.columns import level_name
+from ..data.storage import as_codes
+from ..errors import DataError
 from .cells import decimal_mark, texts_in
+from .dialect import Dialect, Raw, Wanted
 from .foreign import through_library
 from .formats import SPREADSHEETS
 from .header import SAMPLE, Row, find_header, has_names, named
-from .options import Options, Raw, Wanted
 
 
-def read_sheet(path: Path, wanted: Wanted, options: Options) -> Raw:
+def read_sheet(path: Path, wanted: Wanted, dialect: Dialect) -> Raw:
     """The chosen sheet, or else the only one that has the expected columns."""
     engine = SPREADSHEETS[path.suffix.lower()]  # left to itself, pandas may take one that reads errors as blanks
     with path.open("rb") as file, through_library(path, "a spreadsheet", "excel"):
         sheets = pd.read_excel(file, sheet_name=None, header=None, dtype=object, keep_default_na=False, engine=engine)
-    tops = {name: _as_text(cells[options.skip :][:SAMPLE]) for name, cells in sheets.items()}
+    tops = {name: _as_text(cells[dialect.skip :][:SAMPLE]) for name, cells in sheets.items()}
     filled = [name for name, rows in tops.items() if rows]
     suitable = [name for name in filled if has_names(tops[name], wanted.expected)]
-    name = options.chosen([*tops], suitable or filled, f"sheet of {path.name}")
+    name = dialect.chosen([*tops], suitable or filled, f"sheet of {path.name}")
     if engine == "openpyxl":
         _refuse_formulas_without_value(path, name, sheets[name])
-    header, above = find_header(tops[name], wanted, options, path)
-    cells = sheets[name][(options.skip or 0) + above :]
+    header, above = find_header(tops[name], wanted, dialect, path)
+    cells = sheets[name][(dialect.skip or 0) + above :]
     # Empty cells arrive as "". NaN is an error such as #DIV/0!, which must not pass for a missing value.
-    columns = named([encode(column.where(column.notna(), "#ERROR")) for _, column in cells.items()], header, path)
+    columns = named([as_codes(column.where(column.notna(), "#ERROR")) for _, column in cells.items()], header, path)
     texts = [text for name, column in columns.items() if name not in wanted.id for text in texts_in(column)]
-    return Raw(columns, decimal=options.decimal_mark or decimal_mark(texts, False))
+    return Raw(columns, decimal=dialect.decimal_mark or decimal_mark(texts, False))
 
 
 def _as_text(cells: pd.DataFrame) -> list[Row]:

@@ -12,8 +12,8 @@ from typing import Any, TextIO
 import numpy as np
 import pandas as pd
 
+from ..data.columns import NUMBER, plain
 from ..errors import DataError
-from .columns import NUMBER, plain
 
 FORMATS = ("csv", "json")
 

@@ -5,9 +5,9 @@ import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 
-from ...errors import DataError
-from ..storage import Coded, Stored, is_missing
-from .options import Options, Wanted
+from ..data.storage import Coded, Stored, is_missing
+from ..errors import DataError
+from .dialect import Dialect, Wanted
 
 SAMPLE = 200  # the rows in which the header is sought
 _DATUM = re.compile(r"[-+]?[.,]?\d[\d.,:/ T-]*([eE][-+]?\d+)?")  # a number, a date or a time
@@ -24,7 +24,7 @@ def has_names(rows: Sequence[Row], names: Sequence[str]) -> bool:
     return any(set(names) <= set(row) for row in rows)
 
 
-def find_header(rows: list[Row], wanted: Wanted, options: Options, path: Path) -> tuple[Row, int]:
+def find_header(rows: list[Row], wanted: Wanted, dialect: Dialect, path: Path) -> tuple[Row, int]:
     """The names, and how many of the rows come before the data.
 
     The header is the first row with the expected names; failing that, the first that is mostly filled, unlike a title.
@@ -32,11 +32,11 @@ def find_header(rows: list[Row], wanted: Wanted, options: Options, path: Path) -
     filled = [len(row) - row.count("") for row in rows]
     if not any(filled):
         raise DataError(f"{path.name} is empty.")
-    if not options.header:
+    if not dialect.header:
         first = next(at for at, count in enumerate(filled) if count)
         return [str(at + 1) for at in range(max(map(extent, rows)))], first * (max(filled) > 1)
     at = 0
-    if options.skip is None:
+    if dialect.skip is None:
         named = (at for at, row in enumerate(rows) if wanted.expected and has_names([row], wanted.expected))
         at = next(named, next(at for at, count in enumerate(filled) if 2 * count > max(filled)))
     _refuse_numbers([name for name in rows[at] if name], wanted, path)

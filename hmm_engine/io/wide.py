@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ...errors import DataError
-from ..columns import Level, as_number
-from ..storage import Coded, Stored, concatenate, gather, store
-from ..times import counted
+from ..data.columns import Level, as_number
+from ..data.storage import Coded, Stored, concatenate, gather, store
+from ..data.times import counted
+from ..errors import DataError
 from .header import unnamed
 
 _JOINT = r"[-_. ]?(?i:t|w|wave|time)?[_ ]?"

@@ -20,14 +20,14 @@ from typing import IO, Any
 import numpy as np
 import pandas as pd
 
-from ...errors import DataError
-from ..columns import as_number
-from ..storage import PANDAS, Coded, Stored, encode, is_missing
+from ..data.columns import as_number
+from ..data.storage import PANDAS, Coded, Stored, as_codes, is_missing
+from ..errors import DataError
 from .cells import as_lines, decimal_mark, is_text, shown_marks, texts_in
+from .dialect import Dialect, Raw, Wanted
 from .fixed_width import PLAIN_DATE, from_bytes
 from .formats import READABLE
 from .header import SAMPLE, Row, extent, find_header, has_names, named
-from .options import Options, Raw, Wanted
 
 MAX_LINE = 50_000_000  # characters
 SPACES = " "  # as a separator: any run of spaces and tabs
@@ -47,13 +47,13 @@ def _only_member(path: Path) -> IO[bytes]:
 _UNPACKERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open, ".zip": _only_member}
 
 
-def read_text(path: Path, wanted: Wanted, options: Options, as_written: bool) -> Raw:
+def read_text(path: Path, wanted: Wanted, dialect: Dialect, as_written: bool) -> Raw:
     """With `as_written`, every cell stays text."""
     try:
-        return _TextFile(path, wanted, options).read(as_written)
+        return _TextFile(path, wanted, dialect).read(as_written)
     except UnicodeError:
         raise DataError(
-            f"{path.name} is not {options.encoding} text. Save it as UTF-8, or give its encoding=: 'cp1252' for most "
+            f"{path.name} is not {dialect.encoding} text. Save it as UTF-8, or give its encoding=: 'cp1252' for most "
             f"CSV files from Windows, 'utf-16' for Excel's Unicode text. If it is not text, its name must end as its "
             f"format's do; these are read: {READABLE}."
         ) from None
@@ -66,25 +66,25 @@ def read_text(path: Path, wanted: Wanted, options: Options, as_written: bool) ->
     except LookupError as error:
         if type(error) is not LookupError:
             raise
-        raise DataError(f"encoding={options.encoding!r} is not a known text encoding.") from None
+        raise DataError(f"encoding={dialect.encoding!r} is not a known text encoding.") from None
 
 
 class _TextFile:
-    def __init__(self, path: Path, wanted: Wanted, options: Options) -> None:
-        self.path, self.wanted, self.options, skip = path, wanted, options, options.skip or 0
+    def __init__(self, path: Path, wanted: Wanted, dialect: Dialect) -> None:
+        self.path, self.wanted, self.dialect, skip = path, wanted, dialect, dialect.skip or 0
         top = self._first_lines(skip + SAMPLE)
         lines = top[skip:]
-        given, expected = _SEPARATORS.get(options.sep or "", options.sep), wanted.expected if options.header else []
+        given, expected = _SEPARATORS.get(dialect.sep or "", dialect.sep), wanted.expected if dialect.header else []
         self.sep = given or _separator(lines, expected, ".csv" in path.name.lower())
         if len(self.sep) != 1:
             raise DataError(f"sep= must be one character, 'tab' or 'space', not {self.sep!r}.")
         reader = _split(lines, self.sep)
         sample = [([cell.strip() for cell in row], reader.line_num) for row in reader]
-        self.names, count = find_header([row for row, _ in sample], wanted, options, path)
+        self.names, count = find_header([row for row, _ in sample], wanted, dialect, path)
         self.above = top[: skip + (sample[count - 1][1] if count else 0)]  # the lines before the data
         self._padded = any(cell.startswith(" ") for row in csv.reader(lines, delimiter=self.sep) for cell in row)
         self.rows = [row for row, _ in sample[count:] if any(row)]
-        if options.header and self._has_row_names(lines[len(self.above) - skip :]):
+        if dialect.header and self._has_row_names(lines[len(self.above) - skip :]):
             self.names = ["", *self.names]
         self.width = max(map(len, [self.names, *(row for row, _ in sample[count:])]))
 
@@ -93,7 +93,7 @@ class _TextFile:
 
     @contextmanager
     def _text(self, skip: int) -> Iterator[io.TextIOWrapper]:
-        with self._bytes() as raw, io.TextIOWrapper(raw, self.options.encoding) as file:
+        with self._bytes() as raw, io.TextIOWrapper(raw, self.dialect.encoding) as file:
             for _ in range(skip):
                 file.readline()
             yield file
@@ -121,7 +121,7 @@ class _TextFile:
         return sure and len(set(firsts)) == len(firsts)
 
     def read(self, as_written: bool) -> Raw:
-        given = self.options.decimal_mark or ("." if self.sep == "," else None)
+        given = self.dialect.decimal_mark or ("." if self.sep == "," else None)
         sample = [
             cell for row in self.rows for name, cell in zip(self.names, row) if name not in self.wanted.id and cell
         ]
@@ -148,9 +148,9 @@ class _TextFile:
         return self.wanted.bare and all(is_missing(column[-1:]).all() for column in columns)
 
     def _parse(self, decimal: str | None, as_written: bool) -> list[Stored]:
-        marks: Any = self.options.marks
-        if isinstance(self.options.missing, dict):
-            marks = {at: self.options.marks_in(name) for at, name in enumerate(self._all_names)}
+        marks: Any = self.dialect.marks
+        if isinstance(self.dialect.missing, dict):
+            marks = {at: self.dialect.marks_in(name) for at, name in enumerate(self._all_names)}
         kinds = {at: kind for at, name in enumerate(self.names) if (kind := self._kind(at, name))}
         kinds = {} if as_written else kinds
         parse = partial(
@@ -185,7 +185,7 @@ class _TextFile:
 
     def _kind(self, at: int, name: str) -> Any:
         """Ids and formatted dates must keep their zeros. Short ids and plain dates come as bytes, which is quick."""
-        if self.options.date_format and name in self.wanted.time[:1]:
+        if self.dialect.date_format and name in self.wanted.time[:1]:
             return object
         if name not in self.wanted.id and name not in self.wanted.time:
             return None
@@ -200,7 +200,7 @@ class _TextFile:
         plain = self.path.suffix.lower() not in _UNPACKERS and self._usual_line_ends
         if plain and not any(line.count('"') % 2 for line in self.above):
             return parse(
-                self.path.absolute(), skiprows=len(self.above), encoding=self.options.encoding, compression=None
+                self.path.absolute(), skiprows=len(self.above), encoding=self.dialect.encoding, compression=None
             )
         with self._text(len(self.above)) as body:
             return parse(body)
@@ -231,7 +231,7 @@ class _TextFile:
             reader = _split(body, self.sep)
             for row in reader:
                 if len(row) != width and (filled := extent(row)) and (len(row) < width or filled > width):
-                    others = f"the header on line {above} has" if self.options.header else "other lines have"
+                    others = f"the header on line {above} has" if self.dialect.header else "other lines have"
                     raise DataError(
                         f"Line {above + reader.line_num} of {self.path.name} has {len(row)} "
                         f"cell{'s' * (len(row) != 1)}, but {others} {width}: {self.sep.join(row)[:80]!r}. Mend or "
@@ -243,7 +243,7 @@ def _stored(series: pd.Series, kind: Any, timed: bool) -> Stored | None:
     """None if a cell was cut short."""
     if series.dtype.kind in "biuf":
         return series.to_numpy()
-    return from_bytes(np.asarray(series, kind), timed) if isinstance(kind, str) else encode(series)
+    return from_bytes(np.asarray(series, kind), timed) if isinstance(kind, str) else as_codes(series)
 
 
 def _is_number(cell: str) -> bool:
