@@ -10,7 +10,8 @@ from .api.panel import Panel
 from .api.results import Bootstrap, LikelihoodRatio, Profile
 from .api.selection import CrossValidation, Selection, compare, cross_validate, lr_test, select
 from .errors import DataError, FitWarning, ModelError
-from .model.families import Categorical, Gaussian, Logit, Ordinal, Poisson
+from .model.families import Categorical, Gaussian, Logit, Ordinal, Poisson, Regression, StudentT
+from .model.parameters import Parameter
 from .study.design import Estimator, Scenario
 from .study.results import StudyResults
 from .study.study import Study, load_study
@@ -34,10 +35,13 @@ __all__ = [
     "ModelError",
     "Ordinal",
     "Panel",
+    "Parameter",
     "Poisson",
     "Profile",
+    "Regression",
     "Scenario",
     "Selection",
+    "StudentT",
     "Study",
     "StudyResults",
     "__version__",

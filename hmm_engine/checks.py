@@ -5,9 +5,11 @@ import numbers
 from collections.abc import Iterable
 from typing import Any
 
+from .arrays import Array
 from .errors import ModelError, suggestion
 
 MAX_REPLICATES = 1_000_000
+SUM_TOLERANCE = 1e-6  # by how much given values may miss a sum of 1, or a constraint
 
 
 def whole_number(name: str, value: Any, least: int, most: float = math.inf) -> int:
@@ -41,3 +43,12 @@ def listed(names: Iterable[Any], most: int = 8) -> str:
     """Names for a message, cut short if there are many."""
     names = list(map(str, names))
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def shaped(name: str, value: Array, *shapes: tuple[int, ...]) -> Array:
+    """An array in the first of the shapes that it has, axes of length 1 aside."""
+    for shape in shapes:
+        if value.squeeze().shape == tuple(size for size in shape if size != 1):
+            return value.reshape(shape)
+    wanted = " or ".join(" × ".join(map(str, shape)) + " values" if shape else "one number" for shape in shapes)
+    raise ModelError(f"{name} needs {wanted}, not {' × '.join(map(str, value.shape)) or 'one'}.")

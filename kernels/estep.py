@@ -4,11 +4,10 @@ The thread that runs a job posts a phase on its board and counts the chunks down
 chunk has its own row of totals, and the rows are added in order, so the result is the same whoever did the work.
 """
 
-from .blocks import expect, summarise, tally
 from .recursions.scaled import LEAST
 from .recursions.stitch import Links, log_stitch, stitch
 from .runtime import (
-    FloatGrid,
+    FloatMatrix,
     Floats,
     Ints,
     Record,
@@ -21,6 +20,7 @@ from .runtime import (
     where,
 )
 from .structures import REAL, Scratch, Task
+from .tiles import expect, summarise, tally
 
 # The board. TASK numbers the task within its batch; LOGS is 1 for linked pieces in logarithms, 2 for all pieces.
 TASK, PHASE, LOGS, UNCLAIMED, FINISHED, UNSAFE, BOARD_SIZE = range(7)
@@ -32,13 +32,13 @@ class Pass(Record):
     stop: Ints  # (1) shared by a batch: set to abandon it
     theta: Floats
     links: Links
-    totals: FloatGrid  # (chunks, size + curvature + 1) the sums, then the log-likelihood
+    totals: FloatMatrix  # (chunks, size + curvature + 1) the sums, then the log-likelihood
     scratch: Scratch
 
 
 @inline
-def in_logs(task: Task, state: Pass, block: int) -> bool:
-    return state.board[LOGS] > (0 if block < task.data.layout.n_linked else 1)
+def in_logs(task: Task, state: Pass, tile: int) -> bool:
+    return state.board[LOGS] > (0 if tile < task.data.layout.n_linked else 1)
 
 
 @kernel
@@ -46,18 +46,18 @@ def _run_chunk(task: Task, state: Pass, chunk: int, s: Scratch) -> None:
     model, data, phase = task.model, task.data, state.board[PHASE]
     first, stop = data.layout.chunks[chunk], data.layout.chunks[chunk + 1]
     if phase < GRADIENT:
-        for block in range(first, min(stop, data.layout.n_linked)):
-            if not summarise(model, state.theta, data, block, state.board[LOGS] > 0, phase > SUMMARISE, state.links, s):
+        for tile in range(first, min(stop, data.layout.n_linked)):
+            if not summarise(model, state.theta, data, tile, state.board[LOGS] > 0, phase > SUMMARISE, state.links, s):
                 state.board[UNSAFE] = 1
                 return
         return
     size = model.size + (model.curvature_size if phase == CURVATURE else 0)
     for j in range(size + 1):
         s.sums[j] = 0.0
-    for block in range(first, stop):
-        weight = data.weights[block]
-        expect(model, state.theta, data, block, weight, in_logs(task, state, block), state.links, s)
-        tally(model, state.theta, data, block, phase == CURVATURE, s)
+    for tile in range(first, stop):
+        weight = data.weights[tile]
+        expect(model, state.theta, data, tile, weight, in_logs(task, state, tile), state.links, s)
+        tally(model, state.theta, data, tile, phase == CURVATURE, s)
         s.sums[size] += where(weight > 0.0, weight * s.loglik[0], 0.0)
     for j in range(size + 1):
         state.totals[chunk, j] = total(s.sums[j])

@@ -1,12 +1,12 @@
 """Summaries of many data sets at once, over the occasions at which a `gate` column is not NaN."""
 
-from .runtime import FloatGrid, Floats, kernel
+from .runtime import FloatMatrix, Floats, kernel
 from .structures import Sequences, Subsets
 
 
 @kernel
 def cross_products(
-    data: Sequences, subsets: Subsets, gate: int, first: int, pivots: FloatGrid, sums: FloatGrid
+    data: Sequences, subsets: Subsets, gate: int, first: int, pivots: FloatMatrix, sums: FloatMatrix
 ) -> None:
     """sums[g] (p + 1)² += Σ w v v′ in its lower triangle, for v = (1, x - pivot) and the p columns x from `first`.
 
@@ -31,7 +31,7 @@ def cross_products(
 
 
 @kernel
-def thin(data: Sequences, subsets: Subsets, gate: int, counts: Floats, out: FloatGrid) -> None:
+def thin(data: Sequences, subsets: Subsets, gate: int, counts: Floats, out: FloatMatrix) -> None:
     """out[g] (m) = m values of the gate column, spread evenly over the counts[g] weighted ones that there are."""
     size = len(out[0])
     for g in range(len(out)):

@@ -7,10 +7,14 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from .runtime import FloatGrid, Floats, IntGrid, Ints, LaneCube, LaneGrid, LaneRow, Record
+from .runtime import FloatMatrix, Floats, IntMatrix, Ints, LaneCube, LaneMatrix, LaneRow, Lanes, Record
 
 # What an item of θ is.
 FIXED, NONNEGATIVE, REAL = range(3)
+# What a real item is besides: a standard deviation, the logarithm of one, or a shape, which moves by factors.
+ORDINARY, SPREAD, LOG_SPREAD, SHAPE = range(4)
+# How a parameter follows from its linear predictor.
+IDENTITY, LOG = range(2)
 # What a job does with its start.
 ACCELERATED, PLAIN_EM, EVALUATE = range(3)
 # The columns of a job's result, and the statuses.
@@ -21,7 +25,7 @@ CONVERGED, MAX_ITER, SEPARATED, STALLED, COLLAPSED, IMPOSSIBLE = range(6)
 class Sequences(Record):
     """Data before packing. NaN marks a missing response, or a covariate that is not needed."""
 
-    columns: FloatGrid  # (columns, occasions)
+    columns: FloatMatrix  # (columns, occasions)
     sources: Ints  # (sequences) the first occasion of each
     lengths: Ints  # (sequences)
 
@@ -35,49 +39,49 @@ class Subsets(Record):
 
 
 class Layout(Record):
-    """Where sequences lie in the lanes. A block is WIDTH pieces side by side, time running down its rows.
+    """Where sequences lie in the lanes. A tile is WIDTH pieces side by side, time running down its rows.
 
-    A piece is a whole sequence or, in the first `n_linked` blocks, a stretch of one. A piece that is continued ends
+    A piece is a whole sequence or, in the first `n_linked` tiles, a stretch of one. A piece that is continued ends
     with an unobserved copy of the next piece's first occasion, so every transition lies inside one piece.
     """
 
-    rows: Ints  # (blocks + 1) the first row of each block
-    last: LaneRow  # (blocks) each piece's last step; -1 in an empty lane
+    rows: Ints  # (tiles + 1) the first row of each tile
+    last: LaneRow  # (tiles) each piece's last step; -1 in an empty lane
     sequence: Ints  # (pieces) the sequence that a piece belongs to, counted within its data set; -1 in an empty lane
     begin: Ints  # (pieces) its first occasion, counted within that sequence
     continued: Ints  # (pieces) 1 if the next piece carries on the same sequence
-    chunks: Ints  # (chunks + 1) runs of blocks that one thread sums, so that threads cannot change a result
+    chunks: Ints  # (chunks + 1) runs of tiles that one thread sums, so that threads cannot change a result
     n_linked: int
-    tallest: int
 
 
 class Data(Record):
     """One data set, in lanes."""
 
     layout: Layout
-    cells: LaneGrid  # (rows, columns) responses, NaN where missing, and covariates
-    heads: LaneGrid  # (blocks, columns) what the initial probabilities depend on
-    weights: LaneRow  # (blocks)
+    cells: LaneMatrix  # (rows, columns) responses, NaN where missing, and covariates
+    heads: LaneMatrix  # (tiles, columns) what the initial probabilities depend on
+    weights: LaneRow  # (tiles)
     observations: float  # weighted; sets the size of rounding error
 
 
 class Scratch(Record):
-    """One thread's memory for one block. Axes may be longer than a model needs."""
+    """One thread's memory for one tile. Axes may be longer than a model needs."""
 
-    values: LaneCube  # (parts, steps, 3k + 2) what each part emits; the first becomes their product
+    values: LaneCube  # (parts, steps, Model.room) what each part emits; the first becomes their product
     entering: LaneRow  # (k) the distribution at the first step, before its response
     leaving: LaneRow  # (k) the likelihood of what follows the piece, given its last state
-    alpha: LaneGrid  # (steps, k)
+    alpha: LaneMatrix  # (steps, k)
     scale: LaneRow  # (steps)
     rescaled: Ints  # (steps) whether `scale` applies
-    ahead: LaneGrid  # (steps, k) the likelihood of this step and all later ones
-    posterior: LaneGrid  # (steps, k) weighted
-    moves: LaneGrid  # (steps, k²) transition matrices, where they vary
-    log_moves: LaneGrid  # (steps, k²)
-    flows: LaneGrid  # (steps, k²) expected transitions, where their matrices vary
-    slope: LaneGrid  # (steps, k + 1) for a family's own use
-    bend: LaneGrid  # (steps, k + 1) likewise
-    spare: LaneGrid  # (2, k) for the recursions
+    ahead: LaneMatrix  # (steps, k) the likelihood of this step and all later ones
+    posterior: LaneMatrix  # (steps, k) weighted
+    moves: LaneMatrix  # (steps, k²) transition matrices, where they vary
+    log_moves: LaneMatrix  # (steps, k²)
+    flows: LaneMatrix  # (steps, k²) expected transitions, where their matrices vary
+    path: LaneMatrix  # (steps, 1) the most probable states
+    slope: LaneMatrix  # (steps, k + 1) for a family's own use
+    bend: LaneMatrix  # (steps, k + 1) likewise
+    spare: LaneMatrix  # (2, k) for the recursions
     sums: LaneRow  # (size + curvature) expected counts for probabilities, derivatives for the rest
     loglik: LaneRow  # (1) each piece's log-likelihood
 
@@ -92,18 +96,41 @@ class Part(Record):
     probabilities, or the gradient of its coefficients and, if `curved`, the lower triangle of their complete-data
     information.
 
-    `settle(part, θ, gradient, curvature, step)` may turn a Newton step into the exact M-step.
+    `exact_step(part, θ, gradient, curvature, step)` may turn a Newton step into the exact M-step.
+
+    `density` is the one kernel of a family that leaves those three to `families.general`; others have None.
     """
 
-    emit: Callable[[Part, Floats, LaneGrid, LaneGrid], bool]
-    tally: Callable[[Part, Floats, LaneGrid, LaneGrid, LaneGrid, Scratch, bool], None]
-    settle: Callable[[Part, Floats, Floats, Floats, Floats], None]
+    emit: Callable[[Part, Floats, LaneMatrix, LaneMatrix], bool]
+    tally: Callable[[Part, Floats, LaneMatrix, LaneMatrix, LaneMatrix, Scratch, bool], None]
+    exact_step: Callable[[Part, Floats, Floats, Floats, Floats], None]
+    density: Callable[[Lanes, LaneRow, LaneRow, LaneRow, LaneRow], Lanes]
     width: int  # k, or k² for transitions
     column: int  # of the response; covariates follow it
     offset: int  # of its parameters in θ
     size: int
     curvature: int  # offset of its information matrix among the curvatures
-    index: IntGrid  # each family says what this holds
+    index: IntMatrix  # each family says what this holds
+    links: Ints  # (parameters) of a regression, as are the rest
+    n_location: int  # the coefficients of its first parameter
+    extras: int  # the column at which its further columns of data start
+    n_extras: int
+    has_offset: bool  # whether the first of those is added to the first linear predictor
+
+
+class Chain(Record):
+    """The hidden chain: its edges, their probabilities, and the scaled recursions that suit them.
+
+    Moves are numbered i k + j, and those that are no edge have probability 0. `recursions.scaled` has the contract.
+    """
+
+    forward: Callable[[Chain, Floats, int, Scratch], bool]
+    backward: Callable[[Chain, Floats, int, Lanes, Lanes, Scratch], None]
+    k: int
+    edges: IntMatrix  # (edges, 2) origin and destination, in ascending order
+    part: Part
+    varying: bool  # whether the probabilities come from `part.emit`, or one matrix stands in θ
+    stationary: bool  # whether θ[:k] is derived from that matrix
 
 
 class Model(Record):
@@ -112,9 +139,8 @@ class Model(Record):
     curvature_size: int
     responses: tuple[Part, ...]
     initials: tuple[Part, ...]
-    transition: Part
-    varying: bool  # whether transition matrices come from `transition.emit`, or one stands in θ
-    stationary: bool  # whether θ[:k] is derived from that matrix
+    chain: Chain
+    room: int  # the most columns of `values` that a part writes
 
 
 class Rules(Record):
@@ -127,16 +153,18 @@ class Rules(Record):
     kind: Ints  # (z)
     centre: Floats  # (z) a point strictly inside the set, which also holds the fixed values
     exempt: Ints  # (θ) 1 for a coefficient that may run off without the fit counting as separated
-    reach: Floats  # (θ) the longest sensible Newton step for a coefficient
-    rows: IntGrid  # (rows, 2) start and stop of each row of probabilities
-    blocks: IntGrid  # (blocks, 3) start and size of each run of coefficients, and the offset of its curvature
+    role: Ints  # (z) ORDINARY, SPREAD, LOG_SPREAD or SHAPE
+    reach: Floats  # (θ) the longest sensible Newton step for a coefficient, or for a shape's logarithm
+    rows: IntMatrix  # (rows, 2) start and stop of each row of probabilities
+    runs: IntMatrix  # (runs, 3) start and size of each run of coefficients, and the offset of its curvature
     pointers: Ints  # (constraints + 1)
     columns: Ints
     coefficients: Floats
     targets: Floats  # (constraints) b
-    pairs: IntGrid  # (pairs, 3) the penalty is Σ strength θᵢ θⱼ: i, j, and the curvature's offset or -1
+    pairs: IntMatrix  # (pairs, 3) the penalty is Σ strength θᵢ θⱼ: i, j, and the curvature's offset or -1
     strengths: Floats  # (pairs)
     n_coupled: int
+    refresh: int  # quasi-Newton iterations between evaluations of the curvature
 
 
 class Task(Record):
@@ -147,12 +175,16 @@ class Task(Record):
     rules: Rules
     floors: Floats  # (θ) a spread below its floor has collapsed; -inf for other items
     bounds: Floats  # (θ) a spread is held at or above its bound; -inf for items that are never held
-    starts: FloatGrid  # (jobs, θ)
-    outputs: FloatGrid  # (jobs, θ) estimates, or gradients under EVALUATE; then, if there is room, support or curvature
-    results: FloatGrid  # (jobs, 4)
+    starts: FloatMatrix  # (jobs, θ)
+    outputs: (
+        FloatMatrix  # (jobs, θ) estimates, or gradients under EVALUATE; then, if there is room, support or curvature
+    )
+    results: FloatMatrix  # (jobs, 4)
 
 
-class Options(Record):
+class Plan(Record):
+    """What every job of a batch does."""
+
     method: int
     max_iter: int
     tol: float

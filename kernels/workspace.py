@@ -1,21 +1,21 @@
 """Allocating one thread's memory, large enough for any of a batch's tasks."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from .chains.stationary import Elimination
 from .estep import BOARD_SIZE, Pass
-from .optimise.state import MEMORY, Metric, Point, Search
+from .optimise.state import MEMORY, Metric, Point, Workspace
 from .recursions.stitch import Links
 from .runtime import Ints, lane_zeros
-from .stationary import Elimination
-from .structures import Layout, Model, Rules, Scratch
+from .structures import Model, Scratch
 
 
 class Sizes(NamedTuple):
     k: int
     parts: int
+    room: int
     steps: int
     varying_steps: int
     linked: int
@@ -26,19 +26,19 @@ class Sizes(NamedTuple):
     constraints: int
 
     @classmethod
-    def of(cls, model: Model, layouts: Sequence[Layout], rules: Rules) -> "Sizes":
-        tallest = max(layout.tallest for layout in layouts)
+    def of(cls, model: Model, steps: int, linked: int, chunks: int, z: int, constraints: int) -> "Sizes":
         return cls(
             k=model.k,
             parts=len(model.responses) + len(model.initials),
-            steps=tallest,
-            varying_steps=tallest if model.varying else 1,
-            linked=max(layout.n_linked for layout in layouts),
-            chunks=max(len(layout.chunks) for layout in layouts) - 1,
+            room=model.room,
+            steps=steps,
+            varying_steps=steps if model.chain.varying else 1,
+            linked=linked,
+            chunks=chunks,
             sums=model.size + model.curvature_size + 1,
-            z=len(rules.kind),
+            z=z,
             curvature=model.curvature_size,
-            constraints=rules.n_coupled,
+            constraints=constraints,
         )
 
 
@@ -46,7 +46,7 @@ def new_pass(sizes: Sizes, stop: Ints) -> Pass:
     k, steps = sizes.k, sizes.steps
     odd = k + (k % 8 == 0)  # rows a power of two apart would fight over the same cache lines
     scratch = Scratch(
-        values=lane_zeros(sizes.parts, steps, 3 * k + 2),
+        values=lane_zeros(sizes.parts, steps, sizes.room),
         entering=lane_zeros(k),
         leaving=lane_zeros(k),
         alpha=lane_zeros(steps, odd),
@@ -57,6 +57,7 @@ def new_pass(sizes: Sizes, stop: Ints) -> Pass:
         moves=lane_zeros(sizes.varying_steps, k * k),
         log_moves=lane_zeros(sizes.varying_steps, k * k),
         flows=lane_zeros(sizes.varying_steps, k * k),
+        path=lane_zeros(steps, 1),
         slope=lane_zeros(steps, k + 1),
         bend=lane_zeros(steps, k + 1),
         spare=lane_zeros(2, k),
@@ -72,8 +73,8 @@ def new_elimination(k: int) -> Elimination:
     return Elimination(np.zeros((k, k)), np.zeros(k, np.int64), np.zeros(k), np.zeros(k))
 
 
-def new_search(sizes: Sizes, stop: Ints) -> Search:
-    vectors = iter(np.zeros((31, sizes.z + 2)))
+def new_workspace(sizes: Sizes, stop: Ints) -> Workspace:
+    vectors = iter(np.zeros((33, sizes.z + 2)))
 
     def point() -> Point:
         return Point(next(vectors), next(vectors), next(vectors), next(vectors), next(vectors))
@@ -94,7 +95,7 @@ def new_search(sizes: Sizes, stop: Ints) -> Search:
         step=next(vectors),
         reduced=next(vectors),
     )
-    return Search(
+    return Workspace(
         data_pass=new_pass(sizes, stop),
         elimination=new_elimination(sizes.k),
         metric=metric,
@@ -107,7 +108,9 @@ def new_search(sizes: Sizes, stop: Ints) -> Search:
         target=next(vectors),
         counts=next(vectors),
         base=next(vectors),
-        pull=next(vectors),
+        vector=next(vectors),
+        pinned=next(vectors),
+        turn=next(vectors),
         slope=next(vectors),
         direction=next(vectors),
         moves=np.zeros((MEMORY, sizes.z)),

@@ -11,6 +11,10 @@ CHAIN = {"initial": [0.6, 0.4], "transition": [[0.85, 0.15], [0.25, 0.75]]}
 SYMBOLS = {"y": [[0.7, 0.2, 0.1], [0.1, 0.25, 0.65]]}
 EVENTS = {"y.intercept": [-2.0, 2.0], "y.x": 0.8}
 MEASURES = {"y.intercept": [0.0, 3.0], "y.x": 0.5, "y.sd": [1.0, 0.7]}
+LOCATIONS = {"y.intercept": [0.0, 3.0], "y.x": 0.5}
+THREE = {"initial": [0.5, 0.3, 0.2], "transition": [[0.7, 0.2, 0.1], [0.15, 0.7, 0.15], [0.1, 0.25, 0.65]]}
+THREE_SYMBOLS = {"y": 0.7 * np.eye(3) + 0.1, "c": [[0.8, 0.15, 0.05], [0.1, 0.8, 0.1], [0.05, 0.15, 0.8]]}
+THREE_MEASURES = {"y.intercept": [0.0, 3.0, 6.5], "y.x": 0.5, "y.sd": [1.0, 0.7, 1.2]}
 LOGITS = {"transition[0,1].intercept": -1.5, "transition[0,1].x": 0.8}
 TIMES = {
     f"transition[{i},{j}]@{t}": leaving if i != j else 1 - leaving
@@ -49,7 +53,25 @@ TRUTHS = {
     ),
     "by_time": _model(he.Gaussian("y ~ x"), transition="by_time").at({"initial": [0.6, 0.4]} | TIMES | MEASURES),
     "known": _model(he.Logit("y ~ x"), known_states="seen").at(CHAIN | EVENTS),
+    "sd_formula": _model(he.Gaussian("y ~ x", sd="~ g")).at(
+        CHAIN | LOCATIONS | {"y.sd.intercept": [0.0, -0.4], "y.sd.g": 0.3}
+    ),
+    "student_t": _model(he.StudentT("y ~ x")).at(CHAIN | LOCATIONS | {"y.scale": [0.8, 0.5], "y.df": [3, 4]}),
+    "t_formulas": _model(he.StudentT("y ~ x", scale="~ x", df="~ g")).at(
+        CHAIN
+        | LOCATIONS
+        | {"y.scale.intercept": [-0.3, -0.7], "y.scale.x": 0.2, "y.df.intercept": [1.0, 1.2], "y.df.g": -0.3}
+    ),
+    "three_symbols": he.HMM([he.Categorical("y"), he.Categorical("c")], 3).at(THREE | THREE_SYMBOLS),
+    "three_measures": he.HMM(he.Gaussian("y ~ x"), 3, initial="stationary").at(
+        {"transition": THREE["transition"]} | THREE_MEASURES
+    ),
+    "three_logits": he.HMM(he.Gaussian("y ~ x"), 3, initial="~ g", transition="~ x").at(THREE | THREE_MEASURES),
+    "left_right": he.HMM(he.Gaussian("y ~ x"), 3, allowed="left_right").at(
+        THREE | THREE_MEASURES | {"transition": [[0.7, 0.2, 0.1], [0, 0.75, 0.25], [0, 0, 1]]}
+    ),
 }
+SYMBOLIC = ("categorical", "three_symbols")  # which have no intercept to penalise
 
 
 def design(lengths, seed=0):

@@ -74,7 +74,12 @@ def _linear(params, prefix, rows, state=None):
     return sum(params[each] * columns[name] for name in columns for each in names[name] if each in params)
 
 
-def _log_density(family, params, rows, state):
+def _positive(params, name, rows, state):
+    plain = f"{name}[{state}]"
+    return params[plain] if plain in params else np.exp(_linear(params, name, rows, state))
+
+
+def log_density(family, params, rows, state):
     name, y = family.column, rows[family.column].to_numpy(float)
     if isinstance(family, he.Categorical):
         return np.log([params.get(f"{name}[{state},{value:g}]", np.nan) for value in y])
@@ -82,7 +87,10 @@ def _log_density(family, params, rows, state):
     if isinstance(family, he.Logit):
         return -np.logaddexp(0, np.where(y == 1, -eta, eta))
     if isinstance(family, he.Gaussian):
-        return stats.norm.logpdf(y, eta, params[f"{name}.sd[{state}]"])
+        return stats.norm.logpdf(y, eta, _positive(params, f"{name}.sd", rows, state))
+    if isinstance(family, he.StudentT):
+        scale, df = (_positive(params, f"{name}.{each}", rows, state) for each in ("scale", "df"))
+        return stats.t.logpdf(y, df, eta, scale)
     if isinstance(family, he.Poisson):
         return stats.poisson.logpmf(y, np.exp(eta) * (rows["exposure"].to_numpy() if family.offset else 1))
     cuts = np.array([-np.inf, 0, *(params[each] for each in params if each.startswith(f"{name}.cut[")), np.inf])
@@ -122,7 +130,7 @@ def chain_of(model, params, rows):
         start = np.array([params[f"initial[{j}]"] for j in states])
     with np.errstate(divide="ignore", invalid="ignore"):
         for family, state in itertools.product(model.responses, states):
-            emissions[:, state] += np.where(rows[family.column].isna(), 0, _log_density(family, params, rows, state))
+            emissions[:, state] += np.where(rows[family.column].isna(), 0, log_density(family, params, rows, state))
         if model.known_states:
             known = rows[model.known_states].to_numpy(float)[:, None]
             emissions += np.log(np.isnan(known) | (known == states))
@@ -145,6 +153,6 @@ def penalty(model, params, panel):
         alphas = np.array([params[f"{name}.intercept[{i}]"] for i in range(model.states)])
         for column in (column for column in rows if f"{name}.{column}[0]" in params):
             alphas += [params[f"{name}.{column}[{i}]"] * rows[column].mean() for i in range(model.states)]
-        unit = rows[name].var(ddof=0) if isinstance(family, he.Gaussian) else 1
+        unit = rows[name].var(ddof=0) if isinstance(family, he.Gaussian | he.StudentT) else 1
         total += model.states * np.var(alphas) / unit
     return model.penalty * total

@@ -6,13 +6,16 @@ import naive
 import numpy as np
 import pandas as pd
 import pytest
-from cases import TRUTHS, design, drawn, fitted, panel_of
+from cases import SYMBOLIC, TRUTHS, design, drawn, fitted, panel_of
 from scipy import stats
 
 import hmm_engine as he
 from hmm_engine.cli import main
+from hmm_engine.cli.arguments import flag_of
+from hmm_engine.model.families.base import arguments_of
 
 pytestmark = pytest.mark.parametrize("name", TRUTHS)
+CERTAIN = ("transition[1,0]", "transition[2,0]", "transition[2,1]", "transition[2,2]")  # in a left-right chain
 
 
 def last_free(fit):
@@ -24,7 +27,7 @@ def test_recovers_the_truth(name):
     errors = (fit.params - truth.params) / fit.se
     assert list(fit.params.index) == list(truth.params.index)
     assert fit.converged
-    assert errors.notna().all()
+    assert errors.isna().tolist() == [name == "left_right" and each in CERTAIN for each in truth.params.index]
     assert errors.abs().max() < 3.5
     assert 0 < 2 * (fit.loglik - truth.score(fit.panel)) < stats.chi2.ppf(0.999, fit.n_params)
     assert fit.model.at(fit.params).score(fit.panel) == pytest.approx(fit.loglik, abs=1e-8)
@@ -40,7 +43,7 @@ def test_em_never_falls_and_ends_where_the_default_does(name):
 
 def test_penalty(name):
     fit = fitted(name)
-    if name == "categorical":
+    if name in SYMBOLIC:
         with pytest.raises(he.ModelError, match="Categorical response has none"):
             fit.model.replace(penalty=1.0)
         return
@@ -72,7 +75,8 @@ def test_the_bootstrap_and_the_sandwich_agree_with_the_information(name, kind):
     ratios = resampled.conf_int(0.6827).diff(axis=1)["upper"] / 2 / fit.se
     assert 0.75 < ratios.median() < 1.3
     np.testing.assert_allclose(fit.table("sandwich")["se"], fit.table()["se"], rtol=0.35)
-    assert (np.diag(fit.cov("complete")) < fit.se**2 * (1 + 1e-6)).all()
+    own = slice("y", None) if fit.model.initial == "stationary" else slice(None)  # its chain's leaves out the start
+    assert not (np.diag(fit.cov("complete")) > fit.se**2 * (1 + 1e-6)).sort_index()[own].any()
 
 
 def test_cross_validation_is_a_loop_over_folds(name):
@@ -100,6 +104,7 @@ def test_study(name):
     study = he.Study({"only": scenario}, {"ml": he.Estimator(TRUTHS[name].model, starts=3)}, replicates=3)
     estimates = study.run().estimates
     assert len(estimates) == 3 * len(TRUTHS[name].params)
+    estimates = estimates.query("estimated")
     assert ((estimates["estimate"] - estimates["truth"]).abs() < 4 * estimates["se"]).all()
 
 
@@ -108,8 +113,9 @@ def test_predictions_are_ratios_of_likelihoods_and_forecasts_continue_them(name)
     predicted, last = truth.predict(panel_of(frame)), frame["t"] == 5
     ahead = truth.forecast(panel_of(frame[~last]), steps=1, future=frame[last])
     np.testing.assert_allclose(ahead, predicted[last.to_numpy()], atol=1e-12)
-    family, rows = truth.model.responses[0], frame[frame["id"] == 0]
-    if family.discrete:
+    (family, *others), rows = truth.model.responses, frame[frame["id"] == 0]
+    rows = rows.assign(**{each.column: rows[each.column].where(rows["t"] < 5) for each in others})
+    if family.outcome not in ("number", "count"):
         with_one, without = (
             naive.chain_of(truth.model, truth.params, rows.assign(y=[*rows["y"][:5], y])).loglik() for y in (1, np.nan)
         )
@@ -139,12 +145,26 @@ def test_saved_and_pickled_fits_are_whole(name, tmp_path):
 def test_command_line(name, tmp_path):
     fit, model = fitted(name), fitted(name).model
     fit.panel.to_frame().to_csv(data := tmp_path / "data.csv", index=False)
-    words = ["fit", data, "--id", "id", "--time", "t", "--states", 2, "--starts", 8, "-o", tmp_path / "table.csv"]
+    words = [
+        "fit",
+        data,
+        "--id",
+        "id",
+        "--time",
+        "t",
+        "--states",
+        model.states,
+        "--starts",
+        8,
+        "-o",
+        tmp_path / "table.csv",
+    ]
     for family in model.responses:
-        words += [f"--{type(family).__name__.lower()}", family.formula]
-        for option, value in list(family.arguments().items())[1:]:
+        words += [flag_of(type(family).__name__), family.formula]
+        for option, value in list(arguments_of(family).items())[1:]:
             words += [f"--{option.replace('_', '-')}", value if isinstance(value, str) else ",".join(map(str, value))]
     words += ["--initial", model.initial, "--transition", model.transition]
+    words += [f"--allowed={model.allowed}"] * bool(model.allowed)
     words += [f"--constraint={text}" for text in model.constraints] + ["--known-states=seen"] * (name == "known")
     assert main(list(map(str, words))) == 0
     pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "table.csv", index_col=0), fit.table(), rtol=1e-4)

@@ -10,7 +10,7 @@ from cases import CHAIN, symbols
 
 import hmm_engine as he
 from hmm_engine.api.panel import data_of
-from hmm_engine.estimation.cross_validation import held_out_weights
+from hmm_engine.estimation.folds import held_out_weights
 from hmm_engine.model import feasible
 
 pytestmark = pytest.mark.filterwarnings("ignore::hmm_engine.FitWarning")
@@ -69,7 +69,7 @@ def test_a_bound_on_every_transition(ties):
 
 def test_constraints_mean_the_same_when_their_system_is_split(monkeypatch):
     texts = ["y[*,0] <= 0.5", "transition[0,1] = y[2,1]", "transition[1,2] = 0", "y[1,1] <= y[1,2]", "initial[0] = 0.2"]
-    structure = he.HMM(he.Categorical("y"), 3, constraints=texts).fit(TRUTH.simulate(5, 9, seed=0))._setting.structure
+    structure = he.HMM(he.Categorical("y"), 3, constraints=texts).fit(TRUTH.simulate(5, 9, seed=0))._valued.structure
     monkeypatch.setattr(feasible, "_PART", 1)
     split, whole = feasible.analyse(structure.domain, structure.relations), structure.feasible
     assert (split.dimension, split.fixed.tolist()) == (whole.dimension, whole.fixed.tolist())

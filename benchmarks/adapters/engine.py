@@ -59,9 +59,10 @@ def prepare(work: Work) -> Run:
     starts = [values_of(work, start) for start in work.starts]
     if work.task == "gradients":
         from hmm_engine.api.panel import data_of
-        from hmm_engine.estimation.problem import Problem
+        from hmm_engine.estimation.reading import read_one
+        from hmm_engine.model.spec import spec_of
 
-        evaluate = Problem.of(model, data_of(panel)).evaluator()
+        evaluate = read_one(spec_of(model), data_of(panel)).problem.evaluate_user
         points = np.array([model.at(values).params for values in starts])
 
     def objectives(count: int) -> Any:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,10 +11,11 @@ import pandas as pd
 from ..data.panel import PanelData
 from ..data.pieces import copies
 from ..errors import DataError
-from ..estimation.estimate import Estimate
+from ..estimation.estimate import Fitted
 from ..estimation.options import Options
 from ..inference.bootstrap import p_value
 from ..inference.goodness import Measurements, Symbols, replicated_statistics, series_of, statistics
+from ..prediction.on_data import ModelOnData
 from .display import Shown, Summary
 from .results import failure_note
 
@@ -34,44 +36,6 @@ class Assessment(Shown):
     replicates: int
     n_failed: int
 
-    @classmethod
-    def of(cls, estimate: Estimate, held_out: PanelData | None, replicates: int, options: Options) -> Assessment:
-        judged = training = series_of(estimate, estimate.data)
-        if held_out is not None:
-            judged = series_of(estimate, held_out)
-            held_out = judged[0].applied.panel
-            judged[0].applied.refuse_impossible()
-        for each in judged:
-            if each.weights.sum() < (3 if isinstance(each, Measurements) else 1):
-                raise DataError(f"The data hold too few values of {each.block.title} to assess.")
-        errors = {
-            (each.block.title, name): row
-            for each, basis in zip(judged, training)
-            for name, row in each.errors(basis).items()
-        }
-        counts = [(each.block.title, *row) for each in judged if isinstance(each, Symbols) for row in each.count_rows()]
-        rng, measured = (
-            np.random.default_rng([options.seed, 1]),
-            [each for each in judged if isinstance(each, Measurements)],
-        )
-        residuals = {
-            each.block.title: pd.Series(each.residuals(rng), each.applied.panel.index(each.rows)) for each in measured
-        }
-        if (panel := judged[0].applied.panel).weight and any(each.block.family.counts for each in measured):
-            judged = series_of(estimate, copies(panel, 1))  # each copy of a count draws its own residual
-        observed = statistics(judged, training, np.random.default_rng([options.seed, 1]))
-        rows = replicated_statistics(estimate, held_out, replicates, options)
-        return cls(
-            pd.DataFrame.from_dict(errors, orient="index").rename_axis(["response", "predictor"]),
-            pd.DataFrame(counts, columns=["response", "kind", "pattern", "observed", "expected"]),
-            pd.DataFrame(residuals),
-            observed.to_frame("statistic").assign(
-                p_value=p_value(observed.to_numpy(), np.array(rows)) if rows else np.nan
-            ),
-            replicates,
-            replicates - len(rows),
-        )
-
     @property
     def note(self) -> str:
         return failure_note(self.n_failed, self.replicates)
@@ -79,3 +43,46 @@ class Assessment(Shown):
     def summary(self) -> Summary:
         tests = f"Tests, with p-values from {self.replicates - self.n_failed:,} refitted replicates"
         return Summary.of(("One-step-ahead prediction error", self.errors), (tests, self.tests), self.note)
+
+
+def assess(fitted: Fitted, held_out: PanelData | None, replicates: int, options: Options) -> Assessment:
+    on_data = ModelOnData.of(fitted, fitted.data)
+    judged = training = series_of(on_data)
+    if held_out is not None:
+        on_data = ModelOnData.of(fitted, held_out)
+        judged, held_out = series_of(on_data), on_data.panel
+        on_data.refuse_impossible()
+    for each in judged:
+        if each.weights.sum() < (3 if isinstance(each, Measurements) else 1):
+            raise DataError(f"The data hold too few values of {each.block.title} to assess.")
+    errors = {
+        (each.block.title, predictor): {name: values[0] for name, values in measures.items()}
+        for each, basis in zip(judged, training)
+        for predictor, measures in each.errors(basis).items()
+    }
+    counts = [(each.block.title, *row) for each in judged if isinstance(each, Symbols) for row in each.count_rows()]
+    residuals = {
+        each.block.title: pd.Series(each.residuals(jitter), on_data.panel.index(each.rows))
+        for each, jitter in zip(judged, _jitters(judged, options))
+        if isinstance(each, Measurements)
+    }
+    if on_data.panel.weight and any(each.block.response.counts for each in judged):
+        judged = series_of(
+            ModelOnData.of(fitted, copies(on_data.panel, 1))
+        )  # each copy of a count draws its own residual
+    found = statistics(judged, training, _jitters(judged, options))
+    observed = pd.Series({key: values[0] for key, values in found.items()}).rename_axis(["response", "test"])
+    replicated = replicated_statistics(fitted, held_out, replicates, options) if replicates else np.zeros((0, 0))
+    p_values = p_value(observed.to_numpy(), replicated) if len(replicated) else np.nan
+    return Assessment(
+        errors=pd.DataFrame.from_dict(errors, orient="index").rename_axis(["response", "predictor"]),
+        counts=pd.DataFrame(counts, columns=["response", "kind", "pattern", "observed", "expected"]),
+        residuals=pd.DataFrame(residuals),
+        tests=observed.to_frame("statistic").assign(p_value=p_values),
+        replicates=replicates,
+        n_failed=replicates - len(replicated),
+    )
+
+
+def _jitters(judged: list[Any], options: Options) -> Any:
+    return np.random.default_rng([options.seed, 1]).random((len(judged), judged[0].on_data.panel.n_occasions))

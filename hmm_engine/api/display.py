@@ -1,11 +1,13 @@
 """Results as text and as HTML, and the warnings that go with them."""
 
 import html
+import importlib
 import os
 import sys
 import textwrap
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import Any
 
 import pandas as pd
 
@@ -21,6 +23,11 @@ def warn(messages: Iterable[str]) -> None:
         frame, level = frame.f_back, level + 1
     for message in filter(None, messages):
         warnings.warn(message, FitWarning, stacklevel=level)
+
+
+def picture(name: str) -> Callable[..., Any]:
+    """A function of `hmm_engine.plots`. That builds on these classes and needs matplotlib, so it is loaded by name."""
+    return getattr(importlib.import_module("hmm_engine.plots"), name)
 
 
 def number(value: float) -> str:

@@ -9,7 +9,7 @@ from functools import cached_property
 import pandas as pd
 
 from ..estimation.criteria import CRITERIA
-from ..estimation.many import Batch
+from ..estimation.many import ManyFits
 from ..model.contrasts import comparable_names, usual_levels
 from .display import Shown, Summary
 from .fit import Fit
@@ -21,19 +21,19 @@ _COUNTS = ("iterations", "n_obs", "n_units", "n_params")
 class Fits(Shown):
     """`fits[key]` is the full `Fit` of one data set, or raises the error that fitting it alone would."""
 
-    _batch: Batch
+    _batch: ManyFits
     _keys: pd.Index
 
     def __len__(self) -> int:
         return len(self._keys)
 
     def __iter__(self) -> Iterator[Fit]:
-        return (Fit(self._batch.estimate(position)) for position in range(len(self)))
+        return (Fit(self._batch.fitted(position)) for position in range(len(self)))
 
     def __getitem__(self, key: Hashable) -> Fit:
         if isinstance(self._keys, pd.RangeIndex) or (isinstance(key, int) and self._keys.inferred_type == "string"):
-            return Fit(self._batch.estimate(range(len(self))[key]))  # type: ignore[call-overload]
-        return Fit(self._batch.estimate(self._keys.get_loc(key)))
+            return Fit(self._batch.fitted(range(len(self))[key]))  # type: ignore[call-overload]
+        return Fit(self._batch.fitted(self._keys.get_loc(key)))
 
     def keys(self) -> pd.Index:
         return self._keys.copy()
@@ -49,10 +49,10 @@ class Fits(Shown):
     @cached_property
     def _table(self) -> pd.DataFrame:
         failures = self._batch.failures
-        usual = usual_levels(each.structure for each in self._batch.solved)
+        usual = usual_levels(each.structure for each in self._batch.kept)
         parts = [
             pd.DataFrame(each.columns(comparable_names(each.structure, usual)), each.positions)
-            for each in self._batch.solved
+            for each in self._batch.kept
         ]
         if failures:
             parts.append(
@@ -63,6 +63,6 @@ class Fits(Shown):
         return table.reindex(columns=list(dict.fromkeys([*first, *table]))).astype(dict.fromkeys(_COUNTS, "Int64"))
 
     def summary(self) -> Summary:
-        heading = f"{len(self):,} fits of {self._batch.spec!r}"
+        heading = f"{len(self):,} fits of {self._batch.spec.model!r}"
         shown = self._table.iloc[:10].drop(columns=["message", "objective", *_COUNTS, *CRITERIA[2:]]).iloc[:, :12]
         return Summary.of(heading, self._batch.warning, ("The start of .table", shown.set_axis(list(shown.index))))

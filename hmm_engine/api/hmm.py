@@ -2,21 +2,21 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, Unpack
 
 import pandas as pd
 
 from ..data.panel import PanelData
 from ..data.pieces import split
 from ..errors import DataError, ModelError
-from ..estimation.estimate import Starts, estimate
-from ..estimation.many import Batch
-from ..estimation.options import Options
-from ..estimation.problem import Problem
+from ..estimation.estimate import fit_one
+from ..estimation.many import ManyFits
+from ..estimation.options import Equality, FitOptions, Method, Options
+from ..estimation.starts import Starts
 from ..inference.cautions import cautions
-from ..model.spec import Spec
+from ..model.spec import Arguments, spec_of
 from ..model.values import as_mapping
-from ..prediction.setting import setting_at
+from ..prediction.valued import valued_at
 from . import storage
 from .display import warn
 from .fit import Fit
@@ -25,7 +25,7 @@ from .given import Given, params_of
 from .panel import Panel, data_of
 
 
-class HMM(Spec):
+class HMM(Arguments):
     """A hidden Markov model.
 
     response: a family such as `Logit("y ~ x")`, or a list of them, independent given the state.
@@ -45,7 +45,7 @@ class HMM(Spec):
         A fit, or its `params`, also brings what `scale`, `poly` and other transforms learnt; see `Fit.at`.
         """
         values = params_of(values)
-        return Given(setting_at(self, as_mapping(values), getattr(values, "attrs", {}).get("transforms", {})))
+        return Given(valued_at(spec_of(self), as_mapping(values), getattr(values, "attrs", {}).get("transforms", {})))
 
     def fit(
         self,
@@ -53,8 +53,8 @@ class HMM(Spec):
         starts: int | None = None,
         seed: int = 0,
         start: Any = None,
-        method: str = "auto",
-        equality: str = "exact",
+        method: Method = "auto",
+        equality: Equality = "exact",
         max_iter: int | None = None,
         tol: float | None = None,
         threads: int | None = None,
@@ -70,13 +70,12 @@ class HMM(Spec):
         threads: by default, every core. The result does not depend on it.
         """
         options = Options(starts, seed, method, equality, max_iter, tol, threads, progress)
-        data = data_of(panel)
-        found = estimate(Problem.of(self, data), data, options, given_starts(start))
+        found = fit_one(spec_of(self), data_of(panel), options, given_starts(start))
         warn(cautions(found))
         return Fit(found)
 
     def fit_many(
-        self, panels: Any, by: str | Sequence[str] | None = None, *, start: Any = None, **options: Any
+        self, panels: Any, by: str | Sequence[str] | None = None, *, start: Any = None, **options: Unpack[FitOptions]
     ) -> Fits:
         """Fit each of a list or dict of panels, or each part of one panel split `by` columns, with `fit`'s options."""
         if isinstance(panels, Panel) != (by is not None):
@@ -93,7 +92,7 @@ class HMM(Spec):
             raise DataError(f"fit_many takes a list of panels, not a {type(panels).__name__}.")
         if not len(keys):
             raise DataError("There are no data sets to fit.")
-        batch = Batch(self, parts, Options.of(**options), given_starts(start))
+        batch = ManyFits(spec_of(self), parts, Options.of(**options), given_starts(start))
         warn([batch.warning])
         return Fits(batch, keys)
 

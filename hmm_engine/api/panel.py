@@ -286,7 +286,7 @@ class Panel:
         Returns
         -------
         int
-            Inserted ones are included, and weights are not applied.
+            Inserted ones are included, and weights are not on_data.
         """
         return self._data.n_occasions
 

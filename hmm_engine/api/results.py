@@ -8,12 +8,10 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from ..checks import listed, share
-from .display import Shown, Summary, number
+from .display import Shown, Summary, number, picture
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-    from .fit import Fit
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -26,7 +24,7 @@ class Profile(Shown):
     upper: float
     level: float
     table: pd.DataFrame
-    better: Fit | None
+    better: Any
 
     def summary(self) -> Summary:
         interval = f"{100 * self.level:g}% profile interval {number(self.lower)} to {number(self.upper)}"
@@ -34,9 +32,7 @@ class Profile(Shown):
         return Summary.of((f"{self.name} = {number(self.estimate)}, {interval}", self.table), note)
 
     def plot(self, **options: Any) -> Axes:
-        from .. import plots
-
-        return plots.profile(self, **options)
+        return picture("profile")(self, **options)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

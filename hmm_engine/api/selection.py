@@ -4,23 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 import pandas as pd
 
 from ..checks import MAX_REPLICATES, one_of, whole_number
-from ..errors import DataError, ModelError
+from ..errors import ModelError
 from ..estimation.criteria import CRITERIA
-from ..estimation.estimate import Estimate
-from ..estimation.options import Options
-from ..estimation.selection import by_criterion, by_cross_validation, grid_of
+from ..estimation.estimate import AnyFit, Fitted, criterion_of, with_data
+from ..estimation.options import FitOptions, Options, SearchOptions
+from ..estimation.selection import grid_of, select_one, validate_one
 from ..inference import likelihood_ratio
 from ..inference.bootstrap import p_value
 from ..inference.cautions import cautions
 from ..inference.comparable import refuse_incomparable
 from ..inference.hypothesis import LABELS, null_of
-from .display import Shown, Summary, warn
+from ..model.spec import spec_of
+from .display import Shown, Summary, picture, warn
 from .fit import Fit
 from .hmm import HMM
 from .panel import Panel, data_of
@@ -61,9 +62,7 @@ class CrossValidation(Shown):
         return Summary.of((title, self.table), f"{choice} {self.note}".strip())
 
     def plot(self, **options: Any) -> Axes:
-        from .. import plots
-
-        return plots.cross_validation(self, **options)
+        return picture("cross_validation")(self, **options)
 
 
 def cross_validate(
@@ -75,7 +74,7 @@ def cross_validate(
     groups: str | Mapping[Any, Any] | None = None,
     starts: int | None = 25,
     rule: str = "best",
-    **options: Any,
+    **options: Unpack[SearchOptions],
 ) -> CrossValidation:
     """Choose the number of states and the penalty by the log-likelihood of held-out units. Takes `fit`'s options.
 
@@ -83,22 +82,29 @@ def cross_validate(
     rule: "best", or "one_se" for the fewest states and then the largest penalty within a standard error of the best.
     A held-out unit that an estimated 0 rules out is scored by a softened training fit, and counted as `impossible`.
     """
-    found = by_cross_validation(
-        grid_of(model, states, penalties), data_of(panel), folds, groups, rule, Options.of(starts=starts, **options)
+    found = validate_one(
+        grid_of(spec_of(model), states, penalties),
+        data_of(panel),
+        folds,
+        groups,
+        rule,
+        Options.of(starts=starts, **options),
     )
     warn([found.note, *cautions(found.best)])
     return CrossValidation(rule, found.table, found.scores, Fit(found.best), found.note)
 
 
-def select(model: HMM, panel: Panel, states: int | Iterable[int], criterion: str = "bic", **options: Any) -> Selection:
+def select(
+    model: HMM, panel: Panel, states: int | Iterable[int], criterion: str = "bic", **options: Unpack[FitOptions]
+) -> Selection:
     """Fit each number of states, with `fit`'s options, and choose by a criterion.
 
     That is "aic", "bic", "bic_units", "aic_adjusted" or "bic_adjusted".
     """
-    best, found = by_criterion(grid_of(model, states, None), data_of(panel), criterion, Options.of(**options))
-    notes = {k: [str(each)] if isinstance(each, DataError) else cautions(each) for k, each in found.items()}
+    best, found = select_one(grid_of(spec_of(model), states, None), data_of(panel), criterion, Options.of(**options))
+    notes = {k: [str(each)] if isinstance(each, ValueError) else cautions(each) for k, each in found.items()}
     warn(f"With {k} states: {message}" for k, messages in notes.items() for message in messages)
-    fits = {k: Fit(each) for k, each in found.items() if isinstance(each, Estimate)}
+    fits = {k: Fit(each) for k, each in found.items() if isinstance(each, Fitted)}
     rows = [_row(fits[k]) if k in fits else {"states": k, "status": "failed"} for k in found]
     return Selection(criterion, pd.DataFrame(rows, columns=list(_row(Fit(best)))), fits[best.structure.k], fits)
 
@@ -111,7 +117,12 @@ def compare(fits: Sequence[Fit] | Mapping[Any, Fit]) -> pd.DataFrame:
 
 
 def lr_test(
-    restricted: Fit, full: Fit, bootstrap: int | None = None, *, labels: str | None = None, **options: Any
+    restricted: Fit,
+    full: Fit,
+    bootstrap: int | None = None,
+    *,
+    labels: str | None = None,
+    **options: Unpack[FitOptions],
 ) -> LikelihoodRatio:
     """Test a restricted fit against a full one, by χ² or by `bootstrap` replicates refitted with `fit`'s options.
 
@@ -119,7 +130,7 @@ def lr_test(
         fitted again under its labels. "restricted": whichever fit best. It is needed only where the two differ.
     By default each model is searched on a replicate as it was on the data.
     """
-    small, large = _estimates([restricted, full])
+    small, large = map(with_data, _estimates([restricted, full]))
     settings = Options.for_refits([small.options.equality, large.options.equality], **options)
     count = 0 if bootstrap is None else whole_number("bootstrap", bootstrap, 1, MAX_REPLICATES)
     if not count and (idle := sorted(options.keys() & settings.that_matter().keys())):
@@ -152,11 +163,11 @@ def lr_test(
     return LikelihoodRatio(statistic, df, float(p), values, " ".join(filter(None, notes)))
 
 
-def _estimates(fits: Iterable[Any]) -> list[Estimate]:
+def _estimates(fits: Iterable[Any]) -> list[AnyFit]:
     fits = list(fits)
     if not fits or not all(isinstance(fit, Fit) for fit in fits):
         raise ModelError("Give fits, as model.fit(panel) returns them.")
-    return [fit._setting for fit in fits]
+    return [fit._valued for fit in fits]
 
 
 def _row(fit: Fit) -> dict[str, Any]:
@@ -164,6 +175,6 @@ def _row(fit: Fit) -> dict[str, Any]:
         "states": fit.model.states,
         "penalty": fit.model.penalty,
         **{name: getattr(fit, name) for name in ("loglik", "n_params", "n_params_adjusted")},
-        **{name: fit._setting.criterion(name) for name in CRITERIA},
+        **{name: criterion_of(fit._valued, name) for name in CRITERIA},
         "status": fit.status,
     }

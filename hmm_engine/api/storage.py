@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import DataError, ModelError
-from ..estimation.estimate import Counts, Estimate
+from ..estimation.estimate import AnyFit, Counts, Loaded
 from ..estimation.options import Options
 from ..estimation.search import STATUS_NAMES
 from ..inference.covariance import Covariance, every_covariance
@@ -20,8 +20,9 @@ from ..inference.reported import reported_names
 from ..io.documents import read_document, write_document
 from ..model.coding import Coding
 from ..model.families import FAMILIES
+from ..model.families.base import arguments_of
 from ..model.formulas.design import Design, Learnt
-from ..model.spec import Spec
+from ..model.spec import Arguments, Spec, spec_of
 from ..model.structure import structure_of
 
 FORMAT, VERSION = "fit", 2
@@ -30,12 +31,14 @@ _KEPT = ("n_params", "n_params_adjusted", "fingerprint", "roles")
 
 
 def describe(spec: Spec) -> dict[str, Any]:
-    families = [{"family": type(family).__name__, **family.arguments()} for family in spec.responses]
-    return spec.__getstate__() | {"response": families if isinstance(spec.response, tuple) else families[0]}
+    """A model without `allowed` reads as it did before there was one, so a stored study still knows its own."""
+    families = [{"family": type(family).__name__, **arguments_of(family)} for family in spec.model.responses]
+    arguments = {name: value for name, value in spec.model.__getstate__().items() if (name, value) != ("allowed", None)}
+    return arguments | {"response": families if isinstance(spec.model.response, tuple) else families[0]}
 
 
-def save(estimate: Estimate, path: str | os.PathLike[str]) -> None:
-    for family in estimate.structure.spec.responses:
+def save(estimate: AnyFit, path: str | os.PathLike[str]) -> None:
+    for family in estimate.structure.spec.model.responses:
         if FAMILIES.get(type(family).__name__) is not type(family):
             raise ModelError(
                 f"The family {type(family).__name__} is not listed in FAMILIES, so its fit could not be loaded."
@@ -44,7 +47,7 @@ def save(estimate: Estimate, path: str | os.PathLike[str]) -> None:
     objectives, iterations, statuses = estimate.trials.T
     content = {
         "model": describe(structure.spec),
-        "coding": dataclasses.asdict(structure.coding),
+        "coding": _stored(structure.coding),
         "params": dict(zip(structure.names, estimate.theta)),
         **{name: getattr(estimate, name) for name in (*_RESULTS, "initial", "transition", *_KEPT)},
         "counts": estimate.counts._asdict(),
@@ -59,7 +62,16 @@ def save(estimate: Estimate, path: str | os.PathLike[str]) -> None:
     write_document(path, FORMAT, VERSION, content)
 
 
-def read(path: str | os.PathLike[str], model_type: type[Spec]) -> Estimate:
+def _stored(coding: Coding) -> dict[str, Any]:
+    """`designs` has that of each response's first parameter, and `further` those of the others."""
+    stored = dataclasses.asdict(coding)
+    return stored | {
+        "designs": [own[0] for own in stored["designs"]],
+        "further": [own[1:] for own in stored["designs"]],
+    }
+
+
+def read(path: str | os.PathLike[str], model_type: type[Arguments]) -> Loaded:
     document = read_document(path, FORMAT, VERSION)
     try:
         return _estimate(document, model_type)
@@ -67,42 +79,38 @@ def read(path: str | os.PathLike[str], model_type: type[Spec]) -> Estimate:
         raise DataError(f"{path} is damaged: {error}") from None
 
 
-def _estimate(document: dict[str, Any], model_type: type[Spec]) -> Estimate:
+def _estimate(document: dict[str, Any], model_type: type[Arguments]) -> Loaded:
     def family(given: dict[str, Any]) -> Any:
         return FAMILIES[given.pop("family")](**given)
 
     response = document["model"].pop("response")
-    spec = model_type(
-        list(map(family, response)) if isinstance(response, list) else family(response), **document["model"]
-    )
+    response = list(map(family, response)) if isinstance(response, list) else family(response)
+    spec = spec_of(model_type(response, **document["model"]))
     if document["version"] == 1:
         spec = _from_version_1(document, spec)
     structure = structure_of(spec, _coding(spec, document["coding"]))
     starts, statuses = document["starts"], list(STATUS_NAMES)
-    estimate = Estimate(
-        structure,
-        np.array([document["params"][name] for name in structure.names], float),
-        **{name: document[name] for name in _RESULTS},
-        trials=np.array(
-            [starts["objective"], starts["iterations"], list(map(statuses.index, starts["status"]))], float
-        ).T,
+    trials = [starts["objective"], starts["iterations"], list(map(statuses.index, starts["status"]))]
+    size, k = len(reported_names(structure)), structure.k
+    covariances = {
+        kind: Covariance(_array(found["values"], size), _array(found["matrix"], size, size), found["reasons"])
+        for kind, found in document["covariance"].items()
+    }
+    return Loaded(
+        structure=structure,
+        theta=_array([document["params"][name] for name in structure.names], structure.size),
+        average_initial=_array(document["initial"], k),
+        average_transition=_array(document["transition"], k, k),
+        trials=np.array(trials, float).T,
         options=Options(**document["options"]),
         counts=Counts(**document["counts"]),
-        panel=None,
+        covariances=covariances,
+        **{name: document[name] for name in (*_RESULTS, *_KEPT)},
     )
-    size, k = len(reported_names(structure)), structure.k
-    for kind, found in document["covariance"].items():
-        values, matrix = (
-            np.array(found["values"], float).reshape(size),
-            np.array(found["matrix"], float).reshape(size, size),
-        )
-        estimate.covariances[kind] = Covariance(values, matrix, found["reasons"])
-    vars(estimate).update(
-        initial=np.array(document["initial"], float).reshape(k),
-        transition=np.array(document["transition"], float).reshape(k, k),
-        **{name: document[name] for name in _KEPT},
-    )
-    return estimate
+
+
+def _array(values: Any, *shape: int) -> np.ndarray:
+    return np.array(values, float).reshape(shape)
 
 
 def _from_version_1(document: dict[str, Any], spec: Spec) -> Spec:
@@ -125,9 +133,13 @@ def _coding(spec: Spec, stored: dict[str, Any]) -> Coding:
         return dataclasses.replace(blank, learnt=learnt)
 
     blank = Coding.blank(spec)
+    further = stored.get("further", [[]] * len(blank.designs))
     return Coding(
         tuple(map(tuple, stored["levels"])),
-        tuple(design(*pair) for pair in zip(blank.designs, stored["designs"], strict=True)),
+        tuple(
+            tuple(design(*pair) for pair in zip(own, [first, *others], strict=True))
+            for own, first, others in zip(blank.designs, stored["designs"], further, strict=True)
+        ),
         design(blank.initial, stored["initial"]),
         design(blank.transition, stored["transition"]),
         tuple(map(tuple, stored["classes"])),

@@ -7,9 +7,11 @@ import pandas as pd
 
 from ..checks import listed
 from ..data.grid import step_text
-from ..estimation.estimate import Estimate
+from ..estimation.criteria import CRITERIA
+from ..estimation.estimate import AnyFit, criterion_of
 from ..estimation.search import SAME_MAXIMUM, SPIKE
-from ..inference.covariance import MAX_SIZE, TOO_LARGE, covariance
+from ..inference.covariance import TOO_LARGE, covariance
+from ..inference.information import MAX_SIZE
 from ..inference.wald import wald_table
 from ..model.blocks.base import Block
 from .display import Summary
@@ -17,7 +19,7 @@ from .display import Summary
 _REASONS = {"boundary": "On the boundary", "unidentified": "Not identified", "unused": "No part of the likelihood"}
 
 
-def summarise(estimate: Estimate, kind: str) -> Summary:
+def summarise(estimate: AnyFit, kind: str) -> Summary:
     structure, table = estimate.structure, wald_table(estimate, kind, 0.95)
     table["p"] = [f"{p:.4f}" if p == p else "" for p in table["p"]]
     table["z"] = [f"{z:.2f}" if z == z else "" for z in table["z"]]
@@ -40,7 +42,7 @@ def summarise(estimate: Estimate, kind: str) -> Summary:
             sections.append(("Average transition matrix", pd.DataFrame(estimate.transition, states, states)))
     notes = "\n".join([*_on_errors(estimate, kind, list(table.index)), *_on_the_search(estimate)])
     return Summary.of(
-        repr(structure.spec), "\n".join(_heading(estimate)), *(each for each in sections if len(each[1])), notes
+        repr(structure.spec.model), "\n".join(_heading(estimate)), *(each for each in sections if len(each[1])), notes
     )
 
 
@@ -51,7 +53,7 @@ def _section(title: str, blocks: list, table: pd.DataFrame) -> tuple[str, pd.Dat
     return title, rows.drop(columns=["z", "p"], errors="ignore") if all(block.row_length for block in blocks) else rows
 
 
-def _heading(estimate: Estimate) -> Iterator[str]:
+def _heading(estimate: AnyFit) -> Iterator[str]:
     counts, step, objectives = estimate.counts, estimate.structure.coding.step, estimate.trials[:, 0]
     grid = (
         "rows in order" if step in (None, "row") else f"step {step_text(step)}, {counts.inserted:,} occasions inserted"
@@ -64,9 +66,7 @@ def _heading(estimate: Estimate) -> Iterator[str]:
     penalised = f"; penalised {estimate.objective:.4f}" if estimate.structure.spec.penalty else ""
     yield f"Log-likelihood:  {estimate.loglik:.4f}{penalised}"
     yield f"Parameters:      {estimate.n_params} (adjusted {estimate.n_params_adjusted})"
-    aic, bic, by_units, a_aic, a_bic = map(
-        estimate.criterion, ("aic", "bic", "bic_units", "aic_adjusted", "bic_adjusted")
-    )
+    aic, bic, by_units, a_aic, a_bic = (criterion_of(estimate, name) for name in CRITERIA)
     adjusted = f"A-AIC {a_aic:.2f}, A-BIC {a_bic:.2f}"
     also = f" (by units {by_units:.2f})" * (counts.n_units > 1)
     yield f"Criteria:        AIC {aic:.2f}, BIC {bic:.2f}{also}, {adjusted}"
@@ -75,7 +75,7 @@ def _heading(estimate: Estimate) -> Iterator[str]:
     yield f"Search:          {estimate.status} after {estimate.iterations:,} iterations; {reached}"
 
 
-def _on_errors(estimate: Estimate, kind: str, names: list[str]) -> Iterator[str]:
+def _on_errors(estimate: AnyFit, kind: str, names: list[str]) -> Iterator[str]:
     if estimate.structure.size > MAX_SIZE:
         yield TOO_LARGE
         return
@@ -86,7 +86,7 @@ def _on_errors(estimate: Estimate, kind: str, names: list[str]) -> Iterator[str]
             yield f"{words}, so without a standard error: {listed(np.array(names)[reasons == reason], 40)}."
 
 
-def _on_the_search(estimate: Estimate) -> Iterator[str]:
+def _on_the_search(estimate: AnyFit) -> Iterator[str]:
     if estimate.options.equality != "exact":
         yield f"Equalities are by Visser's {estimate.options.equality!r} way, so this is not the exact maximum."
     if len(estimate.trials) > 1 and (estimate.trials[:, 0] >= estimate.objective - SAME_MAXIMUM).sum() == 1:

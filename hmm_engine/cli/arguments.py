@@ -8,7 +8,7 @@ from ..api.datasets import EXAMPLES
 from ..data.columns import as_number
 from ..estimation.criteria import CRITERIA
 from ..estimation.selection import RULES
-from ..inference.covariance import KINDS
+from ..inference.information import KINDS
 from ..model.families import FAMILIES
 from ..version import __version__
 
@@ -53,6 +53,15 @@ def counts(text: str) -> list[int]:
 
 def numbers(text: str) -> list[float]:
     return [float(each) for each in text.split(",")]
+
+
+def moves(text: str) -> Any:
+    return [list(map(int, row.strip())) for row in text.split(",")] if text[:1].isdigit() else text
+
+
+def flag_of(family: str) -> str:
+    """Such as --student-t."""
+    return "--" + re.sub(r"(?<=.)([A-Z])", r"-\1", family).lower()
 
 
 def parser() -> argparse.ArgumentParser:
@@ -123,9 +132,12 @@ def _add_model(command: argparse.ArgumentParser) -> None:
     group = command.add_argument_group("responses", "Name one or more. The options below apply to the one before them.")
     common: dict[str, Any] = {"action": _Response, "dest": "responses"}
     for name in FAMILIES:
-        group.add_argument(
-            f"--{name.lower()}", const=name, metavar="COLUMN" if name == "Categorical" else "FORMULA", **common
-        )
+        flags = dict.fromkeys([flag_of(name), f"--{name.lower()}"])
+        group.add_argument(*flags, const=name, metavar="COLUMN" if name == "Categorical" else "FORMULA", **common)
+    for name in dict.fromkeys(
+        each.name for kind in FAMILIES.values() for each in kind.parameters if hasattr(kind, each.name)
+    ):
+        group.add_argument(f"--{name}", const=name, metavar="'~ X'", help="covariates of that parameter", **common)
     group.add_argument("--event", const="event", type=level, metavar="VALUE", **common)
     group.add_argument("--levels", const="levels", type=levels, metavar="A,B,C", **common)
     group.add_argument("--offset", const="offset", metavar="EXPRESSION", **common)
@@ -135,6 +147,7 @@ def _add_model(command: argparse.ArgumentParser) -> None:
     group.add_argument("--penalty", type=float, default=0.0, metavar="LAMBDA")
     group.add_argument("--initial", default="auto", help="auto, free, stationary or '~ x'")
     group.add_argument("--transition", default="constant", help="constant, by_time or '~ x'")
+    group.add_argument("--allowed", type=moves, metavar="MOVES", help="left_right, next, or rows such as 110,011,001")
     group.add_argument("--constraint", action="append", default=[], help="such as 'y[0,2] = 0'; may be repeated")
     group.add_argument("--known-states", metavar="COLUMN")
     group = command.add_argument_group("fitting")

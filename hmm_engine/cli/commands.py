@@ -12,6 +12,7 @@ import pandas as pd
 
 from ..api.datasets import EXAMPLES
 from ..api.fit import Fit
+from ..api.given import valued_of
 from ..api.hmm import HMM, load
 from ..api.panel import Panel, data_of
 from ..api.selection import cross_validate, select
@@ -20,7 +21,7 @@ from ..errors import DataError, ModelError
 from ..io.formats import NOT_TEXT
 from ..io.writing import write_atomically, write_table
 from ..model.families import FAMILIES
-from .arguments import READING, SEARCH
+from .arguments import READING, SEARCH, flag_of
 
 Output = tuple[pd.DataFrame, str | None]
 _NAMED = {".csv": "csv", ".json": "json"}
@@ -95,15 +96,16 @@ def _panel(args: Namespace, defaults: dict[str, Any] | None = None) -> Panel:
 
 def _model(args: Namespace, states: int) -> HMM:
     if not args.responses:
-        raise ModelError(f"Name a response with {', '.join(f'--{name.lower()}' for name in FAMILIES)}.")
+        raise ModelError(f"Name a response with {', '.join(map(flag_of, FAMILIES))}.")
     families = []
     for options in args.responses:
         kind = FAMILIES[options.pop("family")]
         for name in options.keys() - {field.name for field in dataclasses.fields(kind)}:
-            raise ModelError(f"--{kind.__name__.lower()} takes no --{name.replace('_', '-')}.")
+            raise ModelError(f"{flag_of(kind.__name__)} takes no --{name.replace('_', '-')}.")
         families.append(kind(**options))
     response = families if len(families) > 1 else families[0]
-    return HMM(response, states, args.penalty, args.initial, args.transition, args.constraint, args.known_states)
+    chain = args.initial, args.transition, args.constraint, args.known_states
+    return HMM(response, states, args.penalty, *chain, allowed=args.allowed)
 
 
 def _search(args: Namespace, shown: bool | None) -> dict[str, Any]:
@@ -149,7 +151,7 @@ def _select(args: Namespace) -> Output:
 def _applied(args: Namespace) -> tuple[Fit, Panel]:
     """Unless told otherwise, new data are read with the id, time and marks of missing values of the fitted ones."""
     fit = load(args.fit)
-    return fit, _panel(args, fit._setting.roles)
+    return fit, _panel(args, valued_of(fit).roles)
 
 
 def _decode(args: Namespace) -> Output:

@@ -146,3 +146,13 @@ def step_text(step: Any) -> str:
     if not isinstance(step, tuple):
         return str(step)
     return f"{step[0]} in {math.prod(map(len, step[1:])):,} occasions"
+
+
+def ranges(starts: NDArray[Any], lengths: NDArray[Any]) -> NDArray[np.int64]:
+    """Runs of consecutive numbers, end to end."""
+    return np.arange(lengths.sum()) + np.repeat(starts - offsets(lengths)[:-1], lengths)
+
+
+def owners(bounds: NDArray[np.int64]) -> NDArray[np.int64]:
+    """The number of the run that each row is in."""
+    return np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))

@@ -134,7 +134,7 @@ class PanelData:
 
     def column(self, name: str) -> NDArray[np.float64] | Factor:
         """A column on the grid: floats (NaN where missing) if it holds numbers or booleans, else a Factor."""
-        cells, where = self._source(name)
+        cells, where = self.stored(name)
         found = interpret(cells, name, where, name not in self.keys)
         if isinstance(found, Factor):
             return Factor(self._on_grid(name, found.codes, -1), found.levels, found.declared)
@@ -142,7 +142,7 @@ class PanelData:
 
     def factor(self, name: str, levels: Sequence[Level] | None = None) -> Factor:
         """Any column on the grid as a Factor, with its own levels or matched by name to the given ones."""
-        cells, where = self._source(name)
+        cells, where = self.stored(name)
         if levels is None:
             found = to_factor(cells, name, where, name not in self.keys)
         else:
@@ -151,7 +151,7 @@ class PanelData:
 
     def is_ordered(self, name: str) -> bool:
         """Whether a column is an ordered categorical. Alphabetical categories that nobody ordered are not."""
-        cells = self._source(name)[0]
+        cells = self.stored(name)[0]
         if isinstance(cells, Factor):
             return cells.declared
         if not isinstance(cells, Coded) or cells.dtype is None:
@@ -165,7 +165,7 @@ class PanelData:
 
     def date_part(self, name: str, part: str) -> NDArray[np.float64]:
         """A column of dates on the grid as numbers, such as its "hour" or "weekday"."""
-        cells, where = self._source(name)
+        cells, where = self.stored(name)
         cells = cells.coded() if isinstance(cells, Factor) else cells
         known, numbers = np.flatnonzero(~is_missing(cells)), np.full(len(cells), np.nan)
         if len(known):
@@ -180,7 +180,7 @@ class PanelData:
         """The same as they are stored. `advice` ends the message about a column that changes."""
         if name in self.keys:
             return self.keys[name]
-        grid, cells = self.grid, self._source(name)[0]
+        grid, cells = self.grid, self.stored(name)[0]
         column, bounds = ranked(grid.given(cells.coded() if isinstance(cells, Factor) else cells)), grid.given_bounds
         if (missing := is_missing(column)).any():
             row, fault = int(missing.argmax()), "is missing"
@@ -192,7 +192,7 @@ class PanelData:
         advice = advice if fault == "changes" else ""
         raise DataError(f"Column {name!r} must have one value for each unit, but {fault} at {where}.{advice}")
 
-    def _source(self, name: str) -> tuple[Stored | Factor, Where]:
+    def stored(self, name: str) -> tuple[Stored | Factor, Where]:
         """A column as it is kept, and how to name one of its cells."""
         if name in self.cells:
             cells, slots = widened(self.cells[name]), self.grid.slots

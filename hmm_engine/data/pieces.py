@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from ..errors import DataError
-from .grid import offsets, positions
+from .grid import offsets, positions, ranges
 from .panel import PanelData
 from .storage import comparable
 from .units import key_index, names_of, run_bounds, sort_order
@@ -87,8 +87,7 @@ def copies(panel: PanelData, times: int) -> PanelData:
 
 def _rows_of(bounds: NDArray[np.int64], units: NDArray[np.intp]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     lengths = np.diff(bounds)[units]
-    moved = offsets(lengths)
-    return moved, positions(moved) + np.repeat(bounds[units], lengths)
+    return offsets(lengths), ranges(bounds[units], lengths)
 
 
 def _select(panel: PanelData, units: Any, rows: Any, given: Any, bounds: Any, slots: Any) -> PanelData:

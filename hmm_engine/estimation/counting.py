@@ -3,10 +3,11 @@
 import numpy as np
 
 from ..arrays import Array, Indices, Mask
-from ..model.blocks.chain import ChainLogits
+from ..engine.problem import Problem
 from ..model.programmes import normalised
 from ..model.structure import Structure
-from .problem import Problem
+from .options import Options
+from .search import solve
 
 AT_ZERO = 1e-12  # the search puts a probability at 0 where the optimality conditions do; a stationary chain keeps less
 
@@ -16,7 +17,7 @@ def freedom(structure: Structure, chosen: Mask) -> Indices:
     feasible, domain = structure.feasible, structure.domain
     chosen = chosen & ~feasible.fixed & ~structure.derived
     alone = chosen & ~feasible.touched
-    whole_rows = row_totals(structure, 1.0 * ~alone)[:, domain.rows[:, 0]] == 0
+    whole_rows = row_totals(structure, 1.0 * ~(alone | domain.forbidden))[:, domain.rows[:, 0]] == 0
     counts = alone.sum(axis=1) - whole_rows.sum(axis=1)
     if (tied := feasible.touched & ~feasible.fixed).any():
         rows = np.vstack([domain.row_sums(), feasible.equalities * feasible.units])[:, tied]
@@ -44,12 +45,11 @@ def row_totals(structure: Structure, values: Array) -> Array:
 def unused(problem: Problem) -> Mask:
     """(data sets, size) the parameters that the likelihood does not involve, such as moves that nobody can make."""
     structure, count = problem.structure, problem.data.count
-    zeros = (structure.feasible.fixed & structure.domain.probability).any() or any(
-        not block.allowed.all() for block in structure.blocks if isinstance(block, ChainLogits)
-    )
+    fixed = structure.feasible.fixed & structure.domain.probability
+    zeros = fixed.any() or not all(block.allowed.all() for block in structure.chain)
     if not (zeros or structure.known or structure.coding.times or not _has_moves(problem).all()):
         return np.zeros((count, structure.size), bool)
-    centres = np.array([rules.centre[: structure.size] for rules in problem.rules]) + np.zeros((count, 1))
+    centres = problem.rules.centres + np.zeros((count, 1))
     found = row_totals(structure, problem.information(centres)) == 0
     if structure.stationary:  # the start involves every move
         found[:, : structure.transition.span.stop] = False
@@ -76,3 +76,13 @@ def adjustment(structure: Structure, theta: Array) -> Indices:
     probability = structure.domain.probability
     ones, zeros = probability & (theta >= 1 - 100 * AT_ZERO), probability & (theta <= AT_ZERO)
     return freedom(structure, ones) - freedom(structure, zeros)
+
+
+def adjusted_counts(problem: Problem, theta: Array, statuses: np.ndarray, options: Options) -> Indices:
+    """The `adjustment` of each data set's maximum, which a search that stopped short is first taken to."""
+    short = np.flatnonzero((statuses == "max_iter") | (options.tol is not None or options.equality != "exact"))
+    if len(short):
+        finished = solve(problem.only(short), Options(threads=options.threads), theta[short, None])
+        theta = theta.copy()
+        theta[short[finished.usable]] = finished.estimates()[finished.usable]
+    return adjustment(problem.structure, theta)

@@ -2,29 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-import pandas as pd
-
-from hmm_kernels.structures import CONVERGED, SEPARATED
 
 from ..arrays import Array, Indices
-from ..checks import MAX_REPLICATES, whole_number
-from ..data.panel import PanelData
+from ..data.grid import owners
+from ..data.joining import repeated
 from ..data.pieces import reorder
-from ..errors import DataError, ModelError
+from ..engine.datasets import DataSets
+from ..engine.passes import sequence_logliks
+from ..engine.problem import Problem
+from ..engine.subsets import Subsets, only, where_weighted
+from ..engine.threads import pipeline
 from ..model.blocks.base import ROUND
-from ..model.sample import Sample, encode
+from ..model.encoding import encode
 from ..model.spec import Spec
-from ..model.structure import Structure, structure_of
-from ..prediction.applied import Applied
-from .datasets import DataSets, by_units, slabs
+from ..model.structure import structure_of
 from .options import Options
-from .problem import Problem
+from .outcomes import Outcomes
 from .progress import Progress
-from .search import Search, run, start_cells
+from .reading import Reading, read_alike
+from .search import Search, run, search_slabs
 from .softening import softened
 
 if TYPE_CHECKING:
@@ -34,117 +34,100 @@ _RULED_OUT = np.log(1000)  # how much less probable than under the softened fit 
 
 
 class FoldResults(NamedTuple):
-    """The first four are (models, folds)."""
+    """The first four are (models, data sets, folds)."""
 
     scores: Array  # NaN without a training fit
     separated: Array
     unconverged: Array
     impossible: Array  # the weighted units that the softened fit scored
-    sizes: Array  # (folds) the held-out observations
-    faults: dict[int, str]  # why no model can be fitted to a fold's training units
+    sizes: Array  # (data sets, folds) the held-out observations
+    seconds: Array  # (data sets, folds) of all the searches
+    faults: np.ndarray  # (data sets, folds) why no model can be fitted to the training units, or ""
 
 
-def held_out_weights(panel: PanelData, folds: Any, groups: Any, seed: int) -> csr_array:
-    """(folds, units) how many copies of each unit each fold holds out. It is sparse, for leave-one-out."""
-    weights = panel.weights
-    if isinstance(folds, Mapping | pd.Series):
-        if groups is not None:
-            raise ModelError("Give either groups= or a mapping in folds=, which already says what stays together.")
-        codes = _per_unit(panel, folds, "folds")
-        if len(used := np.unique(codes[weights > 0])) < 2:
-            raise ModelError("folds= must put the units in two folds or more.")
-        return _membership(codes, weights)[used]
-    codes = np.arange(panel.n_units) if groups is None else _per_unit(panel, groups, "groups")
-    copies = weights.astype(np.int64) if groups is None else (np.bincount(codes, weights) > 0).astype(np.int64)
-    count, total = whole_number("folds", folds, 2, MAX_REPLICATES), int(copies.sum())
-    if count > total:
-        what = "units" if groups is None else "groups"
-        raise ModelError(
-            f"Cross-validation splits by unit, and {count} folds need at least as many {what}, not {total}."
-        )
-    dealt = _dealt(copies, count, np.random.default_rng(seed))
-    return dealt if groups is None else dealt @ _membership(codes, weights)
+class _Splits(NamedTuple):
+    """Some splits into training and held-out units: of which of a reading's data sets, and by which folds."""
+
+    reading: Reading
+    numbers: Indices
+    folds: Indices
+    sets: Indices  # the same data sets, as the results count them
 
 
-def _membership(codes: Indices, weights: Array) -> csr_array:
-    from scipy.sparse import csr_array
+def score_folds(
+    specs: Sequence[Spec], reading: Reading, held_out: csr_array, options: Options, progress: Progress
+) -> FoldResults:
+    """The models differ only in their states and penalty, and the data sets have the same units."""
+    shape, options = (len(reading), held_out.shape[0]), options.for_any_thread()
+    scores, separated, unconverged, impossible = np.zeros((4, len(specs), *shape))
+    results = FoldResults(
+        scores, separated, unconverged, impossible, np.zeros(shape), np.zeros(shape), np.full(shape, "", object)
+    )
+    progress.expect(scores.size * (options.starts or ROUND))
 
-    return csr_array((weights, (codes, np.arange(len(codes)))))
+    def score(splits: _Splits) -> None:
+        structure, sample = splits.reading.problem.structure, splits.reading.problem.data.sample
+        training, held = _subsets(splits, held_out)
+        data, own = DataSets(structure, sample, training, options.n_threads), (splits.sets, splits.folds)
+        results.sizes[own] = np.bincount(owners(held.bounds), held.weights * sample.scored[held.members], data.count)
+        for number, fault in data.faults.items():
+            results.faults[splits.sets[number], splits.folds[number]] = fault
+        searches = [Search(Problem(structure_of(spec, structure.coding), data), options) for spec in specs]
+        run(searches, progress)
+        for cell, search in enumerate(searches):
+            found = Outcomes.of(search)
+            results.seconds[own] += found.seconds
+            separated[cell][own], unconverged[cell][own] = found.status == "separated", found.usable & ~found.at_maximum
+            scores[cell][own], impossible[cell][own] = _held_out_scores(search, found.theta, held)
 
-
-def _dealt(copies: Indices, count: int, rng: np.random.Generator) -> csr_array:
-    """(folds, items) the items' copies, shared out at random in folds of like size."""
-    from scipy.sparse import csr_array
-
-    total, left, taken = int(copies.sum()), copies, []
-    for fold in range(count):
-        share = rng.multivariate_hypergeometric(left, (total + count - 1 - fold) // count)
-        left, items = left - share, np.flatnonzero(share)
-        taken.append([np.full(len(items), fold), items, share[items]])
-    folds, items, shares = np.concatenate(taken, axis=1)
-    return csr_array((shares * 1.0, (folds, items)), shape=(count, len(copies)))
-
-
-def _per_unit(panel: PanelData, given: Any, name: str) -> np.ndarray:
-    """A column's values, or a mapping's, as codes."""
-    if isinstance(given, str):
-        return pd.factorize(panel.per_unit(given), sort=True)[0]
-    if not isinstance(given, Mapping | pd.Series):
-        raise ModelError(f"{name}= must be a column or a mapping from unit ids, not {given!r:.60}.")
-    lookup = dict(given.items())
-    codes = pd.factorize(pd.Series([lookup.get(unit) for unit in panel.units]), sort=True)[0]
-    if codes.min() < 0:
-        raise DataError(f"{name}= has no entry for {panel.unit_name(int(codes.argmin()))}.")
-    return codes
-
-
-def score_folds(specs: Sequence[Spec], panel: PanelData, held_out: csr_array, options: Options) -> FoldResults:
-    """The models differ only in their states and penalty."""
-    scores, separated, unconverged, impossible = np.zeros((4, len(specs), held_out.shape[0]))
-    results = FoldResults(scores, separated, unconverged, impossible, np.zeros(held_out.shape[0]), {})
-    with Progress(options.progress, scores.size * (options.starts or ROUND)) as progress:
-        for folds, structure, sample in _readings(specs, panel, held_out, options):
-            own = held_out[folds].toarray()
-            data = DataSets(structure, sample, by_units(sample, panel.weights - own))
-            results.sizes[folds] = own[:, sample.units] @ sample.scored
-            results.faults.update({folds.start + number: fault for number, fault in data.faults.items()})
-            searches = [Search(Problem(structure_of(spec, structure.coding), data), options) for spec in specs]
-            run(searches, progress)
-            for cell, search in enumerate(searches):
-                separated[cell, folds] = search.usable & (search.statuses == SEPARATED)
-                unconverged[cell, folds] = search.usable & ~np.isin(search.statuses, (CONVERGED, SEPARATED))
-                scores[cell, folds], impossible[cell, folds] = _held_out_scores(search, panel, own)
+    for _ in pipeline(score, _splits(specs, reading, held_out, options), options.n_threads):
+        pass
     return results
 
 
-def _held_out_scores(search: Search, panel: PanelData, held_out: Array) -> tuple[Array, Array]:
-    """(folds) the log-likelihoods, and the units that an estimated 0 rules out, which the softened fit scores."""
-    structure, sample = search.problem.structure, search.problem.data.sample
-    scores, counts = np.full(len(held_out), np.nan), np.zeros(len(held_out))
-    estimates, (soft_estimates, needed) = search.estimates(), softened(search)
-    for fold in np.flatnonzero(search.usable):
-        weights = held_out[fold]
-        logliks = Applied(structure, estimates[fold], sample, panel).unit_logliks(weights > 0)
-        if needed[fold]:
-            soft = Applied(structure, soft_estimates[fold], sample, panel).unit_logliks(weights > 0)
-            ruled_out = logliks < soft - _RULED_OUT
-            logliks, counts[fold] = np.where(ruled_out, soft, logliks), weights @ ruled_out
-        scores[fold] = np.sum(weights * logliks)
-    return scores, counts
-
-
-def _readings(
-    specs: Sequence[Spec], panel: PanelData, held_out: csr_array, options: Options
-) -> Iterator[tuple[slice, Structure, Sample]]:
-    """Runs of folds that share a sample. Levels come from the whole panel, transforms from the training units."""
-    spec = min(specs, key=lambda spec: spec.states)
-    whole, count = Problem.of(spec, panel), held_out.shape[0]
-    structure, sample = whole.structure, whole.data.sample
-    if not any(formula.learns for formula in spec.formulas):
-        searched = sum(start_cells(structure_of(each, structure.coding), options) for each in specs)
-        yield from ((folds, structure, sample) for folds in slabs(np.full(count, sample.cells.size), searched))
+def _splits(specs: Sequence[Spec], reading: Reading, held_out: csr_array, options: Options) -> Iterator[_Splits]:
+    """Levels come from the whole data set, and transforms from the training units."""
+    structure, n_folds = reading.problem.structure, held_out.shape[0]
+    spec, coding = structure.spec, structure.coding
+    if not spec.learns:
+        numbers, folds = np.divmod(np.arange(len(reading) * n_folds), n_folds)
+        size = sum(structure_of(each, coding).size for each in specs)
+        cells = reading.problem.data.sample.cells.size // len(reading)
+        for slab in search_slabs(np.full(len(folds), cells), size, options):
+            yield _Splits(reading, numbers[slab], folds[slab], numbers[slab])
         return
-    for fold in range(count):
+    for number, fold in np.ndindex(len(reading), n_folds):
+        panel = reading.panel(number)
         training = reorder(panel, np.flatnonzero(panel.weights > held_out[[fold]].toarray()[0]))
-        coding, _ = encode(spec, structure.coding.forgetting_transforms(), training, fitting=True)
-        yield slice(fold, fold + 1), structure_of(spec, coding), encode(spec, coding, panel, fitting=True)[1]
+        learnt, _ = encode(spec, coding.forgetting_transforms(), training, fitting=True)
+        own = read_alike(spec, learnt, repeated(panel, 1))
+        yield _Splits(own, np.array([0]), np.array([fold]), np.array([number]))
+
+
+def _subsets(splits: _Splits, held_out: csr_array) -> tuple[Subsets, Subsets]:
+    """The training sequences of each split, and those held out."""
+    data = splits.reading.problem.data
+    whole = only(data.subsets, splits.numbers)
+    split = owners(whole.bounds)
+    units = data.sample.units[whole.members] - splits.reading.first_units[splits.numbers][split]
+    held = held_out[splits.folds].toarray()[split, units]
+    training = where_weighted(whole.bounds, whole.members, whole.weights - held)
+    return training, where_weighted(whole.bounds, whole.members, held)
+
+
+def _held_out_scores(search: Search, theta: Array, held: Subsets) -> tuple[Array, Array]:
+    """(splits) the log-likelihoods, and the units that an estimated 0 rules out, which the softened fit scores."""
+    structure, sample, count = search.problem.structure, search.problem.data.sample, len(theta)
+    split = owners(held.bounds)
+    opens = (np.diff(split, prepend=-1) != 0) | (np.diff(sample.units[held.members], prepend=-1) != 0)
+    unit, weights = np.cumsum(opens) - 1, held.weights[opens]
+
+    def unit_logliks(values: Array, chosen: np.ndarray) -> Array:
+        subsets = where_weighted(held.bounds, held.members, 1.0 * chosen[split])
+        return np.bincount(unit[chosen[split]], sequence_logliks(structure, values, sample, subsets), len(weights))
+
+    soft_theta, needed = softened(search)
+    logliks, soft = unit_logliks(theta, search.usable), unit_logliks(soft_theta, needed)
+    ruled_out = needed[split[opens]] & (logliks < soft - _RULED_OUT)
+    scores = np.bincount(split[opens], weights * np.where(ruled_out, soft, logliks), count)
+    return np.where(search.usable, scores, np.nan), np.bincount(split[opens], weights * ruled_out, count)

@@ -1,33 +1,33 @@
-"""The numbers of one fit, as a plain record, and how they come from a search."""
+"""The numbers of one fit: as a plain record, with the data that they came from, or as they were saved."""
 
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from hmm_kernels.structures import COLLAPSED, IMPOSSIBLE, ITERATIONS, LOGLIK, OBJECTIVE
-
 from ..arrays import Array
 from ..data.panel import PanelData
-from ..errors import DataError, ModelError
+from ..engine.problem import Problem
+from ..engine.rows import initial_probabilities, transition_probabilities
+from ..errors import ModelError
+from ..model.spec import Spec
 from ..model.structure import Structure
-from ..model.values import read_start
-from ..prediction.applied import Applied
-from ..prediction.setting import Setting
-from .counting import adjustment, count_parameters
+from ..prediction.on_data import ModelOnData
+from ..prediction.valued import Averaged, ValuedModel
+from .counting import adjusted_counts, count_parameters
 from .criteria import criteria
-from .messages import messages_of
 from .options import Options
-from .problem import Problem
+from .outcomes import Outcomes, Solved
 from .progress import Progress
-from .search import STATUS_NAMES, Search, solve
+from .reading import Reading, read_one
+from .search import Search, solve
+from .starts import Starts, given_starts
 
-Starts = Sequence[Mapping[str, Array]]
+_CELLS_AT_ONCE = 2_000_000
 
 
 class Counts(NamedTuple):
@@ -39,8 +39,8 @@ class Counts(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Estimate(Setting):
-    """A loaded one has no panel, and comes with what the cached properties would have found."""
+class Estimate(ValuedModel):
+    """What a search found on one data set."""
 
     loglik: float
     objective: float
@@ -50,20 +50,65 @@ class Estimate(Setting):
     trials: Array  # see `Search.starts`
     options: Options
     counts: Counts
-    panel: PanelData | None
+
+    @property
+    def warnings(self) -> list[str]:
+        count = self.counts.left_out
+        left_out = f"{count:,} response{'s are' if count > 1 else ' is'} left out because a covariate is missing there."
+        return [text for text in (left_out * (count > 0), self.message) if text]
+
+
+@dataclass(frozen=True, eq=False)
+class Loaded(Estimate, Averaged):
+    """An estimate from a file, with what `Fitted` had found out from the data."""
+
+    n_params: int
+    n_params_adjusted: int
+    fingerprint: str
+    roles: dict[str, Any]
+    covariances: dict[str, Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted(Estimate):
+    """An estimate with its data, from which the rest is found when it is asked for."""
+
+    data: PanelData
+    at_hand: Reading | None = None  # spares reading the data again
     pinpointed: bool = False  # see `Search`
     covariances: dict[str, Any] = field(default_factory=dict)  # kept here by the inference layer
 
+    @classmethod
+    def of(cls, structure: Structure, outcome: Outcomes, counts: Counts, options: Options, panel: PanelData) -> Fitted:
+        """From the outcome of one data set, as `Outcomes.only` gives it for a number."""
+        return cls(
+            structure,
+            outcome.theta,
+            loglik=float(outcome.loglik),
+            objective=float(outcome.objective),
+            status=str(outcome.status),
+            message=str(outcome.message),
+            iterations=int(outcome.iterations),
+            trials=outcome.trials[~np.isnan(outcome.trials[:, 2])],
+            options=replace(options, progress=None),
+            counts=counts,
+            data=panel,
+        )
+
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "problem"}
+        return {name: value for name, value in vars(self).items() if name != "reading"} | {"at_hand": None}
+
+    @cached_property
+    def reading(self) -> Reading:
+        return self.at_hand or read_one(self.structure.spec, self.data, self.structure.coding)
 
     @property
-    def data(self) -> PanelData:
-        if self.panel is None:
-            raise ModelError(
-                "A saved fit holds none of the data, and this needs them. Use model.fit(panel, start=fit)."
-            )
-        return self.panel
+    def problem(self) -> Problem:
+        return self.reading.problem
+
+    @property
+    def on_data(self) -> ModelOnData:
+        return ModelOnData(self.structure, self.theta[None], self.problem.data.sample, self.data)
 
     @cached_property
     def roles(self) -> dict[str, Any]:
@@ -78,36 +123,30 @@ class Estimate(Setting):
             roles["labels"] = False
         return roles
 
+    def average_initials(self, thetas: Array) -> Array:
+        """(any, k) the initial probabilities under each of thetas (any, size), averaged over the fitted data."""
+        structure = self.structure
+        if structure.transition.offset == structure.k and structure.initials[0].row_length:
+            return thetas[:, : structure.k]
+        heads, weights = self._distinct_heads
+        found = []
+        for some in np.array_split(thetas, -(-len(thetas) * heads.size // _CELLS_AT_ONCE)):
+            each = initial_probabilities(
+                structure, some, np.tile(heads, len(some)), len(weights) * np.arange(len(some) + 1)
+            )
+            found.append(np.average(each.reshape(len(some), len(weights), structure.k), axis=1, weights=weights))
+        return np.vstack(found)
+
     @cached_property
-    def problem(self) -> Problem:
-        return Problem.of(self.structure.spec, self.data, self.structure.coding)
-
-    def knowing(self, problem: Problem) -> Estimate:
-        """Spares reading the panel again."""
-        vars(self)["problem"] = problem
-        return self
-
-    def without_data(self) -> Estimate:
-        """Enough to simulate from, with the averages that stand in for a way to start that the data did not have."""
-        bare = replace(self, panel=None, trials=self.trials[:0], covariances={})
-        vars(bare).update(initial=self.initial, transition=self.transition)
-        return bare
-
-    def average_initial(self, theta: Array) -> Array:
-        if self.structure.initials[-1].span.stop == self.structure.k and self.structure.initials[0].row_length:
-            return theta[: self.structure.k]
+    def _distinct_heads(self) -> tuple[Array, Array]:
         data = self.problem.data
-        each = self.structure.initial_of(theta, data.sample.heads[:, data.subsets.members])
-        return np.average(each, axis=0, weights=data.subsets.weights)
-
-    @property
-    def applied(self) -> Applied:
-        """On the fitted data."""
-        return Applied(self.structure, self.theta, self.problem.data.sample, self.data)
+        heads = data.sample.heads[:, data.subsets.members]
+        _, firsts, which = np.unique(np.nan_to_num(heads, nan=np.inf), return_index=True, return_inverse=True, axis=1)
+        return heads[:, firsts], np.bincount(which.ravel(), data.subsets.weights)
 
     @cached_property
     def initial(self) -> Array:
-        return self.average_initial(self.theta)
+        return self.average_initials(self.theta[None])[0]
 
     @cached_property
     def transition(self) -> Array:
@@ -116,9 +155,9 @@ class Estimate(Setting):
             return super().transition
         sample = self.problem.data.sample
         rows, sequences = sample.moves()
-        origins = np.nan_to_num(self.applied.probabilities(smoothed=True)[rows - 1]) + 1e-200
+        origins = np.nan_to_num(self.on_data.probabilities(smoothed=True)[rows - 1]) + 1e-200
         weights = self.data.weights[sample.units[sequences], None] * origins
-        matrices = np.nan_to_num(self.structure.transition_of(self.theta, sample.cells[:, rows]))
+        matrices = np.nan_to_num(transition_probabilities(self.structure, self.theta[None], sample.cells[:, rows]))
         return np.einsum("ni,nij->ij", weights / weights.sum(axis=0), matrices)
 
     @cached_property
@@ -127,16 +166,8 @@ class Estimate(Setting):
 
     @cached_property
     def n_params_adjusted(self) -> int:
-        """What is estimated at 0 is read from the maximum, which a search that stopped short is first taken to."""
-        theta, options = self.theta, self.options
-        if self.status == "max_iter" or options.tol is not None or options.equality != "exact":
-            finished = solve(self.problem, Options(threads=options.threads), theta[None, None])
-            theta = finished.estimates()[0] if finished.usable[0] else theta
-        return self.n_params + int(adjustment(self.structure, theta[None])[0])
-
-    def criterion(self, name: str) -> float:
-        adjusted = self.n_params_adjusted if name.endswith("adjusted") else 0
-        return float(criteria(self.loglik, self.n_params, adjusted, self.counts.n_obs, self.counts.n_units)[name])
+        statuses = np.array([self.status])
+        return self.n_params + int(adjusted_counts(self.problem, self.theta[None], statuses, self.options)[0])
 
     @cached_property
     def fingerprint(self) -> str:
@@ -145,63 +176,42 @@ class Estimate(Setting):
         weights = np.repeat(self.data.weights, np.diff(self.data.bounds))
         for block in sorted([*self.structure.responses, *self.structure.known], key=lambda block: block.title):
             y = sample.cells[block.column]
-            values = y[(seen := (y == y) & (weights > 0))]
+            seen = (y == y) & (weights > 0)
+            values = y[seen]
             if levels := getattr(block, "levels", ()):
                 numbers = np.argsort(np.argsort(list(map(str, levels)))) if isinstance(levels[0], str) else levels
                 values = np.array(numbers, float)[values.astype(int)]
             digest.update(values.tobytes() + weights[seen].tobytes())
         return digest.hexdigest()
 
-    @property
-    def warnings(self) -> list[str]:
-        count = self.counts.left_out
-        left_out = f"{count:,} response{'s are' if count > 1 else ' is'} left out because a covariate is missing there."
-        return [text for text in (left_out * (count > 0), self.message) if text]
+
+AnyFit = Fitted | Loaded
 
 
-def given_starts(structure: Structure, starts: Starts) -> Array | None:
-    return np.array([[read_start(structure, values) for values in starts]]) if starts else None
+def with_data(found: AnyFit) -> Fitted:
+    if isinstance(found, Loaded):
+        raise ModelError("A saved fit holds none of the data, and this needs them. Use model.fit(panel, start=fit).")
+    return found
 
 
-def estimate(problem: Problem, panel: PanelData, options: Options, starts: Starts = ()) -> Estimate:
+def criterion_of(found: AnyFit, name: str) -> float:
+    adjusted = found.n_params_adjusted if name.endswith("adjusted") else 0
+    return float(criteria(found.loglik, found.n_params, adjusted, found.counts.n_obs, found.counts.n_units)[name])
+
+
+def fitted_by(search: Search, reading: Reading) -> Fitted:
+    """The result of a search on one data set. It raises the error of one that failed."""
+    outcomes, panel = Outcomes.of(search), reading.panel(0)
+    for error in Solved(reading, outcomes).failures().values():
+        raise error
+    n_obs, n_units = int(reading.problem.data.n_obs[0]), int(reading.n_units[0])
+    counts = Counts(n_obs, n_units, panel.n_inserted, int(reading.conditioned[0]), int(reading.left_out[0]))
+    found = Fitted.of(reading.problem.structure, outcomes.only(0), counts, search.options, panel)
+    return replace(found, at_hand=reading, pinpointed=search.pinpointed)
+
+
+def fit_one(spec: Spec, panel: PanelData, options: Options, starts: Starts = ()) -> Fitted:
+    reading = read_one(spec, panel, threads=options.n_threads)
     with Progress(options.progress) as progress:
-        return outcome(solve(problem, options, given_starts(problem.structure, starts), progress), panel)
-
-
-def outcome(search: Search, panel: PanelData) -> Estimate:
-    """The estimate of a search on one whole panel."""
-    structure, data, status, best = search.problem.structure, search.problem.data, search.statuses[0], search.best[0]
-    if status == IMPOSSIBLE:
-        raise impossible(structure, panel)
-    message = messages_of(search)[0]
-    if status == COLLAPSED:
-        raise DataError(message)
-    sample = data.sample
-    counts = Counts(
-        int(data.n_obs[0]), int(panel.weights.sum()), panel.n_inserted, len(sample.conditioned), len(sample.left_out)
-    )
-    return Estimate(
-        structure,
-        search.estimates()[0],
-        loglik=float(best[LOGLIK]),
-        objective=float(best[OBJECTIVE]),
-        status=STATUS_NAMES[status],
-        message=message,
-        iterations=int(best[ITERATIONS]),
-        trials=search.starts[0],
-        options=replace(search.options, progress=None),
-        counts=counts,
-        panel=panel,
-        pinpointed=search.pinpointed,
-    ).knowing(search.problem)
-
-
-def impossible(structure: Structure, panel: PanelData) -> DataError:
-    """At a point inside the feasible set, only what the constraints forbid has probability 0."""
-    logliks = Applied.of(Setting(structure, structure.with_stationary(structure.feasible.centre)), panel).unit_logliks()
-    units = np.flatnonzero(np.isneginf(logliks) & (panel.weights > 0))
-    if not len(units):
-        return DataError("The likelihood is not finite at any start. Look for extreme values in the data or in start=.")
-    others = f", and of {len(units) - 1:,} more" * (len(units) > 1)
-    cause = "constraints and the known states" if structure.known else "constraints"
-    return DataError(f"The {cause} make the responses of {panel.unit_name(units[0])} impossible{others}.")
+        search = solve(reading.problem, options, given_starts(reading.problem.structure, starts), progress)
+    return fitted_by(search, reading)

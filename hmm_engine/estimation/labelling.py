@@ -1,19 +1,22 @@
 """Keeping the states as some reference values number them, in fits to other data or under other constraints."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from ..arrays import Array, Mask
+from ..engine.problem import Problem
 from ..errors import ModelError
 from ..model.constraints import Forms, Relation
 from ..model.feasible import Feasible, analyse
-from ..model.labels import Pair, has_crossed, interchangeable, matching, pairs_in, relabel, swappable
+from ..model.labels import Pair, has_crossed, interchangeable, matching, pairs_in, relabel, swappable, without_orderings
 from .counting import row_totals
 from .options import Options
-from .problem import Problem
+from .outcomes import Outcomes, Solved
 from .search import Search, solve
+from .starts import as_start
 
 _CLEAR = 3.0  # complete-data standard errors; a key also loses to one that is this many times as clear
 
@@ -32,20 +35,20 @@ class Labels:
         self.pairs = self._strict | (pairs_in(swappable(self.structure)) - pairs_in(interchangeable(self.structure)))
 
     def matched(self, theta: Array) -> Array:
-        """θ with its interchangeable states renamed after the reference's."""
-        return relabel(self.structure, theta, matching(self.structure, self.problem.to_search(theta), self._target))
+        """θ (size) or (fits, size) with its interchangeable states renamed after the reference's."""
+        return _matched(self.problem, np.atleast_2d(theta), self.reference[None]).reshape(theta.shape)
 
-    def has_crossed(self, theta: Array, judged: Mask | None = None) -> bool:
-        """Whether a matched θ would be nearer to the reference under labels that the constraints forbid."""
-        judged = np.ones(len(theta), bool) if judged is None else judged
-        return bool(self.pairs) and has_crossed(self.structure, self.problem.to_search(theta), self._target, judged)
+    def has_crossed(self, theta: Array) -> Mask:
+        """Whether each matched θ (fits, size) would be nearer to the reference under labels that constraints forbid."""
+        everything = np.ones(self.structure.size, bool)
+        return has_crossed(self.structure, self.problem.to_search(theta), self._target[None], everything)
 
     def kept_by(self, theta: Array) -> bool:
         """Whether a matched θ has these labels."""
         wanted = [order for pair, order in self._wanted.items() if pair in self._strict]
         gaps = Forms(wanted).at(theta)
         broken = any(gap > 0 and order in self.orders for order, gap in zip(wanted, gaps))
-        return not (broken or self.has_crossed(theta))
+        return not (broken or self.has_crossed(theta[None])[0])
 
     @cached_property
     def _wanted(self) -> dict[Pair, Relation]:
@@ -55,7 +58,7 @@ class Labels:
         information = row_totals(structure, self.problem.information(point[None]))[0]
         variances = np.where(structure.domain.probability, 0.25, 1.0) / (information + 1e-9)
         keys = np.concatenate([block.keys(np.eye(size)[:, block.span]) for block in structure.responses], axis=1)
-        per_step = self.problem.scaling().steps_to_search(np.eye(size)[None])[0]
+        per_step = self.problem.scaling.steps_to_search(np.eye(size)[None])[0]
         orders = {}
         for i, j in sorted(self.pairs):
             contrasts = (keys[..., i] - keys[..., j]).T
@@ -90,6 +93,46 @@ class Labels:
 
     def refit(self, problem: Problem, options: Options) -> Search:
         """On each data set, the maximum nearest to the reference that has the states in order."""
-        start = self.problem.as_start(self.reference)
+        start = as_start(self.problem, self.reference)
         options = Options(max_iter=options.max_iter, tol=options.tol, threads=options.threads)
         return solve(Problem(self.structure, problem.data, self.feasible()), options, start)
+
+    def align(self, problem: Problem, outcomes: Outcomes, options: Options) -> Outcomes:
+        """A problem's outcomes under these labels. Where renaming would break the constraints, they are refitted."""
+        outcomes = self._renamed(outcomes)
+        good = np.flatnonzero(outcomes.at_maximum)
+        if len(good) and len(crossed := good[self.has_crossed(outcomes.theta[good])]):
+            again = Outcomes.of(self.refit(problem.only(crossed), options))
+            outcomes = outcomes.replacing(crossed, self._renamed(again))
+        return outcomes
+
+    def _renamed(self, outcomes: Outcomes) -> Outcomes:
+        theta, usable = outcomes.theta.copy(), outcomes.usable
+        if usable.any():
+            theta[usable] = self.matched(theta[usable])
+        return replace(outcomes, theta=theta)
+
+
+def _matched(problem: Problem, theta: Array, references: Array) -> Array:
+    order = matching(problem.structure, problem.to_search(theta), problem.to_search(references))
+    return relabel(problem.structure, theta, order)
+
+
+def under_labels_of(truth: Array, solved: Solved, options: Options) -> list[Solved]:
+    """Fits under the labels of true values, which are NaN where unknown. Each data set supplies its own scales.
+
+    A fit that has given a constraint to another state is found again, unless the constraint only orders the states.
+    """
+    reading, outcomes = solved
+    problem, structure, known = reading.problem, solved.structure, ~np.isnan(truth)
+    references = np.where(known, truth, outcomes.theta)
+    outcomes = replace(outcomes, theta=_matched(problem, outcomes.theta, references))
+    crossed = has_crossed(structure, problem.to_search(outcomes.theta), problem.to_search(references), known)
+    if crossed.any() and (spec := without_orderings(structure)) != structure.spec:
+        freed = solved.only(np.flatnonzero(crossed))
+        others = [Solved(reading, outcomes).only(np.flatnonzero(~crossed))] if not crossed.all() else []
+        return others + under_labels_of(truth, Solved(freed.reading.under(spec), freed.outcomes), options)
+    for number in np.flatnonzero(crossed)[:, None]:  # which orders hold the states apart depends on the data set
+        labels = Labels(problem.only(number), references[number[0]])
+        outcomes = outcomes.replacing(number, labels._renamed(Outcomes.of(labels.refit(labels.problem, options))))
+    return [Solved(reading, outcomes)]

@@ -4,13 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from hmm_kernels.optimise.spreads import UNMEASURED
-from hmm_kernels.structures import COLLAPSED, IMPOSSIBLE, MAX_ITER, OBJECTIVE, SEPARATED, STALLED
-
-from ..model.blocks.responses import Coefficients
+from ..engine.codes import COLLAPSED, IMPOSSIBLE, MAX_ITER, OBJECTIVE, SEPARATED, STALLED, UNMEASURED
+from ..engine.limits import Spread
 from ..model.structure import Structure
 from .search import STATUS_NAMES, Search
-from .spreads import heaps, measurements, n_coefficients
+from .spreads import heaps, n_coefficients
 
 _BY_STATUS = {
     MAX_ITER: "The best start had not converged when it reached max_iter.",
@@ -33,7 +31,7 @@ def messages_of(search: Search) -> np.ndarray:
 
 
 def _against_separation(structure: Structure) -> str:
-    curable = any(block.runs and not block.has_unit for block in structure.responses)
+    curable = any(not block.has_unit for block in structure.regressions)
     if structure.spec.penalty or structure.k == 1 or not curable:
         return "A penalty cannot help here: look for a covariate, a level or a move that predicts perfectly."
     return (
@@ -44,18 +42,20 @@ def _against_separation(structure: Structure) -> str:
 
 def _on_spreads(search: Search) -> Iterator[tuple[int, str]]:
     problem, usable, failed = search.problem, search.usable, search.statuses == COLLAPSED
-    for number, (block, places) in enumerate(measurements(problem.structure)):
-        collapses, bounds = search.collapses[:, number], problem.limits.bounds[:, places]
-        sds, support = search.ends[:, places], search.ends[:, problem.structure.size + places]
+    for number, spread in enumerate(search.spreads):
+        block, places = spread.block, spread.places
+        collapses, bounds = search.collapses[:, number], spread.values(problem.limits.bounds)
+        sds, support = spread.values(search.ends), search.ends[:, problem.structure.size + places]
         most = (collapses > search.n_starts / 2) & (collapses > 2) & (support >= UNMEASURED).all(axis=1)
         for g in np.flatnonzero(most | failed & (collapses > 0)).tolist():
-            yield g, _collapsed(search, block, g, int(collapses[g]))
+            yield g, _collapsed(search, spread, g, int(collapses[g]))
         for g in np.flatnonzero(usable & ((sds <= bounds) & (support >= UNMEASURED)).any(axis=1)).tolist():
             step = 2 * bounds[g].max() * problem.data.scales[g, block.column]
+            name = spread.placement.parameter.name.replace("sd", "standard deviation")
             yield (
                 g,
                 f"{block.title} is rounded to steps of {step:.3g}, and a state holds little but one value. Its "
-                f"standard deviation is kept at half a step. An Ordinal or Poisson response may suit it better.",
+                f"{name} is kept at half a step. An Ordinal or Poisson response may suit it better.",
             )
         fewest = np.where(search.spikes(number, search.ends[:, None])[:, 0] > 0, support, np.inf).min(axis=1)
         regular = ((search.charges == 0) & np.isfinite(search.trials[..., OBJECTIVE])).any(axis=1)
@@ -68,13 +68,15 @@ def _on_spreads(search: Search) -> Iterator[tuple[int, str]]:
             )
 
 
-def _collapsed(search: Search, block: Coefficients, number: int, count: int) -> str:
-    data, name = search.problem.data, block.title
-    value, heaped = (each[number] for each in heaps(data.glances[name]))
-    mean, scale = data.means[number, block.column], data.scales[number, block.column]
+def _collapsed(search: Search, spread: Spread, number: int, count: int) -> str:
+    data, name, title = search.problem.data, spread.block.title, spread.placement.title
+    (value,), (heaped,) = heaps(data.marginals[name].only(np.array([number])))
+    mean, scale = data.means[number, spread.block.column], data.scales[number, spread.block.column]
+    linked = spread.placement.linked
+    bound = f"{title}.intercept[*] >= {np.log(scale / 10):.2g}" if linked else f"{title}[*] >= {scale / 10:.1g}"
     cause = f"Many values of {name} are exactly {scale * round(mean / scale + value, 12):.6g}. " if heaped else ""
     return (
         f"In {count} of {search.n_starts[number]} starts, a state collapsed onto a single value of {name}, where the "
         f"likelihood has no bound. {cause}Check for outliers, floors and ceilings, use fewer states, or give a "
-        f"constraint such as '{name}.sd[*] >= {scale / 10:.1g}'."
+        f"constraint such as '{bound}'."
     )

@@ -1,20 +1,36 @@
 """The options of a fit, checked once."""
 
-import functools
-import os
 from collections.abc import Collection
-from dataclasses import dataclass, fields
-from typing import Any
+from dataclasses import dataclass, fields, replace
+from typing import Any, Literal, Self, TypedDict
 
-import numba
-
-from hmm_kernels import structures as kernel
+import numpy as np
 
 from ..checks import nonnegative, one_of, whole_number
+from ..engine.threads import default_threads
 from ..errors import ModelError, suggestion
 
 MAX_STARTS = 1_000_000
 _TOL = 1e-5  # about the distance still to go, in complete-data standard errors
+
+Method = Literal["auto", "em"]
+Equality = Literal["exact", "weighted", "search", "unweighted"]
+
+
+class SearchOptions(TypedDict, total=False):
+    """The options of `HMM.fit` but `starts`, for the calls that hand them on."""
+
+    seed: int
+    method: Method
+    equality: Equality
+    max_iter: int | None
+    tol: float | None
+    threads: int | None
+    progress: bool | None
+
+
+class FitOptions(SearchOptions, total=False):
+    starts: int | None
 
 
 @dataclass(frozen=True)
@@ -23,8 +39,8 @@ class Options:
 
     starts: int | None = None
     seed: int = 0
-    method: str = "auto"
-    equality: str = "exact"
+    method: Method = "auto"
+    equality: Equality = "exact"
     max_iter: int | None = None
     tol: float | None = None
     threads: int | None = None
@@ -33,22 +49,24 @@ class Options:
     def __post_init__(self) -> None:
         one_of("method", self.method, ("auto", "em"))
         one_of("equality", self.equality, ("exact", "weighted", "search", "unweighted"))
-        vars(self)["seed"] = whole_number("seed", self.seed, 0)
+        if not isinstance(self.progress, bool | np.bool_ | None) and self.progress not in (0, 1):
+            raise ModelError(f"progress is True, False or None, not {self.progress!r}.")
+        object.__setattr__(self, "seed", whole_number("seed", self.seed, 0))
         for name, least, most in (("starts", 1, MAX_STARTS), ("max_iter", 0, 10**12), ("threads", 1, 4096)):
-            if (value := getattr(self, name)) is not None:
-                vars(self)[name] = whole_number(name, value, least, most)
+            if getattr(self, name) is not None:
+                object.__setattr__(self, name, whole_number(name, getattr(self, name), least, most))
         if self.tol is not None:
-            vars(self)["tol"] = nonnegative("tol", self.tol)
+            object.__setattr__(self, "tol", nonnegative("tol", self.tol))
 
     @classmethod
-    def of(cls, **given: Any) -> "Options":
+    def of(cls, **given: Any) -> Self:
         known = [field.name for field in fields(cls)]
         for name in given.keys() - set(known):
             raise ModelError(f"There is no option {name!r} here.{suggestion(name, known)}")
         return cls(**given)
 
     @classmethod
-    def for_refits(cls, equalities: Collection[str], **given: Any) -> "Options":
+    def for_refits(cls, equalities: Collection[str], **given: Any) -> Self:
         """Refits treat ties as the fits did, whose ways are the `equalities`."""
         options = cls.of(**given)
         if "equality" in given and options.equality not in equalities:
@@ -57,10 +75,11 @@ class Options:
 
     @property
     def n_threads(self) -> int:
-        """By default NUMBA_NUM_THREADS, which joblib sets for its workers, or else the cores this process may use."""
-        if self.threads:
-            return self.threads
-        return numba.config.NUMBA_NUM_THREADS if "NUMBA_NUM_THREADS" in os.environ else _usable_cores()
+        return self.threads or default_threads()
+
+    def for_any_thread(self) -> Self:
+        """With the caller's number of threads written in, since `numba.set_num_threads` binds that thread alone."""
+        return replace(self, threads=self.n_threads)
 
     @property
     def iteration_cap(self) -> int:
@@ -74,15 +93,3 @@ class Options:
     def that_matter(self) -> dict[str, Any]:
         """Those that the result depends on."""
         return {name: value for name, value in vars(self).items() if name not in ("threads", "progress")}
-
-    def for_kernel(self) -> kernel.Options:
-        method = kernel.PLAIN_EM if self.method == "em" else kernel.ACCELERATED
-        return kernel.Options(method, self.iteration_cap, self.tolerance)
-
-
-@functools.cache
-def _usable_cores() -> int:
-    """Numba counts the cores of the host, even in a container that is allowed the time of only a few."""
-    import loky
-
-    return loky.cpu_count()

@@ -1,6 +1,7 @@
 """A progress bar that stays out of the way."""
 
 import sys
+import threading
 import time
 from typing import Any, Self
 
@@ -15,9 +16,18 @@ class Progress:
         watched = "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
         self._due = 0.0 if wanted else time.monotonic() + _PATIENCE if wanted is None and watched else float("inf")
         self._bar: Any = None
+        self._lock = threading.Lock()
+
+    def expect(self, count: int) -> None:
+        """That many more are about to be done."""
+        self.total = max(self.total, self.done + count)
 
     def advance(self, count: int) -> None:
-        self.done += count
+        with self._lock:
+            self.done += count
+            self._show()
+
+    def _show(self) -> None:
         if self._bar is None and time.monotonic() > self._due:
             from tqdm import tqdm
 

@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from hmm_kernels.batch import Jobs, run_batch
-from hmm_kernels.structures import COLLAPSED, CONVERGED, IMPOSSIBLE, ITERATIONS, LOGLIK, OBJECTIVE, SEPARATED, STATUS
-
 from ..arrays import Array, Indices, Mask
+from ..engine import codes
+from ..engine.codes import COLLAPSED, CONVERGED, IMPOSSIBLE, ITERATIONS, LOGLIK, OBJECTIVE, SEPARATED, STATUS
+from ..engine.limits import spreads_of
+from ..engine.problem import ALL, Jobs, Problem, run_jobs
+from ..engine.subsets import slabs
 from ..errors import ModelError
 from ..model.blocks.base import ROUND
 from ..model.labels import in_stable_order
-from ..model.structure import Structure
 from .options import Options
-from .problem import ALL, Problem
 from .progress import Progress
-from .spreads import heaps, measurements, spikes
+from .spreads import heaps, spikes
+from .starts import drawn_starts, off_the_limits
 from .visser import run_visser
 
 SAME_MAXIMUM = 1e-3  # objectives this close count as one maximum
@@ -30,30 +31,33 @@ _NEARLY_ALL = 0.8  # the share of starts whose collapse onto a heap of equal val
 
 
 class Search:
-    """The search on each of a problem's data sets.
+    """The search on each of a problem's data sets that has no fault.
 
     `given` (data sets or 1, any, size) are starts in the user's units. Unless the options count the starts, they are
     the only ones, or join the default search if it is `thorough`.
     """
 
     def __init__(self, problem: Problem, options: Options, given: Array | None = None, thorough: bool = False) -> None:
-        self.problem, self.options, self._given = problem, options, given
+        self.problem, self.options = problem, options
+        self._given = given if given is None or options.max_iter == 0 else off_the_limits(problem.structure, given)
         count, size = problem.data.count, problem.structure.size
         self._n_given = 0 if given is None else given.shape[1]
         self._growing = options.starts is None and (thorough or given is None)
-        self._active = np.arange(count)
+        self._active = np.delete(np.arange(count), list(problem.data.faults))
         self._target = max(ROUND if self._growing else options.starts or 0, self._n_given)
         if self._target * size > MAX_START_CELLS:
             raise ModelError(
                 f"{self._target:,} starts of {size:,} parameters each are beyond the limit of {MAX_START_CELLS:,} "
                 "for starts times parameters. Use fewer starts."
             )
-        self._measurements = list(measurements(problem.structure))
-        self.trials = np.zeros((count, 0, 4))  # every start's result; NaN beyond a data set's last
-        self.charges = np.zeros((count, 0))  # what each start is charged for its spikes
-        self.collapses = np.zeros((count, len(self._measurements)))  # the starts in which each measurement did
-        self.ends = np.zeros((count, size * (1 + bool(self._measurements))))  # each winner's θ, and then its support
+        self.spreads = list(spreads_of(problem.structure))
+        width = 0 if len(self._active) else 1
+        self.trials = np.full((count, width, 4), np.nan)  # every start's result; NaN beyond a data set's last
+        self.charges = np.zeros((count, width))  # what each start is charged for its spikes
+        self.collapses = np.zeros((count, len(self.spreads)))  # the starts in which each spread did
+        self.ends = np.zeros((count, size * (1 + bool(self.spreads))))  # each winner's θ, and then its support
         self.winners = np.zeros(count, np.int64)
+        self.seconds = np.zeros(count)
         self._latest: Jobs | None = None
 
     def next_jobs(self) -> Jobs | None:
@@ -61,21 +65,23 @@ class Search:
         if not len(self._active) or done == self._target:
             return None
         first = max(done - self._n_given, 0)
-        starts = self.problem.starts(self.options.seed, first, self._target - self._n_given, self._active)
+        starts = drawn_starts(self.problem, self.options.seed, first, self._target - self._n_given, self._active)
         if self._given is not None and not done:
-            starts = np.concatenate([self.problem.scaling().to_search(self._given), starts], axis=1)
+            starts = np.concatenate([self.problem.scaling.to_search(self._given)[self._active], starts], axis=1)
         return self.problem.jobs(starts, self._active, self.ends.shape[1])
 
-    def take(self, jobs: Jobs) -> None:
+    def take(self, jobs: Jobs, seconds: Array) -> None:
         active, done, self._latest = self._active, self.trials.shape[1], jobs
+        self.seconds[active] += seconds
         results = np.full((len(self.trials), *jobs.results.shape[1:]), np.nan)
         results[active] = jobs.results
         results[..., [OBJECTIVE, LOGLIK]] += self.problem.data.jacobian[:, None, None]
         results[results[..., STATUS] == COLLAPSED, : LOGLIK + 1] = np.nan  # unbounded, and no maximum
         charges = np.zeros(results.shape[:2])
-        for number, (_, places) in enumerate(self._measurements):
+        for number, spread in enumerate(self.spreads):
             charges[active] += self.spikes(number, jobs.outputs, active).sum(axis=-1)
-            below = (jobs.outputs[..., places] < jobs.floors[:, None, places]).any(axis=-1)
+            floors = self.problem.limits.floors[active][:, None, spread.places]
+            below = (jobs.outputs[..., spread.places] < floors).any(axis=-1)
             self.collapses[active, number] += (below & (jobs.results[..., STATUS] == COLLAPSED)).sum(axis=1)
         self.trials, self.charges = np.concatenate([self.trials, results], axis=1), np.c_[self.charges, charges]
         merits = self.trials[active, :, OBJECTIVE] - self.charges[active]
@@ -86,11 +92,11 @@ class Search:
             self._active, self._target = active[_unsettled(merits)], 2 * self._target
 
     def spikes(self, number: int, ends: Array, chosen: Indices | slice = ALL) -> Array:
-        """(chosen data sets, starts, k) the charges on the states of one measurement. A copy is no new evidence."""
-        (block, places), structure = self._measurements[number], self.problem.structure
-        copies = self.problem.data.mean_weights[chosen, None, None]
-        support = ends[..., structure.size + places] / copies
-        return copies * spikes(block, ends[..., places], support, structure.feasible.fixed[places])
+        """(chosen data sets, starts, k) the charges on the states of one spread. A copy is no new evidence."""
+        spread, structure = self.spreads[number], self.problem.structure
+        copies = self.problem.data.mean_weights[chosen, None, None].clip(1e-300)
+        support = ends[..., structure.size + spread.places] / copies
+        return copies * spikes(spread.block, spread.values(ends), support, structure.feasible.fixed[spread.places])
 
     @property
     def best(self) -> Array:
@@ -112,7 +118,8 @@ class Search:
         structure, objectives = self.problem.structure, self._latest.results[0, :, OBJECTIVE]
         tied = np.abs(objectives + self.problem.data.jacobian[0] - self.best[0, OBJECTIVE]) < 1e-6
         points, end = np.sort(np.abs(self._latest.outputs[0, tied, : structure.size])), self.ends[0]
-        uniform = any(stop > start + 1 and np.ptp(end[start:stop]) < 1e-6 for start, stop in structure.domain.rows)
+        rows = (end[start:stop][~structure.domain.forbidden[start:stop]] for start, stop in structure.domain.rows)
+        uniform = any(len(row) > 1 and np.ptp(row) < 1e-6 for row in rows)
         return bool(not uniform and len(points) >= _ENOUGH_HITS and np.ptp(points, axis=0).max() < 1e-3)
 
     @property
@@ -121,25 +128,26 @@ class Search:
 
     @property
     def statuses(self) -> Indices:
-        statuses = self.best[:, STATUS].astype(np.int64)
-        for (block, _), count in zip(self._measurements, self.collapses.T):
-            if self._given is None and (doubtful := count >= _NEARLY_ALL * self.n_starts).any():
-                statuses[doubtful & heaps(self.problem.data.glances[block.title])[1]] = COLLAPSED
+        """A data set with a fault counts as impossible."""
+        statuses = np.nan_to_num(self.best[:, STATUS], nan=IMPOSSIBLE).astype(np.int64)
+        for spread, count in zip(self.spreads, self.collapses.T):
+            doubtful = (count > 0) & (count >= _NEARLY_ALL * self.n_starts)
+            if self._given is None and doubtful.any():
+                statuses[doubtful & heaps(self.problem.data.marginals[spread.block.title])[1]] = COLLAPSED
         return statuses
 
     @property
     def usable(self) -> Mask:
-        """Whether a data set has estimates that `fit` would return."""
+        """Whether a data set has estimates. Where it has none it has failed, and `fit` would raise an error."""
         statuses = self.statuses
-        usable = (statuses != COLLAPSED) & (statuses != IMPOSSIBLE)
-        usable[list(self.problem.data.faults)] = False
-        return usable
+        return (statuses != COLLAPSED) & (statuses != IMPOSSIBLE)
 
     def estimates(self) -> Array:
         """(data sets, size) in the user's units. States take the stable order, unless a given start won."""
         structure, feasible, usable = self.problem.structure, self.problem.feasible, self.usable
-        theta = self.problem.scaling().to_user(self.ends[:, None, : structure.size])[:, 0]
-        if (drawn := usable & (self.winners >= self._n_given)).any():
+        theta = self.problem.scaling.to_user(self.ends[:, None, : structure.size])[:, 0]
+        drawn = usable & (self.winners >= self._n_given)
+        if drawn.any():
             theta[drawn] = in_stable_order(structure, theta[drawn])
         theta[:, feasible.fixed] = feasible.centre[feasible.fixed]
         feasible.bounds.enforce(theta)
@@ -155,28 +163,34 @@ class Search:
         return np.stack(columns, axis=-1)
 
 
-def start_cells(structure: Structure, options: Options) -> int:
-    """How many numbers the starts of one data set may come to."""
-    return (options.starts or MOST_STARTS) * structure.size
+def search_slabs(cells: Indices, size: int, options: Options, n_given: int = 0) -> Iterator[slice]:
+    """`slabs` of data sets with these numbers of cells, for searches of `size` parameters."""
+    starts = options.starts or n_given or ROUND
+    return slabs(cells, starts, size * (1 if options.starts or n_given else MOST_STARTS // ROUND), options.n_threads)
 
 
 def run(searches: Sequence[Search], progress: Progress | None = None) -> None:
     """Finish searches that have the same options."""
-    options = searches[0].options
     while pending := [(search, jobs) for search in searches if (jobs := search.next_jobs()) is not None]:
+        options, batch = searches[0].options, [jobs for _, jobs in pending]
         if progress:
-            progress.total = max(progress.total, progress.done + sum(jobs.results[..., 0].size for _, jobs in pending))
+            progress.expect(sum(jobs.results[..., 0].size for jobs in batch))
         if options.equality == "exact":
-            run_batch(
-                [jobs for _, jobs in pending],
-                options.for_kernel(),
-                options.n_threads,
-                progress.advance if progress else None,
-            )
-        for search, jobs in pending:
-            if options.equality != "exact":
-                run_visser(search.problem.structure, jobs, options)
-            search.take(jobs)
+            method = codes.PLAIN_EM if options.method == "em" else codes.ACCELERATED
+            advance = progress.advance if progress else None
+            seconds = run_jobs(batch, method, options.iteration_cap, options.tolerance, options.n_threads, advance)
+        else:
+            seconds = sum(run_visser(jobs, options) for jobs in batch)
+        work = [_work(jobs) for jobs in batch]
+        rate = seconds / sum(each.sum() for each in work)
+        for (search, jobs), own in zip(pending, work):
+            search.take(jobs, rate * own)
+
+
+def _work(jobs: Jobs) -> Array:
+    """(chosen data sets) in proportion to the time that each took."""
+    passes = (jobs.results[..., ITERATIONS] + 1).sum(axis=1)
+    return passes * jobs.problem.data.n_obs[jobs.chosen] * jobs.problem.structure.k
 
 
 def solve(
@@ -186,7 +200,8 @@ def solve(
     progress: Progress | None = None,
     thorough: bool = False,
 ) -> Search:
-    run([search := Search(problem, options, given, thorough)], progress)
+    search = Search(problem, options, given, thorough)
+    run([search], progress)
     return search
 
 

@@ -1,4 +1,6 @@
-"""Choosing a cell of a grid of states and penalties."""
+"""Choosing, for each data set, a cell of a grid of states and penalties."""
+
+from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -6,33 +8,35 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..arrays import Array
+from ..arrays import Array, Indices, Mask
 from ..checks import listed, one_of
 from ..data.panel import PanelData
 from ..errors import DataError, ModelError
 from ..model.spec import Spec
-from .criteria import CRITERIA, check_criterion
-from .cross_validation import held_out_weights, score_folds
-from .estimate import Estimate, estimate, outcome
+from .counting import adjusted_counts, count_parameters
+from .criteria import CRITERIA, check_criterion, criteria
+from .cross_validation import FoldResults, score_folds
+from .estimate import Fitted, fit_one, fitted_by
+from .folds import held_out_weights
 from .options import Options
-from .problem import Problem
+from .outcomes import Outcomes, Solved, sifted, solve_all
 from .progress import Progress
+from .reading import Failures, Reading, read_one
 from .search import Search, run
 
 RULES = ("best", "one_se")
+_NONE = -1  # no cell can be chosen
 
 
 class Validated(NamedTuple):
     table: pd.DataFrame
     scores: pd.DataFrame
-    best: Estimate
+    best: Fitted
     note: str
 
 
 def grid_of(spec: Spec, states: Any, penalties: Any) -> list[Spec]:
     """Ascending in states, then in the penalty."""
-    if not isinstance(spec, Spec):
-        raise ModelError(f"The model must be an HMM, not {spec!r:.60}.")
 
     def values(given: Any, default: Any) -> list[Any]:
         return [default] if given is None else list(given) if isinstance(given, Iterable) else [given]
@@ -47,72 +51,138 @@ def grid_of(spec: Spec, states: Any, penalties: Any) -> list[Spec]:
     return sorted(cells, key=lambda cell: (cell.states, cell.penalty))
 
 
-def by_criterion(
+def _by_criterion(
+    specs: Sequence[Spec], reading: Reading, criterion: str, options: Options, progress: Progress
+) -> tuple[list[Search], list[Solved], Indices]:
+    """Every cell's search and results, and each data set's choice. One that has none gets the first."""
+    check_criterion(one_of("criterion", criterion, CRITERIA), reading.n_units.min())
+    readings = [reading.under(spec) for spec in specs]
+    searches = [Search(each.problem, options) for each in readings]
+    run(searches, progress)
+    solved = [Solved(each, Outcomes.of(search)) for each, search in zip(readings, searches)]
+    values = np.full((len(specs), len(reading)), np.inf)
+    for row, each in zip(values, solved):
+        if len(usable := np.flatnonzero(each.outcomes.usable)):
+            own, found = each.only(usable)
+            n_params = adjusted = count_parameters(own.problem)
+            if criterion.endswith("adjusted"):
+                adjusted = n_params + adjusted_counts(own.problem, found.theta, found.status, options)
+            row[usable] = criteria(found.loglik, n_params, adjusted, own.problem.data.n_obs, own.n_units)[criterion]
+    return searches, solved, values.argmin(axis=0)
+
+
+def select_one(
     specs: Sequence[Spec], panel: PanelData, criterion: str, options: Options
-) -> tuple[Estimate, dict[int, Estimate | DataError]]:
+) -> tuple[Fitted, dict[int, Fitted | ValueError]]:
     """The best fit, and for each number of states its fit or the reason that it has none."""
     one_of("criterion", criterion, CRITERIA)
-    first = Problem.of(specs[0], panel)
-    check_criterion(criterion, panel.weights.sum())
-    searches = [Search(first.under(spec), options) for spec in specs]
+    reading = read_one(specs[0], panel, threads=options.n_threads)
     with Progress(options.progress) as progress:
-        run(searches, progress)
-    found: dict[int, Any] = {}
-    for spec, search in zip(specs, searches):
-        try:
-            found[spec.states] = outcome(search, panel)
-        except DataError as error:
-            found[spec.states] = error
-    if not (fitted := [each for each in found.values() if isinstance(each, Estimate)]):
-        raise found[specs[0].states]
-    return min(fitted, key=lambda each: each.criterion(criterion)), found
+        searches, solved, (chosen,) = _by_criterion(specs, reading, criterion, options, progress)
+    found = {
+        spec.states: each.failures().get(0) or fitted_by(search, each.reading)
+        for spec, search, each in zip(specs, searches, solved)
+    }
+    best = found[specs[chosen].states]
+    if isinstance(best, ValueError):
+        raise best
+    return best, found
 
 
-def by_cross_validation(
+def select_each(
+    specs: Sequence[Spec], reading: Reading, criterion: str, options: Options
+) -> tuple[list[Solved], Failures]:
+    """Each data set's chosen fit, charged with the time of all its fits."""
+    _, solved, chosen = _by_criterion(specs, reading, criterion, options, Progress(False))
+    seconds = sum(each.outcomes.seconds for each in solved)
+    for each in solved:
+        each.outcomes.seconds[:] = seconds
+    return sifted([solved[cell].only(np.flatnonzero(chosen == cell)) for cell in np.unique(chosen)], {})
+
+
+class _Scores(NamedTuple):
+    """Each is (cells, data sets), over the folds whose training units can be fitted."""
+
+    means: Array
+    errors: Array
+
+    @classmethod
+    def of(cls, results: FoldResults) -> _Scores:
+        """The error comes from how far each fold's score lies from what its size would lead one to expect."""
+        used: Mask = results.faults == ""
+        count, sizes, scores = used.sum(axis=1), results.sizes * used, np.where(used, results.scores, 0.0)
+        with np.errstate(invalid="ignore", divide="ignore"):
+            totals = np.where(count >= 2, scores.sum(axis=2), np.nan)
+            residuals = scores - totals[..., None] * sizes / sizes.sum(axis=1, keepdims=True)
+            return cls(totals / count, np.sqrt((residuals**2).sum(axis=2) / (count - 1) / count))
+
+    def choose(self, specs: Sequence[Spec], rule: str) -> Indices:
+        """Ties up to rounding go to the first cell."""
+        scored = np.isfinite(self.means)
+        means = np.where(scored, self.means, -np.inf)
+        chosen = (means >= means.max(axis=0) - 1e-7).argmax(axis=0)
+        if rule == "one_se":
+            simplest = np.array(sorted(range(len(specs)), key=lambda cell: (specs[cell].states, -specs[cell].penalty)))
+            close = means >= np.take_along_axis(self.means - self.errors, chosen[None], 0)
+            chosen = simplest[close[simplest].argmax(axis=0)]
+        return np.where(scored.any(axis=0), chosen, _NONE)
+
+
+def _no_choice(faults: np.ndarray) -> DataError:
+    if (faults == "").sum() < 2:
+        return DataError(f"Too few folds leave training units that can be fitted. {faults[faults != ''][0]}")
+    return DataError("No cell of the grid could be fitted in every fold. Fit one model to all the data to see why.")
+
+
+def validate_one(
     specs: Sequence[Spec], panel: PanelData, folds: Any, groups: Any, rule: str, options: Options
 ) -> Validated:
     one_of("rule", rule, RULES)
-    results = score_folds(specs, panel, held_out_weights(panel, folds, groups, options.seed), options)
-    used = ~np.isin(np.arange(len(results.sizes)), list(results.faults))
-    if used.sum() < 2:
-        raise DataError(f"Too few folds leave training units that can be fitted. {next(iter(results.faults.values()))}")
-    scores = results.scores[:, used]
+    held_out = held_out_weights(panel, folds, groups, options.seed)
+    with Progress(options.progress) as progress:
+        results = score_folds(specs, read_one(specs[0], panel), held_out, options, progress)
+    scores = _Scores.of(results)
+    (chosen,) = scores.choose(specs, rule)
+    if chosen == _NONE:
+        raise _no_choice(results.faults[0])
     table = pd.DataFrame({"states": [spec.states for spec in specs], "penalty": [spec.penalty for spec in specs]})
-    by_fold = pd.DataFrame(results.scores, pd.MultiIndex.from_frame(table)).rename_axis(columns="fold")
-    table["score"], table["se"] = scores.mean(axis=1), _se(scores, results.sizes[used])
+    by_fold = pd.DataFrame(results.scores[:, 0], pd.MultiIndex.from_frame(table)).rename_axis(columns="fold")
+    table["score"], table["se"] = scores.means[:, 0], scores.errors[:, 0]
     for name in ("separated", "impossible", "unconverged"):
-        table[name] = getattr(results, name).sum(axis=1).astype(int)
-    table["failed"] = np.isnan(results.scores).sum(axis=1)
-    chosen = _choose(table, rule)
-    best = estimate(Problem.of(specs[chosen], panel), panel, options)
-    return Validated(table, by_fold, best, " ".join(_notes(table, chosen, results.faults)))
+        table[name] = getattr(results, name).sum(axis=(1, 2)).astype(int)
+    table["failed"] = np.isnan(results.scores).sum(axis=(1, 2))
+    note = " ".join(_notes(table, chosen, results.faults[0]))
+    return Validated(table, by_fold, fit_one(specs[chosen], panel, options), note)
 
 
-def _se(scores: Array, sizes: Array) -> Array:
-    """From how far each fold's score lies from what its number of observations would lead one to expect."""
-    with np.errstate(invalid="ignore"):
-        residuals = scores - scores.sum(axis=1, keepdims=True) * sizes / sizes.sum()
-        return residuals.std(axis=1, ddof=1) / np.sqrt(len(sizes))
+def validate_each(
+    specs: Sequence[Spec], reading: Reading, folds: Any, rule: str, options: Options
+) -> tuple[list[Solved], Failures]:
+    """The same for data sets that have the same units. Each is charged with the time of all its fits."""
+    failures, sound = Failures(), np.ones(len(reading), bool)
+    for number, fault in reading.problem.data.faults.items():
+        failures[int(reading.positions[number])], sound[number] = DataError(fault), False
+    if not sound.any():
+        return [], failures
+    reading = reading.only(np.flatnonzero(sound))
+    held_out = held_out_weights(reading.panel(0), folds, None, options.seed)
+    results = score_folds(specs, reading, held_out, options, Progress(False))
+    chosen = _Scores.of(results).choose(specs, rule)
+    for number in np.flatnonzero(chosen == _NONE).tolist():
+        failures[int(reading.positions[number])] = _no_choice(results.faults[number])
+    cells = [
+        reading.only(np.flatnonzero(chosen == cell)).under(specs[cell]) for cell in np.unique(chosen[chosen != _NONE])
+    ]
+    solved, further = solve_all(cells, options)
+    for each in solved:
+        each.outcomes.seconds[:] += results.seconds.sum(axis=1)[reading.positions.searchsorted(each.reading.positions)]
+    return solved, failures | further
 
 
-def _choose(table: pd.DataFrame, rule: str) -> int:
-    """Ties up to rounding go to the first cell."""
-    scored = table[np.isfinite(table["score"])]
-    if scored.empty:
-        raise DataError("No cell of the grid could be fitted in every fold. Fit one model to all the data to see why.")
-    best = (scored["score"] >= scored["score"].max() - 1e-7).idxmax()
-    if rule == "best":
-        return best
-    close = scored[scored["score"] >= scored["score"][best] - scored["se"][best]]
-    return close.sort_values(["states", "penalty"], ascending=[True, False]).index[0]
-
-
-def _notes(table: pd.DataFrame, chosen: int, faults: dict[int, str]) -> Iterator[str]:
-    if faults:
-        yield (
-            f"Every score leaves out fold {listed(sorted(faults))}, whose training units cannot be fitted. "
-            f"{faults[min(faults)]}"
-        )
+def _notes(table: pd.DataFrame, chosen: int, faults: np.ndarray) -> Iterator[str]:
+    if len(faulty := np.flatnonzero(faults != "")):
+        yield f"Every score leaves out fold {listed(faulty)}, whose training units cannot be fitted."
+        yield faults[faulty[0]]
     if len(unscored := table[~np.isfinite(table["score"])]):
         cells = (f"(states={cell.states}, penalty={cell.penalty:g})" for cell in unscored.itertuples())
         yield f"A training fit failed for {listed(cells)}, which could therefore not be chosen."

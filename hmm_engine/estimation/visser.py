@@ -4,14 +4,14 @@ Each is the ordinary M-step, after which tied probabilities are made equal and t
 common value is their mean, their mean weighted by the stationary distribution, or found by a secant search.
 """
 
+import time
 from collections.abc import Callable
 
 import numpy as np
 
-from hmm_kernels import structures as kernel
-from hmm_kernels.batch import Jobs, run_batch
-
 from ..arrays import Array, Indices
+from ..engine import codes
+from ..engine.problem import Jobs, run_jobs
 from ..errors import ModelError
 from ..model.structure import Structure
 from .options import Options
@@ -110,12 +110,12 @@ def _undefined(way: str, needs: str) -> ModelError:
     return ModelError(f"equality={way!r} needs {needs}. The default, equality='exact', has no such limit.")
 
 
-def run_visser(structure: Structure, jobs: Jobs, options: Options) -> None:
-    """Fill the jobs' outputs and results. It stops on the change in the estimates, as they need not be a maximum."""
-    ties, results = _Ties(structure, options.equality), jobs.results
+def run_visser(jobs: Jobs, options: Options) -> float:
+    """As `run_jobs`. It stops on the change in the estimates, as they need not be a maximum."""
+    ties, results, began = _Ties(jobs.problem.structure, options.equality), jobs.results, time.perf_counter()
 
     def gradient_at(theta: Array) -> Array:
-        run_batch([jobs._replace(starts=np.ascontiguousarray(theta))], kernel.Options(kernel.EVALUATE, 0, 0.0), 1)
+        run_jobs([jobs._replace(starts=np.ascontiguousarray(theta))], codes.EVALUATE, 0, 0.0, 1)
         return jobs.outputs.copy()
 
     theta = ties.averaged(ties.filled(jobs.starts, ~ties.fixed), False)
@@ -125,11 +125,12 @@ def run_visser(structure: Structure, jobs: Jobs, options: Options) -> None:
         if options.equality == "search":
             moved = ties.searched(moved, gradient_at)
         change, theta = np.abs(moved - theta).max(axis=-1), np.where(running[..., None], moved, theta)
-        results[..., kernel.ITERATIONS] += running
+        results[..., codes.ITERATIONS] += running
         running &= change >= 0.01 * options.tolerance
         if not running.any():
             break
     gradient_at(theta)
     jobs.outputs[:] = theta
-    statuses = np.where(running, kernel.MAX_ITER, kernel.CONVERGED)
-    results[..., kernel.STATUS] = np.where(results[..., kernel.OBJECTIVE] > -np.inf, statuses, kernel.IMPOSSIBLE)
+    statuses = np.where(running, codes.MAX_ITER, codes.CONVERGED)
+    results[..., codes.STATUS] = np.where(results[..., codes.OBJECTIVE] > -np.inf, statuses, codes.IMPOSSIBLE)
+    return time.perf_counter() - began

@@ -1,111 +1,109 @@
-"""Refitting to resamples, many at a time: drawn from the fitted model, or from the units."""
+"""Refitting to resamples, a slab at a time: drawn from the fitted model, or from the units."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from typing import Any, TypeVar
 
 import numpy as np
 
-from ..arrays import Array, Mask
+from ..arrays import Array
+from ..data.joining import narrowed, repeated
 from ..data.panel import PanelData
-from ..data.pieces import Pieces, copies
+from ..data.pieces import copies
+from ..engine.datasets import DataSets
+from ..engine.problem import Problem
+from ..engine.subsets import by_units
+from ..engine.threads import pipeline
 from ..errors import ModelError
 from ..estimation.counting import AT_ZERO
-from ..estimation.datasets import DataSets, by_runs, by_units, slabs
-from ..estimation.estimate import Estimate
+from ..estimation.estimate import Fitted
 from ..estimation.labelling import Labels
 from ..estimation.options import Options
-from ..estimation.problem import Problem
+from ..estimation.outcomes import Outcomes, Solved
 from ..estimation.progress import Progress
-from ..estimation.search import STATUS_NAMES, Search, solve, start_cells
+from ..estimation.reading import read_alike
+from ..estimation.search import search_slabs, solve
+from ..estimation.starts import as_start
+from ..model.blocks.base import ROUND
 from ..model.feasible import Feasible
-from ..model.sample import encode
-from ..prediction.simulation import simulate
-from .covariance import MAX_SIZE, covariance
-from .reported import reported, reported_names
+from ..prediction.simulation import Draws, Template
+from .covariance import covariance
+from .information import MAX_SIZE
+from .reported import derived, reported_names
+
+Result = TypeVar("Result")
 
 
-def slab_sizes(estimate: Estimate, replicates: int, options: Options) -> list[int]:
-    panel = estimate.data
-    cells = int(panel.weights @ np.diff(panel.bounds)) * (
-        len(estimate.problem.data.sample.cells) + 2 * estimate.structure.k
-    )
-    runs = slabs(np.full(replicates, cells), start_cells(estimate.structure, options))
-    return [slab.stop - slab.start for slab in runs]
+def template_of(fitted: Fitted, like: PanelData, columns: Iterable[str] = ()) -> Template:
+    """For drawing from a fit, with each unit as often as its weight says. The draws keep the further `columns`."""
+    like = narrowed(like, {*fitted.structure.spec.columns_needed, *columns, like.weight or ""})
+    return Template(fitted, repeated(like if like.weight is None else copies(like, 1), 1))
 
 
-def drawn(estimate: Estimate, like: PanelData, count: int, rng: np.random.Generator) -> Pieces:
-    """`count` data sets from the fitted model, as the pieces of one panel."""
-    panel = simulate(estimate, copies(like, count), rng, state_column=None)
-    return Pieces(panel, np.arange(count + 1) * (panel.n_units // count))
+def in_slabs(
+    fitted: Fitted,
+    replicates: int,
+    options: Options,
+    chance: Callable[[int], Any],
+    work: Callable[[Any], Result],
+    bulk: int = 1,
+) -> Iterator[Result]:
+    """`work` on what `chance` draws for each slab, given its count. The draws are made in order, on this thread.
+
+    `bulk` is how many times as much memory the work needs as a refit does.
+    """
+    panel = fitted.data
+    cells = int(panel.weights @ np.diff(panel.bounds)) * len(fitted.problem.data.sample.cells) * bulk
+    slabs = search_slabs(np.full(replicates, cells), fitted.structure.size, options)
+    return pipeline(work, (chance(slab.stop - slab.start) for slab in slabs), options.n_threads)
 
 
 def refit(
-    estimate: Estimate, pieces: Pieces, options: Options, progress: Progress, feasible: Feasible | None = None
-) -> Search:
-    """The estimate's model on each piece, starting from the estimate as well as afresh."""
-    structure = estimate.structure
-    sample = encode(structure.spec, structure.coding, pieces.panel, fitting=True)[1]
-    subsets = by_runs(sample, np.ones(len(sample.units)), sample.units.searchsorted(pieces.cuts))
-    return _search(estimate, Problem(structure, DataSets(structure, sample, subsets), feasible), options, progress)
+    fitted: Fitted, draws: Draws, options: Options, progress: Progress, feasible: Feasible | None = None
+) -> Solved:
+    """The fit's model on each draw, under the fit's coding."""
+    structure = fitted.structure
+    reading = read_alike(structure.spec, structure.coding, draws.pieces, options.n_threads, feasible, draws.failures)
+    return Solved(reading, _searched(fitted, reading.problem, options, progress))
 
 
-def _search(estimate: Estimate, problem: Problem, options: Options, progress: Progress) -> Search:
-    options = replace(options, equality=estimate.options.equality)
-    return solve(problem, options, estimate.problem.as_start(estimate.theta), progress, thorough=True)
+def _searched(fitted: Fitted, problem: Problem, options: Options, progress: Progress) -> Outcomes:
+    """From the estimate, as well as afresh."""
+    options = replace(options, equality=fitted.options.equality)
+    return Outcomes.of(solve(problem, options, as_start(fitted.problem, fitted.theta), progress, thorough=True))
 
 
-def statuses_of(search: Search) -> np.ndarray:
-    statuses = STATUS_NAMES[search.statuses]
-    statuses[list(search.problem.data.faults)] = "failed"
-    return statuses
-
-
-def succeeded(search: Search) -> np.ndarray:
-    """A maximum at infinity is a result too: leaving those out would bias the rest."""
-    return np.isin(statuses_of(search), ("converged", "separated"))
-
-
-def _resampled(estimate: Estimate, count: int, rng: np.random.Generator) -> Problem:
-    weights, sample = estimate.data.weights, estimate.problem.data.sample
-    if weights.sum() < 2:
+def bootstrap(fitted: Fitted, replicates: int, kind: str, options: Options) -> tuple[Array, list[str]]:
+    """The reported quantities of each replicate, aligned to the fit and NaN if it failed, and the statuses."""
+    rng, options, weights = np.random.default_rng(options.seed), options.for_any_thread(), fitted.data.weights
+    structure, sample, labels = fitted.structure, fitted.problem.data.sample, Labels(fitted.problem, fitted.theta)
+    if kind == "unit" and weights.sum() < 2:
         raise ModelError("Resampling units needs more than one. For a single sequence use kind='parametric'.")
-    picks = rng.multinomial(int(weights.sum()), weights / weights.sum(), count).astype(float)
-    return Problem(estimate.structure, DataSets(estimate.structure, sample, by_units(sample, picks)))
+    template = template_of(fitted, fitted.data) if kind == "parametric" else None
+
+    def chance(count: int) -> Array:
+        if template:
+            return template.uniforms(rng, count)
+        return rng.multinomial(int(weights.sum()), weights / weights.sum(), count).astype(float)
+
+    def replicate(drawn: Array) -> tuple[Array, list[str]]:
+        if template:
+            reading, outcomes = refit(fitted, template.draw(drawn), options, progress)
+            problem = reading.problem
+        else:
+            problem = Problem(structure, DataSets(structure, sample, by_units(sample, drawn), options.n_threads))
+            outcomes = _searched(fitted, problem, options, progress)
+        outcomes = labels.align(problem, outcomes, options)
+        theta = np.where(outcomes.at_maximum[:, None], outcomes.theta, fitted.theta)
+        rows = np.where(outcomes.at_maximum[:, None], np.c_[theta, derived(fitted, theta)], np.nan)
+        return rows, outcomes.status.tolist()
+
+    with Progress(options.progress, replicates * (options.starts or ROUND)) as progress:
+        rows, statuses = zip(*in_slabs(fitted, replicates, options, chance, replicate))
+    return np.vstack(rows), [status for own in statuses for status in own]
 
 
-def searches(estimate: Estimate, replicates: int, kind: str, options: Options) -> Iterator[Search]:
-    rng = np.random.default_rng(options.seed)
-    with Progress(options.progress, replicates * (options.starts or 1)) as progress:
-        for count in slab_sizes(estimate, replicates, options):
-            if kind == "parametric":
-                yield refit(estimate, drawn(estimate, estimate.data, count, rng), options, progress)
-            else:
-                yield _search(estimate, _resampled(estimate, count, rng), options, progress)
-
-
-def bootstrap(estimate: Estimate, replicates: int, kind: str, options: Options) -> tuple[Array, list[str]]:
-    """The reported quantities of each replicate, aligned to the estimate and NaN if it failed, and the statuses."""
-    rows, statuses, blank = [], [], np.nan * reported(estimate, estimate.theta)
-    labels = Labels(estimate.problem, estimate.theta)
-    for search in searches(estimate, replicates, kind, options):
-        thetas, good, own = _aligned(labels, search)
-        if swapped := [n for n in np.flatnonzero(good) if labels.has_crossed(thetas[n])]:
-            again = _aligned(labels, labels.refit(search.problem, options))  # renaming would break the constraints
-            thetas[swapped], good[swapped], own[swapped] = (each[swapped] for each in again)
-        rows += [reported(estimate, theta) if usable else blank for theta, usable in zip(thetas, good)]
-        statuses += own.tolist()
-    return np.array(rows), statuses
-
-
-def _aligned(labels: Labels, search: Search) -> tuple[Array, Mask, np.ndarray]:
-    """The replicates' estimates with their states matched to the estimate's, which succeeded, and their statuses."""
-    thetas, good = search.estimates(), succeeded(search)
-    for n in np.flatnonzero(good):
-        thetas[n] = labels.matched(thetas[n])
-    return thetas, good, statuses_of(search)
-
-
-def irregular(estimate: Estimate) -> list[str]:
+def irregular(estimate: Fitted) -> list[str]:
     """What the bootstrap cannot judge. Draws from an estimated 0 never leave it, nor refits an arbitrary value."""
     structure = estimate.structure
     if structure.size > MAX_SIZE:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..checks import listed
-from ..estimation.estimate import Estimate
+from ..estimation.estimate import Fitted
 from ..model.restarts import FEWEST_STARTS, candidates
 from .covariance import unidentified
 
@@ -12,11 +12,11 @@ _MOST_CHECKED = 1_000  # parameters
 _MATTERS = 0.01  # the p-value of the score test
 
 
-def cautions(estimate: Estimate) -> list[str]:
+def cautions(estimate: Fitted) -> list[str]:
     return [*estimate.warnings, *filter(None, [_on_identification(estimate), _on_the_start(estimate)])]
 
 
-def _on_identification(estimate: Estimate) -> str:
+def _on_identification(estimate: Fitted) -> str:
     options, size, iterations = estimate.options, estimate.structure.size, estimate.trials[:, 1].sum()
     at_maximum = estimate.status == "converged" and options.equality == "exact" and options.tolerance <= 1e-3
     affordable = size <= _MOST_CHECKED and (size * estimate.counts.n_obs <= _SMALL or 2 * size <= iterations)
@@ -30,7 +30,7 @@ def _on_identification(estimate: Estimate) -> str:
     )
 
 
-def _on_the_start(estimate: Estimate) -> str:
+def _on_the_start(estimate: Fitted) -> str:
     spec = estimate.structure.spec
     if spec.initial == "auto" or spec.states == 1:
         return ""
@@ -46,7 +46,7 @@ def _on_the_start(estimate: Estimate) -> str:
     return ""
 
 
-def _score_test(estimate: Estimate, row: int) -> float:
+def _score_test(estimate: Fitted, row: int) -> float:
     """Of adding one conditioned response to the start's logits. The variance is that of the sequences' scores."""
     from scipy.special import chdtrc
 
@@ -55,12 +55,12 @@ def _score_test(estimate: Estimate, row: int) -> float:
     known = ~np.isnan(sample.before[row, members])
     if weights @ known < FEWEST_STARTS:
         return 1.0
-    members, weights, applied = members[known], weights[known], estimate.applied
+    members, weights, on_data = members[known], weights[known], estimate.on_data
     columns = np.array(list(candidates(structure.spec, structure.coding, sample.before[:, members])[row].values()))[1:]
     stated = np.vstack([np.ones(len(members)), sample.heads[1:, members]]).T
     root = np.sqrt(weights)[:, None]
     columns = columns.T - stated @ np.linalg.lstsq(root * stated, root * columns.T, rcond=None)[0]
-    surprises = applied.probabilities(smoothed=True)[sample.sources[members]] - applied.initial[members]
+    surprises = on_data.probabilities(smoothed=True)[sample.sources[members]] - on_data.initial[members]
     if np.abs(surprises).max() < 1e-6:  # the start is certain
         return 1.0
     scores = root * (surprises[:, 1:, None] * columns[:, None]).reshape(len(members), -1)

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from ..checks import listed
 from ..errors import ModelError
-from ..estimation.estimate import Estimate
+from ..estimation.estimate import AnyFit
 
 
-def refuse_incomparable(estimates: Sequence[Estimate]) -> None:
+def refuse_incomparable(estimates: Sequence[AnyFit]) -> None:
     if len({estimate.fingerprint for estimate in estimates}) > 1:
         counts = ", ".join(f"{estimate.counts.n_obs:,}" for estimate in estimates)
         raise ModelError(
@@ -24,7 +24,9 @@ def refuse_incomparable(estimates: Sequence[Estimate]) -> None:
             "The fits condition on different responses. Those say something of the states, so a fit that has them "
             f"wins even where the lag has no effect. {advice}"
         )
-    measured = [{block.title for block in each.structure.responses if not block.family.has_mass} for each in estimates]
+    measured = [
+        {block.title for block in each.structure.responses if not block.response.has_mass} for each in estimates
+    ]
     if differing := set.union(*measured) - set.intersection(*measured):
         raise ModelError(
             f"One fit gives {listed(sorted(differing))} a density and another a probability, so their likelihoods "
@@ -32,12 +34,12 @@ def refuse_incomparable(estimates: Sequence[Estimate]) -> None:
         )
 
 
-def _conditioned_on(estimate: Estimate) -> set[str]:
+def _conditioned_on(estimate: AnyFit) -> set[str]:
     spec = estimate.structure.spec
     return {spec.responses[number].column for number in spec.self_lagged if estimate.counts.conditioned}
 
 
-def _testing_a_lag(estimates: Sequence[Estimate]) -> str:
+def _testing_a_lag(estimates: Sequence[AnyFit]) -> str:
     """The advice, if some fits condition on a response and others do not."""
     shared = set.intersection(*map(_conditioned_on, estimates))
     names = [

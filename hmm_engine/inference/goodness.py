@@ -1,205 +1,239 @@
-"""Goodness of fit from one-step-ahead predictions. docs/inference.md defines each measure."""
+"""Goodness of fit from one-step-ahead predictions, in many data sets at once. docs/inference.md has the measures."""
 
 from collections.abc import Iterator
 from functools import cached_property
+from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from ..arrays import Array, Indices
+from ..data.grid import owners, positions
 from ..data.panel import PanelData
 from ..errors import ModelError
-from ..estimation.estimate import Estimate
+from ..estimation.estimate import Fitted
 from ..estimation.options import Options
 from ..estimation.progress import Progress
+from ..model.blocks.base import ROUND
 from ..model.blocks.responses import ResponseBlock
-from ..model.distributions import Distribution
-from ..prediction.applied import Applied
-from ..prediction.setting import Setting
-from .bootstrap import drawn, refit, slab_sizes, succeeded
+from ..model.encoding import encode
+from ..prediction.on_data import ModelOnData
+from ..prediction.simulation import Draws
+from .bootstrap import in_slabs, refit, template_of
 
 PATTERNS = ("symbols", "pairs", "triples")
 MAX_PATTERNS = 5_000_000
+Measures = dict[str, Array]  # each has a value for each data set
 
 
 class _Series:
     """One response at the occasions that the model scores, with what came before in the same unit."""
 
-    def __init__(self, applied: Applied, block: ResponseBlock) -> None:
-        self.applied, self.block, panel = applied, block, applied.panel
-        weights, gate = np.repeat(panel.weights, np.diff(panel.bounds)), applied.sample.cells[block.column]
+    def __init__(self, on_data: ModelOnData, block: ResponseBlock) -> None:
+        self.on_data, self.block, self.count, panel = on_data, block, len(on_data.thetas), on_data.panel
+        weights, gate = np.repeat(panel.weights, np.diff(panel.bounds)), on_data.sample.cells[block.column]
         self.rows = np.flatnonzero((gate == gate) & (weights > 0))
         self.weights, self.y = weights[self.rows], gate[self.rows]
-        self.positions = self.rows - panel.bounds[panel.bounds.searchsorted(self.rows, "right") - 1]
-        self._everywhere = block.family.read(panel, block.levels)
+        self.positions = positions(panel.bounds)[self.rows]
+        self.bounds = self.rows.searchsorted(on_data.row_bounds)
+        self.owner, self.distribution = owners(self.bounds), on_data.response_at(block, self.rows)
+        self._everywhere = block.response.read(panel, block.levels)
 
     def earlier(self, back: int) -> Array:
         return np.where(self.positions >= back, self._everywhere[np.maximum(self.rows - back, 0)], np.nan)
 
-    def mean(self, values: Array) -> float:
-        return float(np.sum(values * self.weights) / self.weights.sum())
+    @cached_property
+    def n_obs(self) -> Array:
+        return np.bincount(self.owner, self.weights, self.count)
+
+    def mean(self, values: Array) -> Array:
+        return np.bincount(self.owner, values * self.weights, self.count) / self.n_obs
+
+    def centred(self, values: Array) -> Array:
+        return values - self.mean(values)[self.owner]
 
     def mixed(self, by_state: Array) -> Array:
-        return np.einsum("nk,nk...->n...", self.applied.priors[self.rows], by_state)
-
-    @cached_property
-    def distribution(self) -> Distribution:
-        return self.block.distribution(
-            self.applied.theta[self.block.span], self.block.own(self.applied.sample.cells)[:, self.rows]
-        )
+        return np.einsum("nk,nk...->n...", self.on_data.priors.take(self.rows, 0), by_state)
 
 
 class Symbols(_Series):
-    def __init__(self, applied: Applied, block: ResponseBlock) -> None:
-        super().__init__(applied, block)
-        if min(len(block.levels) ** 2, len(self.y)) * len(block.levels) > MAX_PATTERNS:
+    def __init__(self, on_data: ModelOnData, block: ResponseBlock) -> None:
+        super().__init__(on_data, block)
+        self.m = len(block.levels)
+        if min(self.m**2, np.diff(self.bounds).max()) * self.m > MAX_PATTERNS:
             raise ModelError(
-                f"assess counts triples of the {len(block.levels):,} levels of {block.title}, and its limit is "
+                f"assess counts triples of the {self.m:,} levels of {block.title}, and its limit is "
                 f"{MAX_PATTERNS:,} of them. Merge some levels."
             )
+        self.level = self.y.astype(np.int64)
+        self.before = np.fmin(self.earlier(1), self.m).astype(np.int64)  # the previous level, or m
 
     @cached_property
     def predicted(self) -> Array:
         return self.mixed(self.distribution.expectation())
 
     @cached_property
-    def before(self) -> Indices:
-        """The previous level, or -1."""
-        return np.nan_to_num(self.earlier(1), nan=-1).astype(int)
-
-    @cached_property
     def baselines(self) -> Array:
-        """(levels + 1, levels) the chance of each level after each, and then overall; half a count is added to each."""
-        m = len(self.block.levels)
-        counts = np.zeros((m + 1, m))
-        np.add.at(counts, (self.before, self.y.astype(int)), self.weights)
-        counts[-1] = counts.sum(axis=0)
-        return (counts + 0.5) / (counts + 0.5).sum(axis=1, keepdims=True)
+        """(data sets, levels + 1, levels) the chance of each level after each, and then overall, with half a count."""
+        shape = self.count, self.m + 1, self.m
+        cells = (self.owner * (self.m + 1) + self.before) * self.m + self.level
+        counts = np.bincount(cells, self.weights, np.prod(shape)).reshape(shape)
+        counts[:, -1] = counts.sum(axis=1)
+        return (counts + 0.5) / (counts + 0.5).sum(axis=2, keepdims=True)
 
-    def errors(self, training: "Symbols") -> dict[str, dict[str, float]]:
-        rivals = {
-            "independence": training.baselines[np.full(len(self.y), -1)],
-            "markov": training.baselines[self.before],
-        }
+    def _after(self, training: "Symbols", before: Indices | int) -> Array:
+        return training.baselines.reshape(-1, self.m).take(self.owner * (self.m + 1) + before, 0)
+
+    def _seen(self, by_level: Array) -> Array:
+        return by_level.take(self.m * np.arange(len(self.level)) + self.level)
+
+    def errors(self, training: "Symbols") -> dict[str, Measures]:
+        rivals = {"independence": self._after(training, self.m), "markov": self._after(training, self.before)}
         return {name: self._errors(each) for name, each in ({"model": self.predicted} | rivals).items()}
 
-    def _errors(self, predicted: Array) -> dict[str, float]:
-        seen = predicted[np.arange(len(self.y)), self.y.astype(int)]
+    def _errors(self, predicted: Array) -> Measures:
+        seen = self._seen(predicted)
         brier = (predicted**2).sum(axis=1) - 2 * seen + 1
         with np.errstate(divide="ignore"):
             return {"brier": self.mean(brier), "log_score": self.mean(-np.log(np.nan_to_num(seen)))}
 
-    def counts(self, length: int) -> tuple[Indices, Array, Array]:
-        """The contexts (c, length - 1) that occur, and the observed and expected counts (c, levels) after each."""
-        m, before = len(self.block.levels), np.array([self.earlier(back) for back in range(length - 1, 0, -1)])
-        whole = ~np.isnan(before).any(axis=0) & ~np.isnan(self.predicted[:, 0])
-        codes = sum((each[whole] * m**power for power, each in enumerate(before[::-1])), np.zeros(whole.sum()))
-        distinct, which = np.unique(codes.astype(np.int64), return_inverse=True)
-        weights, size = self.weights[whole], len(distinct)
-        observed = np.bincount(which * m + self.y[whole].astype(int), weights, size * m).reshape(size, m)
-        expected = np.array([np.bincount(which, weights * each, size) for each in self.predicted[whole].T]).T
-        return distinct[:, None] // m ** np.arange(length - 2, -1, -1) % m, observed, expected
+    def counts(self, length: int) -> tuple[Indices, Indices, Array, Array]:
+        """The contexts that occur: their data sets, levels (c, length - 1), and observed and expected counts (c, m)."""
+        m, codes = self.m, self.owner + 0 * self.predicted[:, 0]
+        for back in range(length - 1, 0, -1):
+            codes = codes * m + self.earlier(back)
+        whole = codes == codes
+        weights, codes = self.weights * whole, np.fmax(codes, 0).astype(np.int64)
+        distinct: Any = np.arange(self.count * m ** (length - 1)) if self.count * m**length <= 4 * len(codes) else None
+        if distinct is None:
+            distinct, codes = np.unique(codes, return_inverse=True)
+        observed = np.bincount(codes * m + self.level, weights, len(distinct) * m).reshape(-1, m)
+        predicted = self.predicted if whole.all() else np.nan_to_num(self.predicted)
+        expected = np.array([np.bincount(codes, weights * each, len(distinct)) for each in predicted.T]).T
+        occurs = observed.any(axis=1)
+        contexts = distinct[occurs, None] // m ** np.arange(length - 2, -1, -1) % m
+        return distinct[occurs] // m ** (length - 1), contexts, observed[occurs], expected[occurs]
 
-    def statistics(self, training: "Symbols", rng: np.random.Generator) -> dict[str, float]:
+    def statistics(self, training: "Symbols", jitter: Array) -> Measures:
         # The model's lead over the Markov chain depends on its parameters, which would make the bootstrap's test
         # conservative. So the lead that the model expects is taken off.
-        ours, markov = self.predicted, training.baselines[self.before]
-        surprise = (self.y[:, None] == np.arange(ours.shape[1])) - ours
-        found = {
-            "brier": self.mean((2 * surprise * (markov - ours)).sum(axis=1)),
-            "log_score": self.mean((surprise * np.log(markov / ours.clip(1e-300))).sum(axis=1)),
-        }
+        ours, markov = self.predicted, self._after(training, self.before)
+        leads = {"brier": 2 * (markov - ours), "log_score": np.log(markov / ours.clip(1e-300))}
+        found = {name: self.mean(self._seen(lead) - np.einsum("nm,nm->n", ours, lead)) for name, lead in leads.items()}
         for length, name in enumerate(PATTERNS, 1):
-            _, observed, expected = self.counts(length)
-            found[name] = float(((observed - expected) ** 2 / expected.clip(1e-9)).sum()) if len(observed) else np.nan
+            sets, _, observed, expected = self.counts(length)
+            totals = np.bincount(sets, ((observed - expected) ** 2 / expected.clip(1e-9)).sum(axis=1), self.count)
+            found[name] = np.where(np.bincount(sets, minlength=self.count) > 0, totals, np.nan)
         return found
 
     def count_rows(self) -> Iterator[tuple[str, str, float, float]]:
-        labels = self.block.family.labels(self.block.levels)
+        labels = self.block.response.labels(self.block.levels)
         for length, name in enumerate(PATTERNS, 1):
-            for context, observed, expected in zip(*self.counts(length)):
+            for _, context, observed, expected in zip(*self.counts(length)):
                 for level, label in enumerate(labels):
                     yield name, " ".join([*(labels[code] for code in context), label]), observed[level], expected[level]
 
 
 class Measurements(_Series):
-    def residuals(self, rng: np.random.Generator) -> Array:
-        """Φ⁻¹ of the predictive distribution function; for a count, of a point drawn within its jump."""
+    def residuals(self, jitter: Array) -> Array:
+        """Φ⁻¹ of the predictive distribution function; for a count, of a point within its jump.
+
+        `jitter` has a uniform number for each occasion.
+        """
         from scipy.special import ndtri
 
         share = self.mixed(self.distribution.cdf(self.y[:, None]))
-        if self.block.family.counts:
-            share -= rng.random(len(share)) * self.mixed(self.distribution.density(self.y[:, None]))
+        if self.block.response.counts:
+            share -= jitter[self.rows] * self.mixed(self.distribution.density(self.y))
         return ndtri(share.clip(1e-15, 1 - 1e-15))
 
     @cached_property
     def baselines(self) -> tuple[float, float, float]:
-        """The mean, and the intercept and slope of the regression on the previous value."""
+        """Of one data set: the mean, and the intercept and slope of the regression on the previous value."""
         before = self.earlier(1)
-        known, mean = before == before, self.mean(self.y)
+        known, (mean,) = before == before, self.mean(self.y)
         if len(np.unique(before[known])) < 2:
             return mean, mean, 0.0
         slope, intercept = np.polyfit(before[known] - mean, self.y[known], 1, w=np.sqrt(self.weights[known]))
         return mean, intercept - slope * mean, slope
 
-    def errors(self, training: "Measurements") -> dict[str, dict[str, float]]:
+    def errors(self, training: "Measurements") -> dict[str, Measures]:
         mean, intercept, slope = training.baselines
-        model = self.mixed(self.distribution.expectation())[:, 0]
         rivals = {
-            "model": model,
+            "model": self.mixed(self.distribution.expectation())[:, 0],
             "independence": mean,
             "markov": np.nan_to_num(intercept + slope * self.earlier(1), nan=mean),
         }
         return {name: {"squared_error": self.mean((self.y - each) ** 2)} for name, each in rivals.items()}
 
-    def statistics(self, training: "Measurements", rng: np.random.Generator) -> dict[str, float]:
-        residuals = self.residuals(rng)
+    def statistics(self, training: "Measurements", jitter: Array) -> Measures:
+        residuals = self.residuals(jitter)
         follows = np.r_[False, np.diff(self.rows) == 1] & (self.positions > 0)
-        centred = residuals - self.mean(residuals)
-        standard = centred / np.sqrt(self.mean(centred**2))
+        centred = self.centred(residuals)
+        variance = self.mean(centred**2)
+        standard = centred / np.sqrt(variance)[self.owner]
+        squares = standard**2
 
-        def correlation(values: Array) -> float:
-            values = values - self.mean(values)
-            return abs(self.mean(values * np.roll(values, 1) * follows)) / self.mean(values**2)
+        def correlation(values: Array) -> Array:
+            products = np.where(follows, values * np.roll(values, 1), 0.0)
+            return np.abs(self.mean(products)) / self.mean(values**2)
 
         return {
-            "mean": abs(self.mean(residuals)),
-            "variance": abs(np.log(self.mean(centred**2))),
-            "skewness": abs(self.mean(standard**3)),
-            "kurtosis": abs(self.mean(standard**4) - 3),
-            "autocorrelation": correlation(residuals),
-            "volatility": correlation(standard**2),
+            "mean": np.abs(self.mean(residuals)),
+            "variance": np.abs(np.log(variance)),
+            "skewness": np.abs(self.mean(squares * standard)),
+            "kurtosis": np.abs(self.mean(squares**2) - 3),
+            "autocorrelation": correlation(centred),
+            "volatility": correlation(self.centred(squares)),
         }
 
 
-def series_of(setting: Setting, panel: PanelData) -> list:
-    applied = Applied.of(setting, panel)
+def series_of(on_data: ModelOnData) -> list[Any]:
     return [
-        (Symbols if block.family.discrete else Measurements)(applied, block) for block in applied.structure.responses
+        (Symbols if block.response.discrete else Measurements)(on_data, block) for block in on_data.structure.responses
     ]
 
 
-def statistics(judged: list, training: list, rng: np.random.Generator) -> pd.Series:
-    found = {
-        (each.block.title, name): value
-        for each, basis in zip(judged, training)
-        for name, value in each.statistics(basis, rng).items()
+def statistics(judged: list[Any], training: list[Any], jitters: Array) -> dict[tuple[str, str], Array]:
+    """By response and test. `jitters` are (responses, occasions)."""
+    return {
+        (each.block.title, name): values
+        for each, basis, jitter in zip(judged, training, jitters)
+        for name, values in each.statistics(basis, jitter).items()
     }
-    return pd.Series(found).rename_axis(["response", "test"])
 
 
-def replicated_statistics(
-    estimate: Estimate, held_out: PanelData | None, replicates: int, options: Options
-) -> list[Array]:
+def replicated_statistics(fitted: Fitted, held_out: PanelData | None, replicates: int, options: Options) -> Array:
     """Each replicate draws the training data anew and refits, then draws any held-out data. Failures are left out."""
-    rng, rows = np.random.default_rng(options.seed), []
-    with Progress(options.progress, replicates * (options.starts or 1)) as progress:
-        for count in slab_sizes(estimate, replicates, options):
-            search = refit(estimate, pieces := drawn(estimate, estimate.data, count, rng), options, progress)
-            good = succeeded(search)
-            for theta, number in zip(search.estimates()[good], np.flatnonzero(good)):
-                training = series_of(setting := Setting(estimate.structure, theta), pieces[number])
-                judged = training if held_out is None else series_of(setting, drawn(estimate, held_out, 1, rng).panel)
-                found = (each.statistics(basis, rng).values() for each, basis in zip(judged, training))
-                rows.append(np.array([value for values in found for value in values]))
-    return rows
+    structure, options = fitted.structure, options.for_any_thread()
+    template = template_of(fitted, fitted.data)
+    other = None if held_out is None else template_of(fitted, held_out)
+    training_rng, other_rng, jitter_rng = np.random.default_rng(options.seed).spawn(3)
+    any_counts = any(response.counts for response in structure.spec.responses)
+
+    def chance(count: int) -> tuple[Array, Any, Array]:
+        jitters = (other or template).uniforms(jitter_rng, count * any_counts)[1:]
+        return template.uniforms(training_rng, count), other and other.uniforms(other_rng, count), jitters
+
+    def on_held_out(draws: Draws, thetas: Array) -> ModelOnData:
+        coding, sample = encode(structure.spec, structure.coding, draws.pieces.panel, fitting=False)
+        return ModelOnData(*fitted.under(coding, thetas), sample, draws.pieces.panel, draws.pieces.cuts)
+
+    def replicate(numbers: tuple[Array, Any, Array]) -> Array:
+        uniforms, other_uniforms, jitters = numbers
+        draws = template.draw(uniforms)
+        reading, outcomes = refit(fitted, draws, options, progress)
+        good, sample = outcomes.at_maximum, reading.problem.data.sample
+        thetas = np.where(good[:, None], outcomes.theta, fitted.theta)
+        judged = training = series_of(ModelOnData(structure, thetas, sample, draws.pieces.panel, draws.pieces.cuts))
+        if other:
+            draws = other.draw(other_uniforms)
+            judged, good[list(draws.failures)] = series_of(on_held_out(draws, thetas)), False
+        with np.errstate(invalid="ignore", divide="ignore"):
+            return np.transpose(list(statistics(judged, training, jitters).values()))[good]
+
+    levels = max(len(block.levels) for block in structure.responses)
+    memory = structure.k * (structure.k + levels) + (
+        0 if held_out is None else 10 * held_out.n_occasions // fitted.data.n_occasions
+    )
+    with Progress(options.progress, replicates * (options.starts or ROUND)) as progress:
+        return np.vstack(list(in_slabs(fitted, replicates, options, chance, replicate, 1 + memory // 10)))

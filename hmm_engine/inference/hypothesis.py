@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hmm_kernels.structures import OBJECTIVE
-
 from ..arrays import Indices
+from ..engine.codes import OBJECTIVE
 from ..errors import ModelError
 from ..estimation.counting import AT_ZERO
-from ..estimation.estimate import Estimate, outcome
+from ..estimation.estimate import Fitted, fitted_by
 from ..estimation.labelling import Labels
 from ..estimation.options import Options
 from ..estimation.search import SAME_MAXIMUM, Search, solve
+from ..estimation.starts import as_start
 from ..model.constraints import Forms
 from ..model.labels import Pair, interchangeable, orders, pairs_in, relabel, swap, swappable
 from .nesting import rewritten
@@ -26,12 +26,12 @@ _ALL_ORDERS = 5  # states; with more, pairs alone are swapped
 class Null(NamedTuple):
     """The restricted maximum that a test uses, the maximum under any labels, and the labels that bind the first."""
 
-    estimate: Estimate
-    best: Estimate
+    estimate: Fitted
+    best: Fitted
     labels: Labels | None = None
 
 
-def null_of(restricted: Estimate, full: Estimate, labels: str | None, threads: int | None) -> Null:
+def null_of(restricted: Fitted, full: Fitted, labels: str | None, threads: int | None) -> Null:
     """See `lr_test` for `labels`."""
     structure, problem, options = restricted.structure, restricted.problem, Options(threads=threads)
     symmetric = interchangeable(structure) == swappable(structure) == swappable(full.structure)
@@ -40,13 +40,13 @@ def null_of(restricted: Estimate, full: Estimate, labels: str | None, threads: i
     strict = pairs_in(interchangeable(full.structure)) - pairs_in(interchangeable(structure))
     theirs = Labels(problem, reference, strict)
 
-    def has_their_labels(estimate: Estimate) -> bool:
+    def has_their_labels(estimate: Fitted) -> bool:
         return theirs.kept_by(theirs.matched(estimate.theta))
 
     if restricted.options.equality != "exact" and (labels == "restricted" or has_their_labels(restricted)):
         return Null(restricted, restricted)  # an exact refit would test something else than was asked
     starts = np.array([relabel(structure, reference, order) for order in _numberings(full, theirs.pairs)])
-    found = [restricted, *_found(solve(problem, options, problem.as_start(starts)), restricted)]
+    found = [restricted, *_found(solve(problem, options, as_start(problem, starts)), restricted)]
     best = _highest(found)
     if labels == "restricted":
         return Null(best, best)
@@ -65,27 +65,28 @@ def null_of(restricted: Estimate, full: Estimate, labels: str | None, threads: i
     return Null(named, best, theirs)
 
 
-def _numberings(full: Estimate, pairs: Collection[Pair]) -> Iterator[Indices]:
+def _numberings(full: Fitted, pairs: Collection[Pair]) -> Iterator[Indices]:
     """The relabellings under which the full fit still meets its own constraints, the identity first."""
     structure, k = full.structure, full.structure.k
     forms = Forms(structure.relations)
     allowed = 1e-9 * forms.size(full.theta) + AT_ZERO
     every = orders(k) if k <= _ALL_ORDERS else [np.arange(k), *(swap(k, *pair) for pair in sorted(pairs))]
     for number, order in enumerate(every):
-        if not number or (forms.excess(relabel(structure, full.theta, order)) <= allowed).all():
+        theta = relabel(structure, full.theta, order)
+        if not number or ((forms.excess(theta) <= allowed).all() and not theta[structure.domain.forbidden].any()):
             yield order
 
 
-def _found(search: Search, restricted: Estimate) -> list[Estimate]:
+def _found(search: Search, restricted: Fitted) -> list[Fitted]:
     if not search.usable[0]:
         return []
     if search.best[0, OBJECTIVE] > restricted.objective > search.merits[0]:  # a spike, which `fit` would pass over
         return []
     options = replace(restricted.options, equality="exact")
-    return [replace(outcome(search, restricted.data), options=options).knowing(restricted.problem)]
+    return [replace(fitted_by(search, restricted.reading), options=options)]
 
 
-def _highest(estimates: list[Estimate]) -> Estimate:
+def _highest(estimates: list[Fitted]) -> Fitted:
     """The first, of those at the same maximum."""
     top = max(each.objective for each in estimates)
     return next(each for each in estimates if each.objective >= top - 1e-6)

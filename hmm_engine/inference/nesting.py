@@ -7,13 +7,16 @@ import numpy as np
 
 from ..arrays import Array, Indices
 from ..data.columns import level_name
-from ..estimation.estimate import Estimate
-from ..estimation.problem import Problem
-from ..model.blocks.chain import ChainBlock, ChainLogits
-from ..model.blocks.responses import Coefficients, ResponseBlock
-from ..model.families import Logit
+from ..engine import rows
+from ..engine.parts import with_stationary
+from ..engine.problem import Problem
+from ..estimation.estimate import Fitted
+from ..estimation.starts import as_start
+from ..model.blocks.responses import ResponseBlock
+from ..model.chains.blocks import ChainBlock
 from ..model.families.base import log_odds
 from ..model.labels import generic_point, orders, relabel
+from ..prediction.distributions import ResponseAt
 
 _NAMES_A_STATE = re.compile(r"\[\s*\d|\b(initial|transition)\[")
 
@@ -27,7 +30,7 @@ class _NotNested(Exception):
     pass
 
 
-def embed(restricted: Estimate, full: Estimate) -> Embedding | None:
+def embed(restricted: Fitted, full: Fitted) -> Embedding | None:
     """None if the models are not nested. The fits have the same observations, and penalties are set aside.
 
     A full model with more states must contain the restricted one at that one's number, under those of its
@@ -38,18 +41,20 @@ def embed(restricted: Estimate, full: Estimate) -> Embedding | None:
         return None
     source = restricted.problem.under(restricted.structure.spec.replace(penalty=0))
     kept = [text for text in spec.constraints if k == spec.states or not _NAMES_A_STATE.search(text)]
-    target = full.problem.under(spec.replace(penalty=0, states=k, constraints=kept))
-    step = generic_point(restricted.structure) - restricted.theta
-    length = np.abs(source.scaling().steps_to_search(step[None, None])).max()
-    theta = restricted.structure.with_stationary(restricted.theta + step * 0.3 / max(length, 1))
+    allowed = spec.allowed if k == spec.states or isinstance(spec.allowed, str) else None
+    target = full.problem.under(spec.replace(penalty=0, states=k, constraints=kept, allowed=allowed))
+    finite = np.where(source.feasible.touched, restricted.theta, as_start(source, restricted.theta)[0, 0])
+    step = generic_point(restricted.structure) - finite
+    length = np.abs(source.scaling.steps_to_search(step[None, None])).max()
+    theta = with_stationary(restricted.structure, finite + step * 0.3 / max(length, 1))
     try:
         image, emptied = _rewritten(source, theta, target)
     except _NotNested:
         return None
-    (wanted,), (gradient,) = source.evaluator()(theta[None])
-    rounding = 1e-14 * np.abs(source.scaling().steps_to_search(theta[None, None])).max()  # from an origin far away
+    (wanted,), (gradient,) = source.evaluate_user(theta[None])
+    rounding = 1e-14 * np.abs(source.scaling.steps_to_search(theta[None, None])).max()  # from an origin far away
     tolerance, feasible = 1e-7 + 1e-11 * abs(wanted) + rounding * np.abs(gradient).sum(), target.feasible
-    equal, unequal = map(target.scaling().row_sizes, (feasible.equalities, feasible.inequalities))
+    equal, unequal = (target.scaling.row_sizes(each)[0] for each in (feasible.equalities, feasible.inequalities))
     for order in orders(k):
         point = relabel(target.structure, image, order)
         held = (point - feasible.centre)[feasible.fixed & target.structure.domain.probability]
@@ -57,13 +62,13 @@ def embed(restricted: Estimate, full: Estimate) -> Embedding | None:
         slack = feasible.slack(point, unequal)
         if np.abs(gaps).max(initial=0) > 1e-8 + rounding or slack.min(initial=0) < -1e-8 - rounding:
             continue
-        if abs(target.evaluator()(point[None])[0][0] - wanted) < tolerance:
+        if abs(target.evaluate_user(point[None])[0][0] - wanted) < tolerance:
             estimated = target.structure.domain.probability & ~feasible.fixed & ~target.structure.derived
             return Embedding(order, bool(emptied or (point[estimated] == 0).any() or slack.min(initial=1) < 1e-12))
     return None
 
 
-def rewritten(source: Estimate, target: Estimate) -> Array | None:
+def rewritten(source: Fitted, target: Fitted) -> Array | None:
     """One fit's estimates in another's parameters, as nearly as those allow. Both have the same states and data."""
     if source.structure.names == target.structure.names:
         return source.theta
@@ -79,21 +84,23 @@ def _rewritten(source: Problem, theta: Array, target: Problem) -> tuple[Array, b
     if not np.array_equal(ours.sample.spans[ours.subsets.members], theirs.sample.spans[theirs.subsets.members]):
         raise _NotNested
     heads, cells = (theirs.sample.heads[:, theirs.subsets.members], theirs.sample.cells[:, theirs.sample.moves()[0]])
-    initial = source.structure.initial_of(theta, ours.sample.heads[:, ours.subsets.members])[:, None]
-    moves = source.structure.transition_of(theta, ours.sample.cells[:, ours.sample.moves()[0]])
+    initial = rows.initial_probabilities(source.structure, theta[None], ours.sample.heads[:, ours.subsets.members])[
+        :, None
+    ]
+    moves = rows.transition_probabilities(source.structure, theta[None], ours.sample.cells[:, ours.sample.moves()[0]])
     chain = [
         *((block, initial, heads) for block in target.structure.initials),
         (target.structure.transition, moves, cells),
     ]
     parts = [_chain(block, probabilities, block.own(columns)) for block, probabilities, columns in chain]
-    emptied = any(isinstance(block, ChainLogits) and ((each == 0) & block.allowed).any() for block, each, _ in chain)
+    emptied = any(not block.row_length and ((each == 0) & block.allowed).any() for block, each, _ in chain)
     blocks = {block.title: block for block in source.structure.responses}
     for block in target.structure.responses:
         if block.title not in blocks:
             raise _NotNested
         own = blocks[block.title]
         columns, own_columns = _where_scored(block, theirs.sample.cells), _where_scored(own, ours.sample.cells)
-        parts.append(_response(block, columns, own, theta[own.span], own_columns))
+        parts.append(_response(block, columns, own, theta, own_columns))
     return np.concatenate(parts), emptied
 
 
@@ -112,7 +119,7 @@ def _chain(block: ChainBlock, probabilities: Array, columns: Array) -> Array:
     if not block.n_columns:
         return probabilities.mean(axis=0).ravel()
     probabilities = np.broadcast_to(probabilities, (columns.shape[1], block.origins, block.k))
-    if isinstance(block, ChainLogits):
+    if not block.row_length:
         if not (applies := columns[0] == columns[0]).any():
             return block.centre
         logs = np.log(probabilities[applies].clip(1e-100)).reshape(-1, block.width)
@@ -121,24 +128,40 @@ def _chain(block: ChainBlock, probabilities: Array, columns: Array) -> Array:
 
 
 def _response(block: ResponseBlock, columns: Array, own: ResponseBlock, theta: Array, own_columns: Array) -> Array:
+    """The θ of `block` that comes nearest to what the source's θ says of the same response, its `own`."""
     if columns.shape[1] != own_columns.shape[1]:
         raise _NotNested
-    if isinstance(block, Coefficients) and isinstance(own, Coefficients) and type(block.family) is type(own.family):
-        eta, further = own.linear(theta, own_columns), theta[own.n_linear :]
-        if block.family.n_extras:  # the first is an offset
-            eta = eta + (own_columns[1 + len(own.covariates)] - columns[1 + len(block.covariates)])[:, None]
-    else:
-        names, wanted = list(map(level_name, own.levels)), list(map(level_name, block.levels))
-        if not names or not set(names) <= set(wanted):
-            raise _NotNested
-        table = np.zeros((block.k, len(wanted)))
-        table[:, list(map(wanted.index, names))] = own.distribution(theta, own_columns).expectation().mean(axis=0)
-        if not isinstance(block, Coefficients):
-            return table.ravel()
-        if not isinstance(block.family, Logit):
-            raise _NotNested
-        eta, further = np.tile(log_odds(table[:, 1].clip(1e-15, 1 - 1e-15)), (columns.shape[1], 1)), theta[:0]
-    if len(further) != len(block.names) - block.n_linear:
+    if block.response.regression and type(block.response.family) is type(own.response.family):
+        plain = [theta[each.places] for each in own.placements[len(own.predictors) :]]
+        return _coefficients(block, columns, rows.parameters(own, theta[None], own_columns), plain)
+    names, wanted = list(map(level_name, own.levels)), list(map(level_name, block.levels))
+    if not names or not set(names) <= set(wanted):
         raise _NotNested
-    matrix = _regress(columns[1 : 1 + len(block.covariates)], eta).T
-    return np.r_[np.vstack([matrix, matrix.mean(axis=0)])[block.index[:, 0], block.index[:, 1]], further]
+    table = np.zeros((block.k, len(wanted)))
+    table[:, list(map(wanted.index, names))] = ResponseAt(own, theta[None], own_columns).expectation().mean(axis=0)
+    if not block.response.regression:
+        return table.ravel()
+    if block.response.family.outcome != "binary":
+        raise _NotNested
+    return _coefficients(
+        block, columns, np.tile(log_odds(table[:, 1].clip(1e-15, 1 - 1e-15)), (1, columns.shape[1], 1)), []
+    )
+
+
+def _coefficients(block: ResponseBlock, columns: Array, predicted: Array, plain: list[Array]) -> Array:
+    """From the values (parameters, rows, k) of those that each state has, and those of the rest as they stand."""
+    parts = []
+    for placement, values in zip(block.predictors, predicted):
+        if not placement.linked:
+            parts.append(values.mean(axis=0))
+            continue
+        eta = np.log(values.clip(1e-300)) if placement.parameter.support == "positive" else values
+        if block.has_offset and not parts:
+            eta = eta - columns[-block.n_extras, :, None]
+        first = placement.first_column
+        matrix = _regress(columns[first : first + len(placement.covariates)], eta).T
+        parts.append(np.vstack([matrix, matrix.mean(axis=0)])[placement.owners, placement.terms])
+    theta = np.concatenate([*parts, *plain])
+    if len(theta) != len(block.names):
+        raise _NotNested
+    return theta

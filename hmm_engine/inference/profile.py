@@ -9,14 +9,13 @@ import math
 
 import numpy as np
 
-from hmm_kernels.structures import OBJECTIVE
-
 from ..arrays import Array
+from ..engine.codes import OBJECTIVE
+from ..engine.problem import Problem
 from ..errors import DataError, ModelError
-from ..estimation.estimate import Estimate, outcome
+from ..estimation.estimate import Fitted, fitted_by
 from ..estimation.labelling import Labels
 from ..estimation.options import Options
-from ..estimation.problem import Problem
 from ..estimation.search import solve
 from ..model.constraints import Relation
 from ..model.feasible import extreme
@@ -51,7 +50,7 @@ def can_profile(structure: Structure, place: int) -> bool:
 
 
 class Profiler:
-    def __init__(self, estimate: Estimate, place: int) -> None:
+    def __init__(self, estimate: Fitted, place: int) -> None:
         self.estimate, self.structure, self.place = estimate, estimate.structure, place
         if not can_profile(self.structure, place):
             name = reported_names(self.structure)[place]
@@ -61,7 +60,7 @@ class Profiler:
         self._options = Options(threads=estimate.options.threads)
         self._labels = Labels(estimate.problem, estimate.theta, _pairs_that_move(self.structure, place))
         # How far a step of 1 in the search can move it. An intercept also moves with its slopes.
-        row = estimate.problem.scaling().rows_to_search(np.eye(1, self.structure.size, place)[None])
+        row = estimate.problem.scaling.rows_to_search(np.eye(1, self.structure.size, place)[None])
         self._unit = float(np.linalg.norm(row))
         far = _FAR * max(1e3, self._unit, abs(self.value))
         self._edges = [_edge(self.structure, place, sign * far) for sign in (-1, 1)]
@@ -157,7 +156,7 @@ class Profiler:
             self.objective(float(value))
         return np.array([self.points[float(value)][0] for value in values])
 
-    def better(self) -> Estimate | None:
+    def better(self) -> Fitted | None:
         """The maximum that lies beyond the highest point found, if that is above the fit.
 
         It raises a DataError if a Gaussian state collapses on the way, or ends as a spike that `fit` would pass over.
@@ -168,4 +167,4 @@ class Profiler:
         search = solve(self.estimate.problem, self._options, np.array([[theta, self.estimate.theta]]))
         if search.winners[0] and np.isnan(search.starts[0, 0, 0]):
             raise DataError("The higher maximum is degenerate.")
-        return outcome(search, self.estimate.data)
+        return fitted_by(search, self.estimate.reading)

@@ -2,42 +2,35 @@
 
 import numpy as np
 
-from ..arrays import Array, Mask
+from ..arrays import Array
 from ..errors import ModelError, suggestion
-from ..estimation.estimate import Estimate
-from ..model.blocks.responses import Coefficients
+from ..estimation.estimate import Fitted
 from ..model.constraints import Vocabulary
 from ..model.structure import Structure
-
-
-def _regressions(structure: Structure) -> list[Coefficients]:
-    return [block for block in structure.responses if isinstance(block, Coefficients)]
 
 
 def reported_names(structure: Structure) -> list[str]:
     """A covariate called mu or alpha keeps its name, and the derived quantity takes an underscore."""
     names = list(structure.names)
-    for block in _regressions(structure):
-        mark = "_" * bool({"mu", "alpha"} & {name.partition("[")[0] for name in block.covariates})
+    for block in structure.regressions:
+        mark = "_" * bool({"mu", "alpha"} & {name.partition("[")[0] for name in block.placements[0].covariates})
         names += [f"{block.title}.mu{mark}", *(f"{block.title}.alpha{mark}[{i}]" for i in range(block.k))]
     return names
 
 
-def reported(estimate: Estimate, theta: Array) -> Array:
-    """μ = Σ π̄ᵢ interceptᵢ and αᵢ = interceptᵢ - μ, with π̄ the average initial probabilities."""
-    structure = estimate.structure
-    parts = [theta := structure.with_stationary(theta)]
-    for block in _regressions(structure):
-        intercepts = theta[block.span][: block.k]
-        mu = intercepts @ estimate.average_initial(theta)
-        parts += [np.array([mu]), intercepts - mu]
-    return np.concatenate(parts)
+def derived(fitted: Fitted, thetas: Array) -> Array:
+    """For each of thetas (any, size): μ = Σ π̄ᵢ interceptᵢ and αᵢ = interceptᵢ - μ.
 
-
-def derived_from(structure: Structure, chosen: Mask) -> Mask:
-    """Which of the quantities after the parameters involve one of the chosen intercepts."""
-    blocks = _regressions(structure)
-    return np.repeat(np.array([chosen[block.span][: block.k].any() for block in blocks], bool), 1 + structure.k)
+    π̄ are the initial probabilities, averaged over the fitted data.
+    """
+    structure, parts = fitted.structure, [np.zeros((len(thetas), 0))]
+    if structure.regressions:
+        initial = fitted.average_initials(thetas)
+        for block in structure.regressions:
+            intercepts = thetas[:, block.placements[0].intercepts]
+            mu = (intercepts * initial).sum(axis=1, keepdims=True)
+            parts += [mu, intercepts - mu]
+    return np.hstack(parts)
 
 
 def places_of(names: list[str], wanted: str | list[str]) -> list[int]:

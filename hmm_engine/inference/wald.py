@@ -6,10 +6,13 @@ from statistics import NormalDist
 import numpy as np
 import pandas as pd
 
+from ..arrays import Array
 from ..checks import one_of, share
-from ..estimation.estimate import Estimate
-from ..model.families.base import log_odds, logistic
-from .covariance import KINDS, MAX_SIZE, covariance
+from ..estimation.estimate import AnyFit
+from ..model.families.base import log_odds
+from ..model.structure import Structure
+from .covariance import covariance
+from .information import KINDS, MAX_SIZE
 from .reported import reported_names
 
 
@@ -17,32 +20,34 @@ def critical_value(level: float) -> float:
     return NormalDist().inv_cdf((1 + share("level", level)) / 2)
 
 
-def wald_columns(estimate: Estimate, kind: str, level: float) -> dict[str, np.ndarray]:
-    """Intervals are symmetric in the log odds of a probability and the log of a spread, so they stay in range.
+def wald_intervals(structure: Structure, values: Array, se: Array, level: float) -> Array:
+    """(2, ..., quantities) the lower and the upper ends, for the parameters and then any others.
 
-    Those, and thresholds, get no test against 0, which is the edge of their range. A fit that is too large for
-    standard errors has only its estimates.
+    They are symmetric in the log odds of a probability and the log of what is positive, so they stay in range.
     """
+    reach = critical_value(level) * np.array([-se, se])
+    ends = values + reach
+    probability, positive = (np.flatnonzero(each) for each in (structure.traits.probability, structure.traits.positive))
+    with np.errstate(all="ignore"):
+        own = values[..., probability]
+        ends[..., probability] = 1 / (1 + np.exp(-log_odds(own) - reach[..., probability] / (own * (1 - own))))
+        ends[..., positive] = values[..., positive] * np.exp(reach[..., positive] / values[..., positive])
+    return ends
+
+
+def wald_table(estimate: AnyFit, kind: str, level: float) -> pd.DataFrame:
+    """What is bounded by 0 gets no test against it. A fit that is too large for standard errors has only estimates."""
     one_of("The kind of covariance", kind, KINDS)
-    domain = estimate.structure.domain
-    if estimate.structure.size > MAX_SIZE:
-        value = estimate.theta
-        se = np.full(len(value), np.nan)
+    structure, traits = estimate.structure, estimate.structure.traits
+    if structure.size > MAX_SIZE:
+        values, se = estimate.theta, np.full(structure.size, np.nan)
     else:
         found = covariance(estimate, kind)
-        value, se = found.values, found.se
-    reach = critical_value(level) * se * np.array([[-1.0], [1.0]])
-    probability, spread = (np.pad(mask, (0, len(value) - len(mask))) for mask in (domain.probability, domain.spread))
+        values, se = found.values, found.se
+    lower, upper = wald_intervals(structure, values, se, level)
     with np.errstate(all="ignore"):
-        of_probability = logistic(log_odds(value) + reach / (value * (1 - value)))
-        lower, upper = np.select([probability, spread], [of_probability, value * np.exp(reach / value)], value + reach)
-        z = np.where(probability | spread, np.nan, value / se)
-    z[[block.offset + place for block in estimate.structure.responses for place in block.rising]] = np.nan
+        z = values / se
+    z[np.flatnonzero(traits.probability | traits.positive | traits.rising)] = np.nan
     p = np.array([math.erfc(abs(each) / math.sqrt(2)) for each in z])
-    return {"estimate": value, "se": se, "z": z, "p": p, "lower": lower, "upper": upper}
-
-
-def wald_table(estimate: Estimate, kind: str, level: float) -> pd.DataFrame:
-    columns = wald_columns(estimate, kind, level)
-    index = pd.Index(reported_names(estimate.structure)[: len(columns["estimate"])], name="parameter")
-    return pd.DataFrame(columns, index, copy=True)
+    columns = {"estimate": values, "se": se, "z": z, "p": p, "lower": lower, "upper": upper}
+    return pd.DataFrame(columns, pd.Index(reported_names(structure)[: len(values)], name="parameter"), copy=True)

@@ -18,7 +18,7 @@ SLOPED, UNCONDITIONED, FLAT = 0, -1, -2
 @dataclass(frozen=True)
 class Coding:
     levels: tuple[tuple[Level, ...], ...]  # of each response; empty for a number, or until they are known
-    designs: tuple[Design, ...]  # of each response
+    designs: tuple[tuple[Design, ...], ...]  # of each response's linked parameters
     initial: Design | None
     transition: Design | None
     classes: tuple[StartClass, ...] = ()
@@ -30,7 +30,7 @@ class Coding:
 
     @classmethod
     def blank(cls, spec: Spec) -> Self:
-        designs = tuple(family.design for family in spec.responses)
+        designs = tuple(response.designs for response in spec.responses)
         return cls(((),) * len(designs), designs, spec.initial_design, spec.transition_design)
 
     def aligned(self, panel: PanelData) -> PanelData:
@@ -41,7 +41,7 @@ class Coding:
         return replace(self, classes=tuple(sorted({*self.classes, *classes})))
 
     def forgetting_transforms(self) -> Self:
-        designs = tuple(design.forgetting_transforms() for design in self.designs)
+        designs = tuple(tuple(design.forgetting_transforms() for design in own) for own in self.designs)
         initial, transition = (design and design.forgetting_transforms() for design in (self.initial, self.transition))
         return replace(self, designs=designs, initial=initial, transition=transition)
 
@@ -52,9 +52,11 @@ def class_name(spec: Spec, coding: Coding, start: StartClass) -> str:
         return ""
     parts = []
     for number, code in zip(spec.self_lagged, start):
-        family = spec.responses[number]
+        response = spec.responses[number]
         if code != UNCONDITIONED:
-            parts.append(family.column + (f"={family.labels(coding.levels[number])[code]}" if family.discrete else ""))
+            parts.append(
+                response.column + (f"={response.labels(coding.levels[number])[code]}" if response.discrete else "")
+            )
     return "|" + ",".join(parts) if parts else ""
 
 

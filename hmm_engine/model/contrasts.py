@@ -6,27 +6,24 @@ import numpy as np
 
 from ..arrays import Indices
 from ..data.columns import Level, level_name
-from .blocks.responses import Coefficients
 from .structure import Structure
 
-Key = tuple[str, str]  # a block, and one of its factors
+Key = tuple[str, str]  # a parameter's title, and one of its factors
 Levels = tuple[Level | None, ...]  # the reference first; see `Learnt`
 
 
 def _factors(structure: Structure) -> Iterator[tuple[Key, Levels, Indices]]:
     """Each factor, with the parameters that count from its reference level."""
-    for block, design in structure.designs:
-        if isinstance(block, Coefficients):
-            columns = block.index[:, 1]
-        else:
-            columns = np.arange(len(block.names)) % block.n_columns
-        for number, (variable, learnt) in enumerate(zip(design.formula.variables, design.learnt or ())):
-            if learnt.levels:
-                counted = np.isin(columns, np.flatnonzero(design.counted_from(number)))
-                yield (block.title, variable.name), learnt.levels, block.offset + np.flatnonzero(counted)
-        if isinstance(block, Coefficients) and block.further.rising:  # all count from the first threshold
-            places = np.array([*range(block.k), *block.rising])
-            yield (block.title, block.title), block.levels[1:], block.offset + places
+    for placement in structure.placements:
+        if design := placement.design:
+            for number, (variable, learnt) in enumerate(zip(design.formula.variables, design.learnt or ())):
+                if learnt.levels:
+                    counted = np.isin(placement.terms, np.flatnonzero(design.counted_from(number)))
+                    yield (placement.title, variable.name), learnt.levels, placement.places[counted]
+    for block in structure.regressions:
+        cuts = np.flatnonzero(structure.traits.rising[block.span])
+        if block.response.family.outcome == "ordered":  # all count from the first threshold
+            yield (block.title, block.title), block.levels[1:], block.offset + np.r_[: block.k, cuts]
 
 
 def usual_levels(structures: Iterable[Structure]) -> dict[Key, Levels]:

@@ -14,6 +14,7 @@ import numpy as np
 
 from ..arrays import Array, Indices, Mask
 from ..checks import listed
+from ..data.grid import ranges
 from ..errors import ModelError
 from .constraints import Forms, Relation
 from .programmes import most_inside, natural_units, normalised, remainder, solve
@@ -32,7 +33,8 @@ class Domain:
     centre: Array
     rows: Indices  # (rows, 2) start and stop of each row of probabilities
     probability: Mask
-    spread: Mask
+    positive: Mask
+    forbidden: Mask  # the probabilities of moves that are no edge
     orderings: Sequence[Relation]
 
     def row_sums(self) -> Array:
@@ -48,7 +50,7 @@ class Bounds(NamedTuple):
     limits: Array = np.zeros(0)
 
     def slack(self, theta: Array) -> Array:
-        return self.limits - self.signs * theta[self.places]
+        return self.limits - self.signs * theta[..., self.places]
 
     def enforce(self, theta: Array) -> None:
         """Put θ (any, size) exactly on the bounds that it has reached to within rounding error."""
@@ -119,9 +121,9 @@ def _spanned(rows: Any, span: Array) -> Mask:
 
 def analyse(domain: Domain, relations: Sequence[Relation]) -> Feasible:
     size, lengths = len(domain.centre), domain.rows[:, 1] - domain.rows[:, 0]
-    fixed = np.zeros(size, bool)
-    fixed[domain.rows[lengths == 1, 0]] = True
-    dimension = int((~domain.probability).sum() + (lengths - 1).sum())
+    fixed, in_rows = domain.forbidden.copy(), ranges(domain.rows[:, 0], lengths)
+    fixed[in_rows] |= domain.centre[in_rows] == 1
+    dimension = int((~domain.probability).sum() + (lengths - 1).sum() - domain.forbidden.sum())
     orderings = Forms(() if relations else domain.orderings)
     order, limits = orderings.dense(size), orderings.targets
     none = np.zeros((0, size)), np.zeros(0)
@@ -164,7 +166,7 @@ def _narrowed(feasible: Feasible, domain: Domain, relations: Sequence[Relation])
     tight = system.tight()
     if tight is None:
         raise _contradiction(domain, relations)
-    if (collapsed := np.flatnonzero(tight[system.n_general :] & domain.spread[system.bounded])).size:
+    if (collapsed := np.flatnonzero(tight[system.n_general :] & domain.positive[system.bounded])).size:
         raise ModelError(f"The constraints leave {domain.names[system.bounded[collapsed[0]]]} no positive value.")
     equalities, targets = (
         np.vstack([system.equalities, system.inequalities[tight].toarray()]),
@@ -230,10 +232,10 @@ def extreme(domain: Domain, relations: Sequence[Relation], centre: Array, place:
 
 
 class _System:
-    """Row sums and then equalities; inequalities and then the bounds at 0. Columns are the touched `places`.
+    """The domain's equalities and then the stated ones; inequalities and then the bounds at 0.
 
-    They count from `origin` in `units`. `stated` has all the rows in the parameters' own units. That and
-    `inequalities` are sparse, as each probability has a row or more.
+    Columns are the touched `places`. They count from `origin` in `units`. `stated` has all the rows in the parameters'
+    own units. That and `inequalities` are sparse, as each probability has a row or more.
     """
 
     def __init__(self, domain: Domain, relations: Sequence[Relation]) -> None:
@@ -245,8 +247,9 @@ class _System:
         rows = [range(start, stop) for start, stop in domain.rows if touched[start:stop].any()]
         touched[[place for row in rows for place in row]] = True
         self.places = np.flatnonzero(touched)
-        self.bounded = np.flatnonzero(touched & (domain.probability | domain.spread))
+        self.bounded = np.flatnonzero(touched & (domain.probability | domain.positive))
         sums = [Relation(dict.fromkeys(row, 1.0), 1.0, True, "") for row in rows]
+        sums += [Relation({place: 1.0}, 0.0, True, "") for place in np.flatnonzero(touched & domain.forbidden)]
         bounds = [Relation({place: -1.0}, 0.0, False, "") for place in self.bounded]
         general = [relation for relation in relations if not relation.equality]
         equal = [*sums, *(each for each in relations if each.equality)]
@@ -261,7 +264,7 @@ class _System:
         scaled = scaled.tocsr()
         self.equalities, self.inequalities = scaled[: len(equal)].toarray(), scaled[len(equal) :]
         self.targets, self.limits = np.split(targets, [len(equal)])
-        self.n_rows, self.n_general = len(rows), len(general)
+        self.n_rows, self.n_general = len(sums), len(general)
 
     def tight(self) -> Mask | None:
         """Which inequalities hold as equalities at every feasible point; None if there is no such point.
@@ -308,7 +311,8 @@ def _contradiction(domain: Domain, relations: Sequence[Relation]) -> ModelError:
             texts.remove(text)
     texts = [text for text in texts if text != RISING]
     subject = "The constraint {} cannot hold" if len(texts) == 1 else "The constraints {} contradict each other"
+    zeros = " Moves that allowed= leaves out are 0." if domain.forbidden.any() else ""
     return ModelError(
         f"{subject.format(listed(map(repr, texts)))}, given that probabilities lie in [0, 1] and sum to 1 by rows, "
-        "standard deviations are positive and thresholds rise."
+        f"standard deviations are positive and thresholds rise.{zeros}"
     )

@@ -11,41 +11,47 @@ from ..arrays import Array
 from ..data.columns import Factor, as_number, level_name
 from ..errors import ModelError
 from .coding import FLAT, SLOPED, UNCONDITIONED, Coding, StartClass
-from .families import Family, Regression
 from .families.base import Levels
 from .formulas.design import Design, Learnt
 from .formulas.syntax import Variable, function_of, options_of
+from .responses import Response
 from .restarts import candidates
 from .spec import Spec
 
 
 def coding_from(spec: Spec, values: Mapping[str, Array], transforms: Mapping[str, str | None]) -> Coding:
-    """`transforms` is as in `Setting`."""
+    """`transforms` is as in `ValuedModel`."""
     names = [name.replace("`", "") for name in values]
-    levels = tuple(_levels_from(spec, family, values) for family in spec.responses)
+    levels = tuple(_levels_from(spec, response, values) for response in spec.responses)
     lags = {
-        f"lag({family.column})": family.as_covariate(np.zeros(0), own) for family, own in zip(spec.responses, levels)
+        f"lag({response.column})": response.as_covariate(np.zeros(0), own)
+        for response, own in zip(spec.responses, levels)
     }
     known = {name: lag.levels for name, lag in lags.items() if isinstance(lag, Factor)}
 
-    def coded(design: Design | None, prefix: str, family: Family | None = None) -> Any:
+    def coded(design: Design | None, prefix: str, response: Response | None = None, first: bool = True) -> Any:
         if design is None:
             return None
         own = [
-            name.partition(".")[2] if family is None else name[len(prefix) :]
+            name.partition(".")[2] if response is None else name[len(prefix) :]
             for name in names
             if name.startswith(prefix)
         ]
         learnt = []
         for variable in design.formula.variables:
-            found = _learnt_from(variable, own, known, family)
+            found = _learnt_from(variable, own, known, response, first)
             learnt.append(found._replace(transforms=transforms.get(f"{prefix[:-1]}.{variable.name}", found.transforms)))
         return _best_named(design, learnt, own)
+
+    def designs_of(response: Response) -> tuple[Design, ...]:
+        prefixes = [f"{response.column}.", *(f"{response.column}.{each.name}." for each in response.linked[1:])]
+        pairs = zip(response.designs, prefixes)
+        return tuple(coded(design, prefix, response, prefix == prefixes[0]) for design, prefix in pairs)
 
     times = dict.fromkeys(name.partition("]@")[2] for name in names if re.match(r"transition\[.*\]@", name))
     coding = Coding(
         levels,
-        tuple(coded(family.design, f"{family.column}.", family) for family in spec.responses),
+        tuple(map(designs_of, spec.responses)),
         coded(spec.initial_design, "initial["),
         coded(spec.transition_design, "transition["),
         _classes_from(spec, levels, names),
@@ -62,11 +68,11 @@ def _as_levels(labels: Any) -> Levels:
     return tuple(labels) if None in numbers else tuple(sorted(numbers))
 
 
-def _levels_from(spec: Spec, family: Family, values: Mapping[str, Array]) -> Levels:
-    if not family.discrete or family.assumed_levels():
-        return family.assumed_levels()
-    column = family.column
-    if isinstance(family, Regression):
+def _levels_from(spec: Spec, response: Response, values: Mapping[str, Array]) -> Levels:
+    if not response.discrete or response.assumed_levels():
+        return response.assumed_levels()
+    column = response.column
+    if response.regression:
         if f"{column}.cut" in values:
             cuts = values[f"{column}.cut"].ravel()
             return tuple(range(len(cuts) + (1 if len(cuts) and cuts[0] == 0 else 2)))
@@ -79,9 +85,11 @@ def _levels_from(spec: Spec, family: Family, values: Mapping[str, Array]) -> Lev
     raise ModelError(f"Without data the levels of {column!r} are unknown. Give levels=, and values for its parameters.")
 
 
-def _learnt_from(variable: Variable, names: list[str], known: Mapping[str, Levels], family: Family | None) -> Learnt:
+def _learnt_from(
+    variable: Variable, names: list[str], known: Mapping[str, Levels], response: Response | None, first: bool
+) -> Learnt:
     """A variable is a factor if values name its levels, as in `y.sex[female]`."""
-    reference = (family.references if family else {}).get(variable.name)
+    reference = (response.references if response else {}).get(variable.name)
     if variable.name in known:
         return Learnt(tuple(sorted(known[variable.name], key=lambda level: str(level) != str(reference))))
     for call in variable.calls():
@@ -92,7 +100,7 @@ def _learnt_from(variable: Variable, names: list[str], known: Mapping[str, Level
     labels: dict[str, None] = {}
     for name in names:
         term = re.sub(r"\[[^\]]*\]", "", name)
-        name = re.sub(r"\[\d+\]$", "", name) if isinstance(family, Regression) and family.varies(term) else name
+        name = re.sub(r"\[\d+\]$", "", name) if response and response.varies(term, first) else name
         labels |= dict.fromkeys(re.findall(rf"(?:^|:){re.escape(variable.name)}\[([^\]]*)\]", name))
     others = [level for level in _as_levels(labels) if reference is None or level_name(level) != level_name(reference)]
     return Learnt((reference, *others) if labels else (), 1, None)
@@ -122,14 +130,14 @@ def _classes_from(spec: Spec, levels: tuple[Levels, ...], names: list[str]) -> t
         given = dict(part.strip().partition("=")[::2] for part in found[1].split(","))
         start = []
         for number in spec.self_lagged:
-            family = spec.responses[number]
-            labels = family.labels(levels[number]) if family.discrete else [""]
-            if given.get(family.column) not in labels:
+            response = spec.responses[number]
+            labels = response.labels(levels[number]) if response.discrete else [""]
+            if given.get(response.column) not in labels:
                 start.append(UNCONDITIONED)
-            elif family.discrete:
-                start.append(labels.index(given[family.column]))
+            elif response.discrete:
+                start.append(labels.index(given[response.column]))
             else:
-                start.append(SLOPED if f"{found[0]}.{family.column}" in names else FLAT)
+                start.append(SLOPED if f"{found[0]}.{response.column}" in names else FLAT)
         classes.add(tuple(start))
     if not classes or "initial" in names:
         classes.add((UNCONDITIONED,) * len(spec.self_lagged))

@@ -7,44 +7,50 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from ..arrays import Array, Indices, Mask
-from .blocks.chain import ChainLogits
 from .constraints import Forms
 from .programmes import normalised
 from .spec import Spec
 from .structure import Structure
 
 Pair = tuple[int, int]
+_ALL_ORDERS = 6  # states; with more, only the turns and reflections of a ring are tried as mirror images
 
 
 def relabel(structure: Structure, theta: Array, order: Indices) -> Array:
-    """θ (..., size) with state order[i] renamed i."""
-    return np.concatenate([block.relabel(theta[..., block.span], order) for block in structure.blocks], axis=-1)
+    """θ (..., size) with state order[..., i] renamed i. Either may be a single one."""
+    fits = np.broadcast_shapes(theta.shape[:-1], order.shape[:-1])
+    theta, order = (
+        np.broadcast_to(each, (*fits, each.shape[-1])).reshape(-1, each.shape[-1]) for each in (theta, order)
+    )
+    parts = [block.relabel(theta[:, block.span], order) for block in structure.blocks]
+    return np.concatenate(parts, axis=1).reshape(*fits, structure.size)
 
 
 @functools.lru_cache(maxsize=256)
 def generic_point(structure: Structure) -> Array:
-    """A feasible point at which nothing holds by coincidence."""
+    """A feasible point at which nothing holds by coincidence. Its derived items are arbitrary."""
     feasible, domain, rng = structure.feasible, structure.domain, np.random.default_rng(0)
     step = np.where(feasible.fixed | structure.derived, 0.0, rng.uniform(-1, 1, structure.size))
     rows = [(start, stop) for start, stop in domain.rows if not feasible.touched[start]]
     for start, stop in rows:
-        step[start:stop] -= step[start:stop].mean()
+        loose = start + np.flatnonzero(~feasible.fixed[start:stop])
+        step[loose] -= step[loose].sum() / max(len(loose), 1)
     if (touched := feasible.touched & ~feasible.fixed).any():
         sums = domain.row_sums()[:, touched]
         held = normalised(np.vstack([sums, (feasible.equalities * feasible.units)[:, touched]]), np.zeros(1))[0]
         across = np.linalg.lstsq(held, held @ step[touched], rcond=1e-11)[0]
         step[touched] = feasible.units[touched] * (step[touched] - across)
-    bounded = (domain.probability | domain.spread) & (step != 0)
+    bounded = (domain.probability | domain.positive) & (step != 0)
     room = np.r_[feasible.centre[bounded], feasible.slack(feasible.centre)]
     use = np.r_[-step[bounded], feasible.inequalities @ step, feasible.bounds.signs * step[feasible.bounds.places]]
     share = np.min(room[use > 0] / use[use > 0], initial=1.0)
-    return structure.with_stationary(feasible.centre + 0.7 * share * step)
+    return feasible.centre + 0.7 * share * step
 
 
 @functools.lru_cache(maxsize=256)
 def interchangeable(structure: Structure) -> list[list[int]]:
     """Groups of states that can swap labels without changing the model."""
-    if not structure.spec.constraints:
+    if not (structure.spec.constraints or structure.domain.forbidden.any()):
         return swappable(structure)
     point = generic_point(structure)
     return _groups(structure, lambda order: _keeps_moves(structure, order) and _keeps_set(structure, point, order))
@@ -52,7 +58,7 @@ def interchangeable(structure: Structure) -> list[list[int]]:
 
 @functools.lru_cache(maxsize=256)
 def swappable(structure: Structure) -> list[list[int]]:
-    """Groups of states that only constraints could tell apart: none is known, and formulas allow them like moves."""
+    """Groups of states that only constraints or zeros could tell apart: none is known, and logits treat them alike."""
     return _groups(structure, lambda order: _keeps_moves(structure, order))
 
 
@@ -77,10 +83,7 @@ def _groups(structure: Structure, harmless: Callable[[Indices], bool]) -> list[l
 
 
 def _keeps_moves(structure: Structure, order: Indices) -> bool:
-    logits = [block for block in structure.blocks if isinstance(block, ChainLogits)]
-    return all(
-        (each.allowed[order if each.origins > 1 else slice(None)][:, order] == each.allowed).all() for each in logits
-    )
+    return all(block.keeps_edges(order) for block in structure.chain if not block.row_length)
 
 
 def _keeps_set(structure: Structure, point: Array, order: Indices) -> bool:
@@ -128,71 +131,106 @@ def _keys(structure: Structure, theta: Array) -> Array:
     return np.concatenate(keys, axis=1).swapaxes(0, 1)
 
 
+@functools.lru_cache(maxsize=256)
+def _mirrorings(structure: Structure) -> Indices:
+    """(any, k) the orders that keep the model though no swap of two states does, such as a banded chain's reverse."""
+    chain, k = structure.transition, structure.k
+    if chain.allowed.all() or structure.coding.known:
+        return np.arange(k)[None]
+    shifts = np.array([np.roll(np.arange(k), shift) for shift in range(k)])
+    tried = np.array(list(orders(k))) if k <= _ALL_ORDERS else np.vstack([shifts, shifts[:, ::-1]])
+    group_of = np.zeros(k, np.int64)
+    for group in interchangeable(structure):
+        group_of[group] = group[0]
+    tried = tried[np.sort(np.unique(group_of[tried], axis=0, return_index=True)[1])]
+    tried = tried[(chain.allowed[tried[:, :, None], tried[:, None]] == chain.allowed).all(axis=(1, 2))]
+    point = generic_point(structure)
+    return np.array([each for each in tried if _keeps_moves(structure, each) and _keeps_set(structure, point, each)])
+
+
 def in_stable_order(structure: Structure, theta: Array) -> Array:
     """θ (fits, size) with interchangeable states sorted by the first parameter in which they differ."""
-    keys, orders = _keys(structure, theta), np.tile(np.arange(structure.k), (len(theta), 1))
-    generic = (
-        _keys(structure, generic_point(structure)[None] / structure.feasible.units) if structure.relations else None
-    )
-    for group in map(np.array, interchangeable(structure)):
-        # Values that constraints tie differ by rounding error, which must not decide.
-        telling = np.ones(len(keys), bool) if generic is None else np.ptp(generic[:, 0, group], axis=1) > 1e-9
-        if len(group) > 1 and telling.any():
-            orders[:, group] = group[np.lexsort(keys[telling][::-1][:, :, group])]
-    if len(theta) == 1:
-        return relabel(structure, theta, orders[0])
-    distinct, which = np.unique(orders, axis=0, return_inverse=True)
-    result = np.empty_like(theta)
-    for number, order in enumerate(distinct):
-        chosen = which.ravel() == number
-        result[chosen] = relabel(structure, theta[chosen], order)
-    return result
+    keys, generic = _keys(structure, theta), None
+    if structure.relations:  # values that constraints tie differ by rounding error, which must not decide
+        generic = _keys(structure, generic_point(structure)[None] / structure.feasible.units)[:, 0]
+    choices = []
+    for mirroring in _mirrorings(structure):
+        choice = np.tile(mirroring, (len(theta), 1))
+        for group in (group for group in interchangeable(structure) if len(group) > 1):
+            states = mirroring[group]
+            telling = np.ones(len(keys), bool) if generic is None else np.ptp(generic[:, states], axis=1) > 1e-9
+            if telling.any():
+                choice[:, group] = states[np.lexsort(keys[telling][::-1][:, :, states])]
+        choices.append(choice)
+    if len(choices) == 1:
+        return relabel(structure, theta, choices[0])
+    # Of the mirror images, the one whose first states come lowest.
+    ranks = np.lexsort(keys[::-1]).argsort(axis=1)
+    ranked = np.array([np.take_along_axis(ranks, choice, 1) for choice in choices])
+    lowest = np.lexsort(ranked.transpose(2, 1, 0)[::-1])[:, 0]
+    return relabel(structure, theta, np.array(choices)[lowest, np.arange(len(theta))])
 
 
 def matching(structure: Structure, theta: Array, target: Array) -> Indices:
-    """The order that brings interchangeable states of θ nearest to those of the target, by optimal assignment.
+    """(fits, k) the orders that bring θ nearest to the target, among those that leave the model as it is.
 
-    Both come on the scale of the search, so that the covariates' origins and units have no say.
+    Both are (fits, size), on the scale of the search, so that the covariates' origins and units have no say.
     """
-    return _assignment(structure, theta, target, interchangeable(structure))
+    costs, mirrorings = _costs(structure, theta, target), _mirrorings(structure)
+    choices = np.array([each[_assignment(costs[:, :, each], interchangeable(structure))] for each in mirrorings])
+    totals = [np.take_along_axis(costs, choice[..., None], 2).sum(axis=(1, 2)) for choice in choices]
+    return choices[np.argmin(totals, axis=0), np.arange(len(theta))]
 
 
-def has_crossed(structure: Structure, theta: Array, target: Array, judged: Mask) -> bool:
-    """Whether a matched θ has swapped states that constraints tell apart, going by the `judged` parameters.
+def has_crossed(structure: Structure, theta: Array, target: Array, judged: Mask) -> Mask:
+    """(fits) whether a matched θ has swapped states that constraints tell apart, going by the `judged` parameters.
 
     A constraint such as sd[0] = 1 may suit another state as well, and the fit then hands that one the label.
     """
     if interchangeable(structure) == swappable(structure):
-        return False
-    order = _assignment(structure, theta, target, swappable(structure))
+        return np.zeros(len(theta), bool)
+    order = _assignment(_costs(structure, theta, target), swappable(structure))
     gaps = (np.array([relabel(structure, theta, order), theta]) - target) * judged
-    gaps = gaps[:, structure.transition.offset :]  # one sequence says little about its start
-    swapped, as_is = np.linalg.norm(gaps.clip(-2, 2), axis=1)  # a coefficient that ran off must not decide
-    return bool(swapped < as_is - 1e-9)
+    gaps = gaps[..., structure.transition.offset :]  # one sequence says little about its start
+    swapped, as_is = np.linalg.norm(gaps.clip(-2, 2), axis=-1)  # a coefficient that ran off must not decide
+    return swapped < as_is - 1e-9
 
 
-def _assignment(structure: Structure, theta: Array, target: Array, groups: list[list[int]]) -> Indices:
-    from scipy.optimize import linear_sum_assignment
+def _assignment(costs: Array, groups: list[list[int]]) -> Indices:
+    """(fits, k) the cheapest match within each group. Mostly, each state's nearest is nobody else's."""
+    order = np.tile(np.arange(costs.shape[1]), (len(costs), 1))
+    for group in (np.array(group) for group in groups if len(group) > 1):
+        own = costs[:, group[:, None], group]
+        nearest = own.argmin(axis=2)
+        contested = np.flatnonzero((np.sort(nearest, axis=1) != np.arange(len(group))).any(axis=1))
+        if len(contested):
+            from scipy.optimize import linear_sum_assignment
 
-    ours, theirs = (_features(structure, each, target) for each in (theta, target))
-    cost = ((theirs[:, None] - ours) ** 2).sum(axis=2)
-    order = np.arange(structure.k)
-    for group in map(np.array, groups):
-        if len(group) > 1:
-            order[group] = group[linear_sum_assignment(cost[np.ix_(group, group)])[1]]
+            nearest[contested] = [linear_sum_assignment(each)[1] for each in own[contested]]
+        order[:, group] = group[nearest]
     return order
 
 
+def _costs(structure: Structure, theta: Array, target: Array) -> Array:
+    """(fits, k, k) the squared distance from each of the target's states to each of θ's."""
+    ours, theirs = (_features(structure, each, target) for each in (theta, target))
+    return np.stack([((theirs[:, [state]] - ours) ** 2).sum(axis=2) for state in range(structure.k)], axis=1)
+
+
 def _features(structure: Structure, theta: Array, target: Array) -> Array:
-    """(k, f) Responses in comparable units, and a little of the chain, for states that respond alike."""
-    parts = []
+    """(fits, k, f) Responses in comparable units, and a little of the chain, for states that respond alike."""
+    traits, parts = structure.traits, []
     for block in structure.responses:
-        unit = target[block.span][block.spreads].mean() if block.spreads else 1.0
-        parts.append(block.features(theta[block.span]) / unit)
+        places = block.offset + block.by_state.T
+        own, in_unit = theta[:, places], traits.of[places] >= 0
+        if (spreads := places[traits.spread[places] | traits.log_spread[places]]).size:
+            sds = target[:, spreads] if traits.spread[spreads[0]] else np.exp(target[:, spreads])
+            own = np.where(in_unit, own / sds.mean(axis=1)[:, None, None], own)
+        parts.append(np.where(traits.shape[places], 1 / (1 + np.abs(own)), own))  # vast shapes are all alike
     if not structure.transition.n_columns:
-        matrix = theta[structure.transition.span].reshape(structure.k, -1)
-        parts += [0.1 * np.diag(matrix)[:, None], 0.1 * matrix @ parts[0]]
-    return np.hstack(parts)
+        matrices = theta[:, structure.transition.span].reshape(-1, structure.k, structure.k)
+        parts += [0.1 * np.einsum("gii->gi", matrices)[..., None], 0.1 * matrices @ parts[0]]
+    return np.concatenate(parts, axis=2)
 
 
 def orders(k: int, most: int = 720) -> Iterator[Indices]:

@@ -4,35 +4,45 @@
 (columns, sequences) holds the gate and covariates of the start's formula, and has no rows without one.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from ..arrays import Array, Indices
+from ..arrays import Array, Indices, Mask
 from ..data.columns import Factor, level_name
+from ..data.grid import owners
 from .coding import FLAT, SLOPED, UNCONDITIONED, Coding, StartClass, measured, tabled
 from .spec import Spec
 
 FEWEST_STARTS = 10  # for each response that the start is regressed on
+_ABSENT = -3
 _DEPENDENT = 1e-8  # the share of a column's variance that those before it must leave
 
 
 def with_starts(spec: Spec, coding: Coding, before: Array, stated: Array, weights: Array) -> Coding:
     """The coding, with a way to start for every sequence that has weight. One that has none yet learns how rich."""
-    before, stated, weights = before[:, weights > 0], stated[:, weights > 0], weights[weights > 0]
+    starts = _Starts(before, stated, weights, np.zeros(len(weights), np.int64), 1)
     if coding.corrections is None:
-        names = _supported_corrections(spec, coding, before, stated[1:], weights) if coding.initial else ()
-        coding = replace(coding, corrections=tuple(names))
+        supported = starts.corrections(spec, coding)
+        coding = replace(coding, corrections=tuple(name for name, kept in supported.items() if kept[0]))
     if spec.initial != "auto" or not spec.self_lagged:
         return coding.with_classes([()])
-    kinds, which = _kinds(spec, before)
-    known, learning = set(map(_kind_of, coding.classes)), not coding.classes
-    return coding.with_classes(
-        _supported_class(spec, kind, before[:, which == number], weights[which == number] * learning)
-        for number, kind in enumerate(kinds)
-        if kind not in known
-    )
+    known = set(map(_kind_of, coding.classes))
+    found = [tuple(start) for start in starts.classes(spec, learning=not coding.classes)[0].tolist()]
+    return coding.with_classes(start for start in found if _kind_of(start) not in known)
+
+
+def start_patterns(
+    spec: Spec, coding: Coding, before: Array, stated: Array, weights: Array, bounds: Indices
+) -> Indices:
+    """(data sets, any) rows that are equal where runs of sequences, each by itself, would learn to start alike."""
+    count = len(bounds) - 1
+    starts = _Starts(before, stated, weights, owners(bounds), count)
+    patterns = [np.zeros((count, 0), np.int64), *(kept[:, None] for kept in starts.corrections(spec, coding).values())]
+    if spec.initial == "auto" and spec.self_lagged:
+        patterns.append(starts.classes(spec, learning=True).reshape(count, -1))
+    return np.hstack(patterns)
 
 
 def start_columns(spec: Spec, coding: Coding, before: Array, stated: Array) -> Array:
@@ -55,9 +65,9 @@ def candidates(spec: Spec, coding: Coding, before: Array) -> list[dict[str, Arra
     """For each response, the columns by name that could correct a start: whether it is unknown, and then its value."""
     found = []
     for number, values in zip(spec.self_lagged, before):
-        family = spec.responses[number]
-        lag, name = family.as_covariate(values, coding.levels[number]), f"lag({family.column})"
-        columns = {f"unknown({family.column})": np.isnan(values) * 1.0}
+        response = spec.responses[number]
+        lag, name = response.as_covariate(values, coding.levels[number]), f"lag({response.column})"
+        columns = {f"unknown({response.column})": np.isnan(values) * 1.0}
         if isinstance(lag, Factor):
             levels = list(enumerate(lag.levels))[1:]
             found.append(
@@ -91,34 +101,64 @@ def _kind_of(start: StartClass) -> StartClass:
     return tuple(SLOPED if code == FLAT else code for code in start)
 
 
-def _supported_class(spec: Spec, kind: StartClass, before: Array, weights: Array) -> StartClass:
-    numbers, room = measured(spec, kind), int(weights.sum() // FEWEST_STARTS)
-    values = {number: before[spec.self_lagged.index(number)] for number in numbers}
-    sloped = list(_adding_something(values, []))[:room] if room else []
-    return tuple(FLAT if n in numbers and n not in sloped else code for n, code in zip(spec.self_lagged, kind))
+class _Starts:
+    """The sequences that have weight, in `count` data sets, and how rich a start each data set can support."""
 
+    def __init__(self, before: Array, stated: Array, weights: Array, owner: Indices, count: int) -> None:
+        self.count, kept = count, slice(None) if weights.all() else weights > 0
+        self.before, self.stated, self.weights, self.owner = (
+            before[:, kept],
+            stated[:, kept],
+            weights[kept],
+            owner[kept],
+        )
 
-def _supported_corrections(spec: Spec, coding: Coding, before: Array, covariates: Array, weights: Array) -> list[str]:
-    kept: dict[str, Array] = {}
-    for number, values, columns in zip(spec.self_lagged, before, candidates(spec, coding, before)):
-        if number in spec.corrected and weights @ (values == values) >= FEWEST_STARTS:
-            unknown = next(iter(columns))
-            if (marks := columns.pop(unknown)).any():
-                kept[unknown] = marks
-            kept |= {name: columns[name] for name in _adding_something(columns, [*covariates, *kept.values()])}
-    return list(kept)
+    def _totals(self, values: Array) -> Array:
+        return np.bincount(self.owner, values, self.count)
 
+    def classes(self, spec: Spec, learning: bool) -> Indices:
+        """(data sets, kinds, responses with their own lag) the class of each kind of sequence, or _ABSENT."""
+        kinds, which = _kinds(spec, self.before)
+        found = np.zeros((self.count, len(kinds), len(spec.self_lagged)), np.int64)
+        for place, kind in enumerate(kinds):
+            own = _Starts(self.before, self.stated, self.weights * (which == place), self.owner, self.count)
+            room = own._totals(own.weights) // FEWEST_STARTS * learning
+            rows = [spec.self_lagged.index(number) for number in measured(spec, kind)]
+            found[:, place] = kind
+            for row, adds in zip(rows, own._adding_something([own.before[row] for row in rows])):
+                found[:, place, row] = np.where(adds & (room > 0), SLOPED, FLAT)
+                room -= adds
+            found[own._totals(own.weights) == 0, place] = _ABSENT
+        return found
 
-def _adding_something(columns: Mapping, others: Sequence[Array]) -> Iterator:
-    """The keys of the columns that a constant, the others and those before them do not span."""
-    basis: list[Array] = []
-    for key, column in [*((None, each) for each in others), *columns.items()]:
-        rest = column - column[0]
-        rest -= rest.mean()
-        whole = rest @ rest
-        for each in basis:
-            rest -= (each @ rest) * each
-        if rest @ rest > _DEPENDENT * whole:
-            basis.append(rest / np.sqrt(rest @ rest))
-            if key is not None:
-                yield key
+    def corrections(self, spec: Spec, coding: Coding) -> dict[str, Mask]:
+        """For each column that could correct the start's formula, the data sets that take it."""
+        kept: dict[str, Mask] = {}
+        if not spec.corrected:
+            return kept
+        others = list(self.stated[1:])
+        for number, values, columns in zip(spec.self_lagged, self.before, candidates(spec, coding, self.before)):
+            enough = (self._totals(self.weights * (values == values)) >= FEWEST_STARTS) & (number in spec.corrected)
+            (unknown, marks), *rest = columns.items()
+            kept[unknown] = enough & (self._totals(marks) > 0)
+            others.append(marks * kept[unknown][self.owner])
+            adding = list(self._adding_something([*others, *(column for _, column in rest)]))[len(others) :]
+            for (name, column), adds in zip(rest, adding):
+                kept[name] = enough & adds
+                others.append(column * kept[name][self.owner])
+        return kept
+
+    def _adding_something(self, columns: Sequence[Array]) -> Iterator[Mask]:
+        """For each column, the data sets in which a constant and the columns before it do not span it."""
+        basis: list[Array] = []
+        owner = self.owner
+        for column in columns:
+            rest = column - column[owner.searchsorted(owner)]
+            rest = rest - self._totals(rest)[owner] / np.bincount(owner)[owner]
+            whole = self._totals(rest * rest)
+            for each in basis:
+                rest -= self._totals(each * rest)[owner] * each
+            left = self._totals(rest * rest)
+            adds = left > _DEPENDENT * whole
+            basis.append(rest * (adds / np.sqrt(np.where(adds, left, 1.0)))[owner])
+            yield adds

@@ -1,23 +1,31 @@
 """The specification of a model, checked as far as it can be without data."""
 
+from __future__ import annotations
+
 import dataclasses
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
+import numpy as np
+
 from ..checks import nonnegative, one_of, whole_number
 from ..errors import ModelError
+from .chains.allowed import checked_allowed
 from .constraints import parse_constraint
-from .families import Family, Regression
+from .families import Family
 from .formulas.design import Design
 from .formulas.syntax import Formula, sides, spelling
+from .responses import response_of
 
 MAX_STATES = 100
 
 
 @dataclass(frozen=True, repr=False)
-class Spec:
+class Arguments:
+    """What users write. `HMM` documents it, and adds what they can do with it."""
+
     response: Family | Sequence[Family]
     states: int
     penalty: float = 0.0
@@ -25,26 +33,88 @@ class Spec:
     transition: str = "constant"
     constraints: Sequence[str] = ()
     known_states: str | None = None
+    allowed: Any = dataclasses.field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         constraints = (self.constraints,) if isinstance(self.constraints, str) else self.constraints or ()
         if not isinstance(constraints, Iterable):
             raise ModelError(f"constraints is a list of strings, not {constraints!r}.")
-        vars(self).update(
-            response=tuple(self.response) if isinstance(self.response, list | tuple) else self.response,
-            states=whole_number("states", self.states, 1, MAX_STATES),
-            penalty=nonnegative("penalty", self.penalty),
-            constraints=tuple(constraints),
-        )
+        states = whole_number("states", self.states, 1, MAX_STATES)
+        checked = {
+            "response": tuple(self.response) if isinstance(self.response, list | tuple) else self.response,
+            "states": states,
+            "penalty": nonnegative("penalty", self.penalty),
+            "constraints": tuple(constraints),
+            "allowed": checked_allowed(self.allowed, states),
+        }
+        for name, value in checked.items():
+            object.__setattr__(self, name, value)
         if not self.responses or not all(isinstance(family, Family) for family in self.responses):
             raise ModelError(
                 f"response is a family such as Categorical('y'), or a list of them, not {self.response!r}."
             )
+        spec_of(self)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+
+    def __repr__(self) -> str:
+        shown = {
+            field.name: getattr(self, field.name)
+            for field in dataclasses.fields(self)[1:]
+            if getattr(self, field.name) != field.default
+        }
+        if self.constraints:
+            shown["constraints"] = list(self.constraints)
+        if isinstance(self.allowed, tuple):
+            shown["allowed"] = np.array(self.allowed, int).tolist()
+        response = self.response if isinstance(self.response, Family) else list(self.response)
+        return f"{type(self).__name__}({response!r}, {', '.join(f'{name}={each!r}' for name, each in shown.items())})"
+
+    def replace(self, **changes: Any) -> Self:
+        """Make the same model with some arguments changed.
+
+        Parameters
+        ----------
+        **changes
+            Any of the model's arguments, such as ``states=3``.
+
+        Returns
+        -------
+        HMM
+        """
+        return dataclasses.replace(self, **changes)
+
+    @property
+    def responses(self) -> tuple[Family, ...]:
+        """The families, as a tuple even if there is one."""
+        return self.response if isinstance(self.response, tuple) else (self.response,)
+
+    @cached_property
+    def _spec(self) -> Spec:
+        return Spec(self)
+
+
+def spec_of(model: Arguments) -> Spec:
+    if not isinstance(model, Arguments):
+        raise ModelError(f"The model must be an HMM, not {model!r:.60}.")
+    return model._spec
+
+
+class Spec:
+    """A `model` as the library works with it."""
+
+    def __init__(self, model: Arguments) -> None:
+        self.model: Any = model
+        self.states, self.penalty, self.constraints = model.states, model.penalty, model.constraints
+        self.initial, self.transition, self.allowed = model.initial, model.transition, model.allowed
+        self.known_states = model.known_states
+        self.responses = tuple(map(response_of, model.responses))
         if not isinstance(self.known_states, str | None):
             raise ModelError(f"known_states is the name of a column, not {self.known_states!r}.")
         self._check_chain()
         self._check_columns()
-        if self.penalty and not any(isinstance(family, Regression) for family in self.responses):
+        if self.penalty and not any(response.regression for response in self.responses):
             raise ModelError("The penalty acts on state intercepts, and a Categorical response has none.")
         for text in self.constraints:
             parse_constraint(text)
@@ -58,7 +128,7 @@ class Spec:
             raise ModelError("A chain whose transitions vary has no stationary distribution. Choose another initial=.")
 
     def _check_columns(self) -> None:
-        columns = [family.column for family in self.responses]
+        columns = [response.column for response in self.responses]
         for column in columns:
             if [*columns, self.known_states].count(column) > 1:
                 raise ModelError(f"The column {column!r} is modelled twice.")
@@ -74,24 +144,27 @@ class Spec:
             if column == self.known_states:
                 raise ModelError(f"The known states in {column!r} cannot be a covariate too.")
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Spec) and self.model == other.model
 
-    def __repr__(self) -> str:
-        response = self.response if isinstance(self.response, Family) else list(self.response)
-        changed = [field.name for field in dataclasses.fields(self)[1:] if getattr(self, field.name) != field.default]
-        options = (
-            f"{name}={list(self.constraints) if name == 'constraints' else getattr(self, name)!r}" for name in changed
-        )
-        return f"{type(self).__name__}({response!r}, {', '.join(options)})"
+    def __hash__(self) -> int:
+        return hash(self.model)
 
-    def replace(self, **changes: Any) -> Self:
-        """The same model with some arguments changed."""
-        return dataclasses.replace(self, **changes)
+    def __reduce__(self) -> Any:
+        return spec_of, (self.model,)
+
+    def replace(self, **changes: Any) -> Spec:
+        return spec_of(self.model.replace(**changes))
 
     @property
-    def responses(self) -> tuple[Family, ...]:
-        return self.response if isinstance(self.response, tuple) else (self.response,)
+    def learns(self) -> bool:
+        """Whether a formula has a transform that learns from the data."""
+        return any(formula.learns for formula in self.formulas)
+
+    @property
+    def lagged(self) -> list[int]:
+        """The numbers of the responses that some formula has the lag of."""
+        return [number for number, response in enumerate(self.responses) if response.column in self.columns_read]
 
     @property
     def initial_design(self) -> Design | None:
@@ -104,7 +177,7 @@ class Spec:
     @cached_property
     def formulas(self) -> list[Formula]:
         chain = [design.formula for design in (self.initial_design, self.transition_design) if design]
-        return [*chain, *(formula for family in self.responses for formula in family.formulas())]
+        return [*chain, *(formula for response in self.responses for formula in response.formulas)]
 
     @cached_property
     def columns_read(self) -> frozenset[str]:
@@ -114,18 +187,29 @@ class Spec:
     @cached_property
     def covariates(self) -> frozenset[str]:
         """The columns that formulas use, apart from responses."""
-        return self.columns_read - {family.column for family in self.responses}
+        return self.columns_read - {response.column for response in self.responses}
 
     @cached_property
     def variables(self) -> frozenset[str]:
         """The covariates and the responses."""
-        return self.columns_read | {family.column for family in self.responses}
+        return self.columns_read | {response.column for response in self.responses}
+
+    @cached_property
+    def columns_needed(self) -> tuple[str, ...]:
+        """All that reading looks for in a panel. A column `pi` takes the place of the number."""
+        pi = ["pi"] * any(variable.may_use_pi for formula in self.formulas for variable in formula.variables)
+        return tuple(sorted({*self.variables, *filter(None, [self.known_states]), *pi}))
+
+    @property
+    def rough_size(self) -> int:
+        """About how many parameters there are, before the data have shown their levels."""
+        return self.states * (self.states + 10 * len(self.variables))
 
     @cached_property
     def self_lagged(self) -> tuple[int, ...]:
         """The numbers of the responses that depend on their own lag."""
-        reads = [{read for formula in family.formulas() for read in formula.reads()} for family in self.responses]
-        return tuple(number for number, family in enumerate(self.responses) if (family.column, 1) in reads[number])
+        reads = [{read for formula in response.formulas for read in formula.reads()} for response in self.responses]
+        return tuple(number for number, response in enumerate(self.responses) if (response.column, 1) in reads[number])
 
     @cached_property
     def corrected(self) -> tuple[int, ...]:

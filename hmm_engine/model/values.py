@@ -7,15 +7,11 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array
-from ..checks import listed
+from ..checks import SUM_TOLERANCE, listed, shaped
 from ..errors import ModelError, suggestion
-from .blocks.chain import ChainBlock
-from .blocks.responses import Coefficients
 from .constraints import Forms
 from .feasible import Domain, null_space
 from .structure import Structure
-
-TOLERANCE = 1e-6
 
 
 def as_mapping(values: Any) -> dict[str, Array]:
@@ -35,16 +31,17 @@ def as_mapping(values: Any) -> dict[str, Array]:
 
 
 def read_values(structure: Structure, values: Mapping[str, Array], constrained: bool) -> Array:
-    """θ from values. Only if `constrained` must they meet the constraints."""
+    """θ from values. Only if `constrained` must they meet the constraints. Derived items are left at 0."""
     theta = _placed(structure, values)
     theta[structure.derived] = 0.0
     if np.isnan(theta).any():
         _fill_determined(structure, theta)
     _check(structure, theta, constrained)
     np.maximum(theta, 0, out=theta, where=structure.domain.probability)
+    theta[structure.domain.forbidden & constrained] = 0.0
     for start, stop in _rows_off_by(1e-13, structure.domain, theta):
         theta[start:stop] /= theta[start:stop].sum()
-    return structure.with_stationary(theta)
+    return theta
 
 
 def read_start(structure: Structure, values: Mapping[str, Array]) -> Array:
@@ -64,7 +61,7 @@ def changed_values(structure: Structure, theta: Array, values: Mapping[str, Arra
     """θ with some values replaced. The rest of a row of probabilities keeps its proportions, and makes up the sum."""
     given = _placed(structure, values)
     changed, loose = np.where(np.isnan(given), theta, given), np.isnan(given) & ~structure.feasible.fixed
-    for start, stop in _rows_off_by(TOLERANCE, structure.domain, changed):
+    for start, stop in _rows_off_by(SUM_TOLERANCE, structure.domain, changed):
         row, rest = changed[start:stop], loose[start:stop]
         shares = row[rest] + 1e-300
         row[rest] = max(1 - row[~rest].sum(), 0) * shares / shares.sum()
@@ -79,7 +76,7 @@ def _placed(structure: Structure, values: Mapping[str, Array]) -> Array:
         _fill_block(structure, theta, name, values[name])
     for name, place in places.items():
         if place is not None:
-            theta[place] = _shaped(name, values[name], ())
+            theta[place] = shaped(name, values[name], ())
     return theta
 
 
@@ -88,27 +85,10 @@ def _rows_off_by(amount: float, domain: Domain, theta: Array) -> Array:
     return domain.rows[np.abs(np.add.reduceat(np.append(theta, 0), domain.rows.ravel())[::2] - 1) > amount]
 
 
-def _shaped(name: str, value: Array, *shapes: tuple[int, ...]) -> Array:
-    for shape in shapes:
-        if value.squeeze().shape == tuple(size for size in shape if size != 1):
-            return value.reshape(shape)
-    wanted = " or ".join(" × ".join(map(str, shape)) + " values" if shape else "one number" for shape in shapes)
-    raise ModelError(f"{name} needs {wanted}, not {' × '.join(map(str, value.shape)) or 'one'}.")
-
-
 def _fill_block(structure: Structure, theta: Array, name: str, value: Array) -> None:
     blocks = [block for block in structure.blocks if block.title == name and block.names]
     for block in blocks:
-        if isinstance(block, ChainBlock):
-            shape, cases = (block.origins, block.k), len(block.names) // block.width if block.row_length else 1
-            rows = _shaped(name, value, shape, *([(cases, *shape)] if cases > 1 else []))
-            if not block.row_length and ((rows < 0).any() or (np.abs(rows.sum(axis=-1) - 1) > TOLERANCE).any()):
-                raise ModelError(f"The {name} probabilities must be 0 or more, and sum to 1 by rows.")
-            theta[block.span] = block.holding(rows) if rows.ndim == 2 else rows.ravel()
-        elif isinstance(block, Coefficients):
-            raise ModelError(f"Give the parameters of {name} as '{name}.intercept' and by name, not as one array.")
-        else:
-            theta[block.span] = _shaped(name, value, (block.k, block.row_length)).ravel()
+        theta[block.span] = block.fill(value)
     if blocks or name in ("initial", "transition"):
         return
     places = [
@@ -118,7 +98,7 @@ def _fill_block(structure: Structure, theta: Array, name: str, value: Array) -> 
         value = value.ravel()[1:]  # the first threshold, which is always 0
     elif not places:
         raise ModelError(f"The model has no parameter or block {name!r}.{suggestion(name, structure.names)}")
-    theta[places] = _shaped(name, value, (len(places),))
+    theta[places] = shaped(name, value, (len(places),))
 
 
 def _fill_determined(structure: Structure, theta: Array) -> None:
@@ -136,17 +116,20 @@ def _fill_determined(structure: Structure, theta: Array) -> None:
 
 def _check(structure: Structure, theta: Array, constrained: bool) -> None:
     domain, names = structure.domain, structure.names
-    if (faulty := domain.probability & (theta < -1e-12) | domain.spread & (theta <= 0)).any():
+    if (faulty := domain.probability & (theta < -1e-12) | domain.positive & (theta <= 0)).any():
         place = int(faulty.argmax())
         raise ModelError(
-            f"{names[place]} is {theta[place]:g}, and must be {'positive' if domain.spread[place] else '0 or more'}."
+            f"{names[place]} is {theta[place]:g}, and must be {'positive' if domain.positive[place] else '0 or more'}."
         )
-    for start, stop in _rows_off_by(TOLERANCE, domain, theta):
+    for start, stop in _rows_off_by(SUM_TOLERANCE, domain, theta):
         raise ModelError(
             f"The probabilities {listed(names[start:stop], 4)} sum to {theta[start:stop].sum():.8g}, not 1."
         )
+    if constrained and (faulty := domain.forbidden & (theta > SUM_TOLERANCE)).any():
+        place = int(faulty.argmax())
+        raise ModelError(f"{names[place]} is {theta[place]:g}, but allowed= forbids that move.")
     if not (relations := [*domain.orderings, *(structure.relations if constrained else ())]):
         return
     for relation, excess in zip(relations, Forms(relations).excess(theta)):
-        if excess > TOLERANCE * (1 + abs(relation.target)):
+        if excess > SUM_TOLERANCE * (1 + abs(relation.target)):
             raise ModelError(f"The values break the constraint {relation.text!r}.")

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from ..api.fit import Fit
-from ..api.given import Given
+from ..api.given import Given, valued_of
 from ..api.results import Profile
 from ..errors import ModelError
 from ..inference.reported import places_of
@@ -34,10 +34,8 @@ def coefficients(
     fit: Fit, names: Any = None, level: float = 0.95, cov: str = "observed", ax: Axes | None = None
 ) -> Axes:
     """Estimates with Wald intervals: by default the slopes or, without any, the parameters of the responses."""
-    table, structure = fit.table(cov, level), fit._setting.structure
-    slopes = sorted(
-        {block.offset + place for block in structure.blocks for each in block.slopes() for place in each.places}
-    )
+    table, structure = fit.table(cov, level), valued_of(fit).structure
+    slopes = np.flatnonzero(structure.traits.per >= 0).tolist()
     places = (
         places_of(list(table.index), names) if names else slopes or range(structure.responses[0].offset, structure.size)
     )

@@ -10,7 +10,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from ..api.fit import Fit
-from ..api.given import Given
+from ..api.given import Given, valued_of
 from ..api.panel import Panel, data_of, panel_of
 from ..checks import listed
 from ..data.columns import level_name
@@ -24,7 +24,7 @@ from .canvas import axes, colours, legend, text
 
 def _data(fit: Given, panel: Panel | None) -> PanelData:
     if panel is not None:
-        return fit._setting.structure.coding.aligned(data_of(panel))
+        return valued_of(fit).structure.coding.aligned(data_of(panel))
     if not isinstance(fit, Fit):
         raise ModelError("This picture needs data: give a panel.")
     return data_of(fit.panel)
@@ -133,7 +133,7 @@ def response(fit: Given, panel: Panel | None = None, name: str | None = None, ax
             markersize=4,
             label=f"state {state}",
         )
-    if "[" in name or any(each.column == name and type(each).__name__ == "Logit" for each in fit.model.responses):
+    if "[" in name or any(each.column == name and each.outcome == "binary" for each in fit.model.responses):
         ax.set(ylabel=f"Probability of {text(name)}", ylim=(-0.03, 1.03))
     else:
         ax.set_ylabel(f"Expected {text(name)}")

@@ -7,69 +7,68 @@ from ..arrays import Array
 from ..data.columns import Factor, level_name
 from ..data.frames import to_frame
 from ..data.panel import PanelData
+from ..engine.rows import initial_probabilities, transition_probabilities
 from ..errors import DataError
-from ..model.families import Logit
 from ..model.formulas.design import Design
 from ..model.formulas.source import Column, Source
 from ..model.restarts import start_columns, with_starts
-from .setting import Setting
+from .valued import ValuedModel
 
 
-def initial_at(setting: Setting, table: PanelData) -> Array:
+def initial_at(valued: ValuedModel, table: PanelData) -> Array:
     """(rows, k). Where the start depends on a response that is conditioned on, the table gives it, or `lag(y)`."""
-    spec, coding = setting.structure.spec, setting.structure.coding
+    spec, coding = valued.structure.spec, valued.structure.coding
     before = np.full((len(spec.self_lagged), table.n_occasions), np.nan)
     for row, number in zip(before, spec.self_lagged):
         if spec.initial == "auto" or coding.corrections:
             lag = f"lag({spec.responses[number].column})"
-            row[:] = _response(setting, number, table, any(name.startswith(lag) for name in coding.corrections or ()))
-    stated = np.zeros((0, table.n_occasions)) if coding.initial is None else _columns(setting, coding.initial, table)
+            row[:] = _response(valued, number, table, any(name.startswith(lag) for name in coding.corrections or ()))
+    stated = np.zeros((0, table.n_occasions)) if coding.initial is None else _columns(valued, coding.initial, table)
     coding = with_starts(spec, coding, before, stated, np.ones(table.n_occasions))
-    structure, theta = setting.under(coding)
-    return structure.initial_of(theta, start_columns(spec, coding, before, stated))
+    structure, theta = valued.under(coding)
+    return initial_probabilities(structure, theta[None], start_columns(spec, coding, before, stated))
 
 
-def transition_at(setting: Setting, table: PanelData) -> Array:
+def transition_at(valued: ValuedModel, table: PanelData) -> Array:
     """(rows, k, k). By time, the table needs one column of the times."""
-    structure, coding = setting.structure, setting.structure.coding
+    structure, coding = valued.structure, valued.structure.coding
     if coding.transition is not None:
-        return structure.transition_of(setting.theta, _columns(setting, coding.transition, table))
+        return transition_probabilities(structure, valued.theta[None], _columns(valued, coding.transition, table))
     if not coding.times:
-        return np.repeat(setting.transition[None], table.n_occasions, axis=0)
+        return np.repeat(valued.transition[None], table.n_occasions, axis=0)
     names, frame = list(map(level_name, coding.times)), to_frame(table)
     cases = [pd.Index(names).get_indexer(frame[column].map(level_name)) for column in frame]
     if len(fitting := [each for each in cases if each.min() >= 0]) != 1:
         raise DataError(f"Give one column that holds times from {names[0]} to {names[-1]}, and no other that does.")
-    return structure.transition_of(setting.theta, fitting[0][None].astype(float))
+    return transition_probabilities(structure, valued.theta[None], fitting[0][None].astype(float))
 
 
-def _response(setting: Setting, number: int, table: PanelData, needed: bool) -> Array:
-    family, levels = setting.structure.spec.responses[number], setting.structure.coding.levels[number]
-    for name in (f"lag({family.column})", family.column):
+def _response(valued: ValuedModel, number: int, table: PanelData, needed: bool) -> Array:
+    response, levels = valued.structure.spec.responses[number], valued.structure.coding.levels[number]
+    for name in (f"lag({response.column})", response.column):
         if name in table.columns:
-            column = table.factor(name) if family.discrete else table.column(name)
-            if isinstance(family, Logit) and isinstance(column, Factor) and set(column.levels) <= {0, 1}:
+            column = table.factor(name) if response.discrete else table.column(name)
+            if response.family.outcome == "binary" and isinstance(column, Factor) and set(column.levels) <= {0, 1}:
                 return column.numbers()  # the event itself, as the lag has it
-            return family.read(PanelData.blank(table.n_occasions, 1).with_columns({family.column: column}), levels)
+            return response.read(PanelData.blank(table.n_occasions, 1).with_columns({response.column: column}), levels)
     if needed:
         raise DataError(
-            f"The table needs a column 'lag({family.column})' or {family.column!r} with the previous response."
+            f"The table needs a column 'lag({response.column})' or {response.column!r} with the previous response."
         )
     return np.full(table.n_occasions, np.nan)
 
 
-def _columns(setting: Setting, design: Design, table: PanelData) -> Array:
+def _columns(valued: ValuedModel, design: Design, table: PanelData) -> Array:
     """Rows stand alone, so a lag is read from the column `lag(x)` or, without one, `x`."""
-    spec, previous = setting.structure.spec, dict[str, Column]()
-    numbers = {family.column: number for number, family in enumerate(spec.responses)}
+    spec, previous = valued.structure.spec, dict[str, Column]()
+    numbers = {response.column: number for number, response in enumerate(spec.responses)}
     for name, back in design.formula.reads():
         if back and name in numbers:
-            values = _response(setting, numbers[name], table, needed=True)
+            values = _response(valued, numbers[name], table, needed=True)
             previous[name] = spec.responses[numbers[name]].as_covariate(
-                values, setting.structure.coding.levels[numbers[name]]
+                values, valued.structure.coding.levels[numbers[name]]
             )
         elif back:
             previous[name] = table.column(f"lag({name})" if f"lag({name})" in table.columns else name)
-    source = Source(table, {}, None, previous)
-    source.positions = np.full(table.n_occasions, 1)  # no row is a first occasion, which a fill would overwrite
+    source = Source(table, {}, None, previous, alone=True)
     return np.vstack([np.zeros(table.n_occasions), design.build(source)[1]])

@@ -14,11 +14,13 @@ import pandas as pd
 from ..arrays import Array, Indices, Mask
 from ..data.future import extend
 from ..data.panel import PanelData
+from ..engine.rows import transition_probabilities
 from ..errors import DataError, ModelError
+from ..model.encoding import read_responses, source_of
 from ..model.formulas.source import Source, missing
-from ..model.sample import read_responses, source_of
-from .applied import Applied
-from .setting import Setting
+from .distributions import ResponseAt
+from .on_data import ModelOnData
+from .valued import ValuedModel
 
 _BINS_PER_SD = 8
 _UNITS_AT_ONCE = 20_000  # divided by the states, and by far more where values are pooled
@@ -35,17 +37,17 @@ class _Cases(NamedTuple):
 
 
 def forecast(
-    setting: Setting, panel: PanelData, steps: int, future: Any
+    valued: ValuedModel, panel: PanelData, steps: int, future: Any
 ) -> tuple[PanelData, Indices, dict[str, Array]]:
     """The extended panel, the rows that are forecast, and the predictions there.
 
     A unit without responses gets NaN where its forecast would need one of them, or a covariate that it lacks.
     """
-    spec, coding = setting.structure.spec, setting.structure.coding
+    spec, coding = valued.structure.spec, valued.structure.coding
     panel = coding.aligned(panel)
-    silent = _silent_units(setting, panel)
+    silent = _silent_units(valued, panel)
     if spec.transition == "by_time" and coding.times:
-        _refuse_beyond_times(setting, extend(panel, steps, future if coding.step == "row" else None))
+        _refuse_beyond_times(valued, extend(panel, steps, future if coding.step == "row" else None))
     panel = extend(panel, steps, future, silent)
     rows = (panel.bounds[1:, None] - steps + np.arange(steps)).ravel()
     coding, responses = read_responses(spec, coding, panel)
@@ -55,15 +57,14 @@ def forecast(
     panel = panel.with_columns(
         {f.column: f.write(y, own) for f, y, own in zip(spec.responses, responses, coding.levels)}
     )
-    applied = Applied.of(setting, panel)
-    applied.refuse_impossible()
-    lagged = [number for number, family in enumerate(spec.responses) if family.column in spec.columns_read]
-    if lagged:
-        columns = _Carrier(applied, responses, lagged, steps).predictions()
+    on_data = ModelOnData.of(valued, panel)
+    on_data.refuse_impossible()
+    if spec.lagged:
+        columns = _Carrier(on_data, responses, spec.lagged, steps).predictions()
     else:
-        columns = {name: values[rows] for name, values in applied.predictions().items()}
+        columns = {name: values[rows] for name, values in on_data.predictions().items()}
     for name, values in columns.items():
-        if (lacking := np.isnan(values) & np.repeat(~applied.impossible & ~silent, steps)).any():
+        if (lacking := np.isnan(values) & np.repeat(~on_data.impossible & ~silent, steps)).any():
             read = sorted(spec.covariates)
             absent = [name for name in read if missing(panel.column(name))[rows].any()]
             covariates = ", ".join(absent or read)
@@ -74,33 +75,32 @@ def forecast(
     return panel, rows, columns
 
 
-def _silent_units(setting: Setting, panel: PanelData) -> Mask:
+def _silent_units(valued: ValuedModel, panel: PanelData) -> Mask:
     """Those that have no response at all, or no value of a response whose lag is needed."""
-    spec = setting.structure.spec
-    responses = read_responses(spec, setting.structure.coding, panel)[1]
+    spec = valued.structure.spec
+    responses = read_responses(spec, valued.structure.coding, panel)[1]
     never = np.array([~np.logical_or.reduceat(y == y, panel.bounds[:-1]) for y in responses])
-    lagged = [family.column in spec.columns_read for family in spec.responses]
-    silent: Mask = np.all(never, axis=0) | np.any(never[lagged], axis=0)
+    silent: Mask = np.all(never, axis=0) | np.any(never[spec.lagged], axis=0)
     if silent.all() and spec.covariates:  # then the message on covariates says more than NaN would
         return np.zeros(panel.n_units, bool)
     return silent
 
 
-def _refuse_beyond_times(setting: Setting, longer: PanelData) -> None:
-    if longer.time is None and setting.structure.coding.step == "row":
+def _refuse_beyond_times(valued: ValuedModel, longer: PanelData) -> None:
+    if longer.time is None and valued.structure.coding.step == "row":
         raise ModelError("The transitions are by time, so with step='row' the times ahead must be given in future=.")
     times = longer.times()
     last = times.levels[times.codes[longer.bounds[1:] - 1].max()]
-    if last not in setting.structure.coding.times:
+    if last not in valued.structure.coding.times:
         raise ModelError(f"The transitions are by time, and the model has none into time {last}.")
 
 
 class _Carrier:
-    def __init__(self, applied: Applied, responses: list[Array], lagged: list[int], steps: int) -> None:
-        self.applied, self.responses, self.lagged, self.steps = applied, responses, lagged, steps
-        self.structure, self.panel = applied.structure, applied.panel
+    def __init__(self, on_data: ModelOnData, responses: list[Array], lagged: list[int], steps: int) -> None:
+        self.on_data, self.responses, self.lagged, self.steps = on_data, responses, lagged, steps
+        self.structure, self.panel = on_data.structure, on_data.panel
         self.whole = source_of(self.structure.spec, self.structure.coding, self.panel, responses)
-        self.pooled = [not self.structure.responses[number].family.discrete for number in lagged]
+        self.pooled = [not self.structure.responses[number].response.discrete for number in lagged]
         known = np.flatnonzero(np.all([responses[number] == responses[number] for number in lagged], axis=0))
         self.ends = self.panel.bounds[1:]
         # Each unit's cases begin just after the last occasion at which every lagged response is known.
@@ -118,52 +118,52 @@ class _Carrier:
                     np.add.at(total, (cases.unit * self.steps + ahead)[ahead >= 0], weighted[ahead >= 0])
         columns: dict[str, Array] = {}
         for block, total in zip(blocks, totals):
-            columns |= block.family.predicted(total, block.levels)
+            columns |= block.response.predicted(total, block.levels)
         return columns
 
-    def _walk(self, units: Indices) -> Iterator[tuple[_Cases, Indices, list[Any]]]:
+    def _walk(self, units: Indices) -> Iterator[tuple[_Cases, Indices, list[ResponseAt]]]:
         k, origins = self.structure.k, self.origins[units]
         before = np.column_stack([self.responses[number][origins - 1] for number in self.lagged])
         before[origins == self.panel.bounds[units]] = np.nan
         cases = _Cases(
             np.repeat(units, k),
             np.tile(np.arange(k), len(units)),
-            self.applied.priors[origins].ravel(),
+            self.on_data.priors[origins].ravel(),
             np.repeat(before, k, axis=0),
         )
         for step in range((self.ends[units] - origins).max()):
             cases = cases.take(self.origins[cases.unit] + step < self.ends[cases.unit])
             cases = self._moved(cases, step) if step else cases
             rows = self.origins[cases.unit] + step
-            yield cases, rows, (distributions := list(self._distributions(cases, rows)))
+            distributions = list(self._distributions(cases, rows))
+            yield cases, rows, distributions
             cases = self._emitted(cases, rows, distributions)
 
     def _source(self, cases: _Cases, rows: Indices) -> Source:
         blocks = [self.structure.responses[number] for number in self.lagged]
-        previous = {each.title: each.family.as_covariate(lags, each.levels) for each, lags in zip(blocks, cases.lags.T)}
+        previous = {
+            each.title: each.response.as_covariate(lags, each.levels) for each, lags in zip(blocks, cases.lags.T)
+        }
         return self.whole.at(rows, previous)
 
     def _moved(self, cases: _Cases, step: int) -> _Cases:
         structure, k, rows = self.structure, self.structure.k, self.origins[cases.unit] + step
-        cells = self.applied.sample.cells[:1, rows]
+        cells = self.on_data.sample.cells[:1, rows]
         if design := structure.coding.transition:
             cells = np.vstack([np.zeros(len(rows)), design.build(self._source(cases, rows))[1]])
-        matrices = np.broadcast_to(structure.transition_of(self.applied.theta, cells), (len(rows), k, k))
+        matrices = np.broadcast_to(transition_probabilities(structure, self.on_data.thetas, cells), (len(rows), k, k))
         weights = cases.weight[:, None] * matrices[np.arange(len(rows)), cases.state]
         cases = cases.take(np.repeat(np.arange(len(rows)), k))
         return self._merged(cases._replace(state=np.tile(np.arange(k), len(rows)), weight=weights.ravel()))
 
-    def _distributions(self, cases: _Cases, rows: Indices) -> Iterator[Any]:
-        source, everywhere, blank = (
-            self._source(cases, rows).for_responses(),
-            np.ones(len(rows), bool),
-            np.zeros(len(rows)),
-        )
-        for block, design in zip(self.structure.responses, self.structure.coding.designs):
-            columns = np.vstack([blank, design.build(source)[1], block.family.extras(source, blank, everywhere)])
-            yield block.distribution(self.applied.theta[block.span], columns, cases.state)
+    def _distributions(self, cases: _Cases, rows: Indices) -> Iterator[ResponseAt]:
+        source, blank = self._source(cases, rows).for_responses(), np.zeros(len(rows))
+        for block, designs in zip(self.structure.responses, self.structure.coding.designs):
+            extras = block.response.extras(source, blank, np.ones(len(rows), bool))
+            columns = np.vstack([blank, *(design.build(source)[1] for design in designs), extras])
+            yield ResponseAt(block, self.on_data.thetas, columns, states=cases.state)
 
-    def _emitted(self, cases: _Cases, rows: Indices, distributions: list[Any]) -> _Cases:
+    def _emitted(self, cases: _Cases, rows: Indices, distributions: list[ResponseAt]) -> _Cases:
         """Weigh the cases by what is observed at the rows, and branch them over each lagged response that is not."""
         weight = cases.weight
         for y, distribution in zip(self.responses, distributions):

@@ -1,70 +1,182 @@
-"""Drawing states and responses on the occasions of a panel."""
+"""Drawing states and responses on the occasions of panels."""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from hmm_kernels.paths import draw_paths
-
-from ..arrays import Array
+from ..arrays import Array, Mask
+from ..data.grid import owners
+from ..data.joining import repeated
 from ..data.panel import PanelData
+from ..data.pieces import Pieces
+from ..engine import sampler
 from ..errors import Explosion, ModelError
-from ..model.sample import encode
-from .applied import Applied
-from .setting import Setting
+from ..model.coding import Coding
+from ..model.encoding import Sample, encode, source_of
+from ..model.formulas.feedback import Feedback
+from .distributions import ResponseAt
+from .valued import ValuedModel
 
 _VAST = 1e150  # a response whose square is about to overflow
 
 
-def simulate(
-    setting: Setting, like: PanelData, rng: np.random.Generator, state_column: str | None = "state"
-) -> PanelData:
-    """`like` gives the covariates, the missing cells and the values that are conditioned on.
+class Draws(NamedTuple):
+    """Data sets, as the pieces of one panel. Those with a failure hold other responses than drawn ones."""
 
-    Responses that feed back through a lag are redrawn, from the same random numbers, until none changes. Each round
-    settles at least one more occasion of every unit, so the result is the draw that going step by step would give.
-    """
-    spec = setting.structure.spec
-    if state_column in spec.variables:
-        raise ModelError(f"The model uses the column {state_column!r}. Name another in state_column=.")
-    coding, responses = setting.structure.coding, _template(setting, like)
-    uniforms = rng.random((1 + len(responses), like.n_occasions)).clip(1e-300)
-    lagged = [number for number, family in enumerate(spec.responses) if family.column in spec.columns_read]
-    states = np.zeros(like.n_occasions, np.int64)
-    while True:
-        coding, sample = encode(spec, coding, like, fitting=False, responses=responses)
-        structure, theta = setting.under(coding)
-        initial, moves = structure.initial_of(theta, sample.heads), structure.transition_of(theta, sample.cells)
-        draw_paths(sample.sources, sample.lengths, initial, moves.reshape(len(moves), -1).copy(), uniforms[0], states)
-        drawn = []
-        for block, y, shares in zip(structure.responses, responses, uniforms[1:]):
-            columns, values = block.own(sample.cells), np.empty(len(states))
-            for rows in block.stretches(len(states)):
-                with np.errstate(over="ignore", invalid="ignore"):  # an explosion is named below
-                    distribution = block.distribution(theta[block.span], columns[:, rows], states[rows])
-                    values[rows] = distribution.quantile(shares[rows])
-            if block.title not in like.columns and len(sample.conditioned):
-                raise ModelError(
-                    f"The model conditions on {block.title} where its lag is unknown, as at "
-                    f"{like.where(sample.conditioned[0])}. Give like= a panel with that column, or use lag(..., fill=)."
-                )
-            drawn.append(np.where(np.isnan(columns[0]), y if block.title in like.columns else np.nan, values))
-            if not (np.abs(values[columns[0] == columns[0]]) < _VAST).all():
-                raise Explosion(f"The simulated {block.title} grows without bound. Does its lag make it explode?")
-        settled = all(np.array_equal(drawn[number], responses[number], equal_nan=True) for number in lagged)
-        responses = drawn
-        if settled:
-            break
-    path = np.where(Applied(structure, theta, sample, like).reached, states, np.nan)
-    result = {f.column: f.write(y, levels) for f, y, levels in zip(spec.responses, responses, coding.levels)}
-    if spec.known_states in like.columns:
-        result[spec.known_states] = np.where(np.isnan(sample.cells[-1]), np.nan, path)
-    return like.with_columns(result | ({} if state_column is None else {state_column: path}))
+    pieces: Pieces
+    states: Array
+    failures: dict[int, str]
 
 
-def _template(setting: Setting, like: PanelData) -> list[Array]:
+class Template:
+    """A model on the data sets `like`, which give the covariates, the missing cells and the values conditioned on."""
+
+    def __init__(self, valued: ValuedModel, like: Pieces) -> None:
+        self._valued, self._like = valued, like
+        spec, panel = valued.structure.spec, like.panel
+        self._given = [response.column in panel.columns for response in spec.responses]
+        self._responses = _placeholders(valued, panel)
+        coding, self._sample = self._settled()
+        self.structure, self.theta = valued.under(coding)
+        self._feedback = self._program()
+
+    def _settled(self) -> tuple[Coding, Sample]:
+        """The sample, once no placeholder is left where it cannot be drawn, and so cannot supply a lag."""
+        structure, panel = self._valued.structure, self._like.panel
+        while True:
+            coding, sample = encode(structure.spec, structure.coding, panel, fitting=False, responses=self._responses)
+            changed = False
+            for number, block in enumerate(self._valued.under(coding)[0].responses):
+                if self._given[number]:
+                    continue
+                if len(sample.conditioned):
+                    raise ModelError(
+                        f"The model conditions on {block.title} where its lag is unknown, as at "
+                        f"{panel.where(sample.conditioned[0])}. Give like= a panel with that column, or use "
+                        "lag(..., fill=)."
+                    )
+                if len(sample.left_out):
+                    y = sample.cells[block.column]
+                    changed |= not np.array_equal(y, self._responses[number], equal_nan=True)
+                    self._responses[number] = y
+            if not changed:
+                return coding, sample
+
+    def _program(self) -> Feedback:
+        structure, spec = self.structure, self.structure.spec
+        lags = {}
+        for number in spec.lagged:
+            block = structure.responses[number]
+            levels = block.response.as_covariate(np.arange(float(len(block.levels))), block.levels)
+            lags[block.title] = number, levels if block.response.discrete else None
+        feedback = Feedback(lags)
+        if lags:
+            source = source_of(spec, structure.coding, self._like.panel, self._responses)
+            if structure.coding.transition:
+                feedback.add(structure.coding.transition, source, structure.transition.column + 1)
+            for block in structure.responses:
+                for each in (placement for placement in block.placements if placement.design):
+                    feedback.add(each.design, source.for_responses(), block.column + each.first_column)  # type: ignore[arg-type]
+                if block.response.offset:
+                    feedback.add(block.response.offset, source.for_responses(), block.after.column - block.n_extras)
+        return feedback
+
+    def uniforms(self, rng: np.random.Generator, copies: int) -> Array:
+        """The random numbers for that many copies of `like`, each of which takes the same stretch of the stream."""
+        rows = 1 + len(self._responses)
+        return rng.random((copies, rows, self._like.panel.n_occasions)).swapaxes(0, 1).reshape(rows, -1)
+
+    def draw(self, uniforms: Array) -> Draws:
+        """As many copies of `like` as the uniforms (1 + responses, copies × occasions) are for."""
+        like, structure = self._like, self.structure
+        copies = uniforms.shape[1] // like.panel.n_occasions
+        whole = repeated(like.panel, copies)
+        pieces = Pieces(whole.panel, np.append((whole.cuts[:-1, None] + like.cuts[:-1]).ravel(), whole.cuts[-1]))
+        uniforms, responses = np.maximum(uniforms, 1e-300, order="C"), np.tile(self._responses, copies)
+        failures: dict[int, str] = {}
+        if self._feedback.complete and all(map(sampler.has_quantile_kernel, structure.responses)):
+            states = sampler.draw(structure, self.theta, self._sample, self._feedback, uniforms, responses)
+            self._set_failures_aside(responses, pieces, failures)
+        elif copies > 1:
+            return Template(self._valued, pieces).draw(uniforms)
+        else:
+            states = self._draw_in_rounds(uniforms, responses, failures)
+        columns = {
+            block.title: block.response.write(y, block.levels) for block, y in zip(structure.responses, responses)
+        }
+        if (known := structure.spec.known_states) in like.panel.columns:
+            columns[str(known)] = states + 0 * np.tile(self._sample.cells[-1], copies)
+        return Draws(Pieces(pieces.panel.with_columns(columns), pieces.cuts), states, failures)
+
+    def _draw_in_rounds(self, uniforms: Array, responses: Array, failures: dict[int, str]) -> Array:
+        """What the kernel cannot feed back is redrawn, from the same random numbers, until nothing changes.
+
+        Each round settles at least one more occasion of every unit, so the result is that of going step by step.
+        """
+        structure, sample, lagged = self.structure, self._sample, self.structure.spec.lagged
+        while True:
+            before = responses[lagged]
+            states = sampler.draw(structure, self.theta, sample, self._feedback, uniforms, responses)
+            for block, y, shares in zip(structure.responses, responses, uniforms[1:]):
+                if not sampler.has_quantile_kernel(block):
+                    own = ~np.isnan(sample.cells[block.column] + states)
+                    columns = block.own(sample.cells)[:, own]
+                    with np.errstate(all="ignore"):  # an explosion is named below
+                        at = ResponseAt(block, self.theta[None], columns, states=states[own].astype(np.int64))
+                        y[own] = at.quantile(shares[own])
+            self._set_failures_aside(responses, self._like, failures)
+            if np.array_equal(responses[lagged], before, equal_nan=True):
+                return states
+            sample = encode(structure.spec, structure.coding, self._like.panel, fitting=False, responses=[*responses])[
+                1
+            ]
+
+    def _set_failures_aside(self, responses: Array, pieces: Pieces, failures: dict[int, str]) -> None:
+        """Note the data sets with a response that is not a usable number, and give them the template's responses."""
+        occasions, bounds = self._like.panel.n_occasions, pieces.panel.bounds[pieces.cuts]
+        for block, y in zip(self.structure.responses, responses):
+            faulty: Mask = ~(np.abs(y.reshape(-1, occasions)) < _VAST) & ~np.isnan(self._sample.cells[block.column])
+            rows = np.flatnonzero(faulty)
+            numbers, firsts = np.unique(bounds.searchsorted(rows, "right") - 1, return_index=True)
+            for number, row in zip(numbers.tolist(), rows[firsts]):
+                failures.setdefault(number, _failure(block.title, y[row], pieces.panel.where(row)))
+        if failures:
+            rows = np.flatnonzero(np.isin(owners(bounds), list(failures)))
+            responses[:, rows] = np.array(self._responses)[:, rows % occasions]
+
+
+def _failure(name: str, value: float, where: str) -> str:
+    if value == value:
+        return f"The simulated {name} grows without bound. Does its lag make it explode?"
+    return (
+        f"{name} cannot be drawn at {where}, where its predictor is not a finite number. Does its lag make it explode, "
+        "or take a value that a term is not defined for?"
+    )
+
+
+def _placeholders(valued: ValuedModel, like: PanelData) -> list[Array]:
     """The responses of `like`. One that it lacks gets a placeholder at every given occasion."""
-    responses = []
-    for family, levels in zip(setting.structure.spec.responses, setting.structure.coding.levels):
-        placeholders = np.full(like.n_occasions, np.nan)
-        placeholders[like.given_rows] = 0.0 if family.discrete else 1.0
-        responses.append(family.read(like, levels) if family.column in like.columns else placeholders)
-    return responses
+    found = []
+    for response, levels in zip(valued.structure.spec.responses, valued.structure.coding.levels):
+        if response.column in like.columns:
+            found.append(response.read(like, levels))
+        else:
+            found.append(like.grid.spread(np.full(like.n_occasions - like.n_inserted, 1.0 - response.discrete), np.nan))
+    return found
+
+
+def simulate(valued: ValuedModel, like: PanelData, uniforms: Array, state_column: str) -> PanelData:
+    """One draw, with the true path."""
+    draws = Template(valued, repeated(like, 1)).draw(uniforms)
+    panel = with_states(draws, valued, state_column).panel
+    if draws.failures:
+        raise Explosion(draws.failures[0])
+    return panel
+
+
+def with_states(draws: Draws, valued: ValuedModel, state_column: str | None) -> Pieces:
+    """The draws as users get them."""
+    if state_column in valued.structure.spec.variables:
+        raise ModelError(f"The model uses the column {state_column!r}. Name another in state_column=.")
+    columns = {} if state_column is None else {state_column: draws.states}
+    return Pieces(draws.pieces.panel.with_columns(columns), draws.pieces.cuts)

@@ -6,10 +6,11 @@ from typing import Any
 
 from ..errors import DataError, ModelError
 from ..io.documents import as_json, read_document, write_document
-from .replicates import Run, digest
+from .draws import digest
+from .runs import Runs, from_one_run
 
 STUDY, VERSION = "study", 2
-CHUNK, CHUNK_VERSION = "study chunk", 1
+CHUNK, CHUNK_VERSION = "study chunk", 2
 _FIRST_RELEASE = "0.1.0"  # which did not record itself
 
 
@@ -49,13 +50,14 @@ class Directory:
         write_document(self._manifest, STUDY, VERSION, manifest)
         return True
 
-    def write(self, scenario: str, runs: list[Run]) -> None:
-        name = f"{digest(scenario)}-{runs[0]['replicate']:07d}.json"
+    def write(self, scenario: str, first: int, runs: list[Runs]) -> None:
+        name = f"{digest(scenario)}-{first:07d}.json"
         write_document(self._chunks / name, CHUNK, CHUNK_VERSION, {"scenario": scenario, "runs": runs}, indent=None)
 
-    def read(self) -> dict[str, list[Run]]:
-        runs: dict[str, list[Run]] = {}
+    def read(self) -> dict[str, list[Runs]]:
+        runs: dict[str, list[Runs]] = {}
         for path in sorted(self._chunks.glob("[!.]*.json")):
             chunk = read_document(path, CHUNK, CHUNK_VERSION)
-            runs.setdefault(chunk["scenario"], []).extend({"release": _FIRST_RELEASE} | run for run in chunk["runs"])
+            stored = map(from_one_run, chunk["runs"]) if chunk["version"] == 1 else chunk["runs"]
+            runs.setdefault(chunk["scenario"], []).extend({"release": _FIRST_RELEASE} | each for each in stored)
         return runs

@@ -8,16 +8,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from ..api.display import Summary, warn
-from ..errors import DataError, ModelError, suggestion
+from ..api.display import Summary, picture
+from ..errors import ModelError, suggestion
 from ..inference.reported import places_of
-from .replicates import PER_PARAMETER, Run
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _CELL, _FIT = ["scenario", "estimator"], ["scenario", "estimator", "replicate"]
-_PER_FIT = ("status", "message", "seconds", "iterations", "loglik", "states", "penalty", "release")
 _STATUSES = ("converged", "separated", "max_iter", "failed")
 
 
@@ -28,58 +26,6 @@ class StudyResults:
     scenarios: pd.DataFrame
     fits: pd.DataFrame
     estimates: pd.DataFrame
-
-    @classmethod
-    def of(
-        cls, manifest: dict[str, Any], runs: dict[str, list[Run]], scenarios: list[Any], estimators: list[Any]
-    ) -> StudyResults:
-        rows = []
-        for scenario in scenarios:
-            found = {(run["estimator"], run["replicate"]): run for run in runs.get(str(scenario), [])}
-            for estimator in estimators:
-                numbers = sorted(
-                    number for label, number in found if label == str(estimator) and number < manifest["replicates"]
-                )
-                rows += [
-                    found[str(estimator), number] | {"scenario": scenario, "estimator": estimator} for number in numbers
-                ]
-        if not rows:
-            raise DataError("The study has no finished replicate yet.")
-        fits = pd.DataFrame({name: [row.get(name, np.nan) for row in rows] for name in (*_FIT, *_PER_FIT)})
-        sizes = [len(row["parameter"]) for row in rows]
-        estimates = fits[_FIT].take(np.repeat(fits.index, sizes)).reset_index(drop=True)
-        estimates["parameter"] = [name for row in rows for name in row["parameter"]]
-        for name in PER_PARAMETER[1:]:
-            estimates[name] = np.concatenate(
-                [np.array(row.get(name, [None] * size), float) for row, size in zip(rows, sizes)]
-            )
-        estimates["estimated"] = estimates["estimated"] == 1
-        estimates.insert(7, "status", np.repeat(fits["status"].to_numpy(), sizes))
-        described = [
-            {"scenario": name, "true_states": manifest["scenarios"][str(name)]["model"]["states"]}
-            | manifest["labels"][str(name)]
-            for name in scenarios
-        ]
-        return cls(pd.DataFrame(described), fits, estimates)
-
-    @property
-    def release_note(self) -> str:
-        """What to say if the fits were made by more than one release, after an upgrade or on unlike workers."""
-        counts = self.fits["release"].value_counts().sort_index()
-        parts = ", ".join(f"{count:,} by {release}" for release, count in counts.items())
-        note = f"The fits were made by different releases of hmm-engine: {parts}. See the column release of .fits."
-        return note if len(counts) > 1 else ""
-
-    def warn(self) -> None:
-        warn([self.release_note])
-        counts = self.fits["status"].value_counts().drop("converged", errors="ignore")
-        if len(counts):
-            parts, failed = (
-                ", ".join(f"{count:,} {status}" for status, count in counts.items()),
-                self.fits.query("status == 'failed'"),
-            )
-            first = f" The first failure: {failed['message'].iloc[0]}" if len(failed) else ""
-            warn([f"Of {len(self.fits):,} fits, some did not converge: {parts}. The summaries count them.{first}"])
 
     def overview(self, baseline: Any = None, parameters: Any = None) -> pd.DataFrame:
         """A row for each scenario and estimator: statuses, time, how often k is right, RMSRE and mean standard error.
@@ -160,13 +106,11 @@ class StudyResults:
         )
 
     def plot(self, measure: str = "rmsre", **options: Any) -> Axes:
-        from .. import plots
-
-        return plots.study(self, measure, **options)
+        return picture("study")(self, measure, **options)
 
     def _shown(self) -> Summary:
         columns = [*_CELL, "replicates", *_STATUSES, "right_states", "rmsre", "mean_se", "seconds"]
-        return Summary.of(("Study overview", self.overview()[columns]), self.release_note)
+        return Summary.of(("Study overview", self.overview()[columns]), release_note(self.fits))
 
     def __repr__(self) -> str:
         return str(self._shown())
@@ -193,6 +137,24 @@ class StudyResults:
             raise ModelError(f"There is no estimator {baseline!r}.{suggestion(str(baseline), map(str, names))}")
         base = table[keys].merge(table[table["estimator"].isin([baseline])], "left", keys)
         return table.assign(**{f"{name}_change": 100 * (table[name] / base[name] - 1) for name in measures})
+
+
+def release_note(fits: pd.DataFrame) -> str:
+    """What to say if the fits were made by more than one release, after an upgrade or on unlike workers."""
+    counts = fits["release"].value_counts().sort_index()
+    parts = ", ".join(f"{count:,} by {release}" for release, count in counts.items())
+    note = f"The fits were made by different releases of hmm-engine: {parts}. See the column release of .fits."
+    return note if len(counts) > 1 else ""
+
+
+def convergence_note(fits: pd.DataFrame) -> str:
+    counts = fits["status"].value_counts().drop("converged", errors="ignore")
+    if not len(counts):
+        return ""
+    parts = ", ".join(f"{count:,} {status}" for status, count in counts.items())
+    failed = fits["message"][fits["status"] == "failed"]
+    first = f" The first failure: {failed.iloc[0]}" if len(failed) else ""
+    return f"Of {len(fits):,} fits, some did not converge: {parts}. The summaries count them.{first}"
 
 
 def _binomial_error(rate: pd.Series, count: pd.Series) -> pd.Series:

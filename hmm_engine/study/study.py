@@ -2,25 +2,32 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from ..api.display import warn
-from ..api.panel import Panel
+from ..api.given import valued_of
+from ..api.panel import Panel, panel_of
+from ..arrays import Indices
 from ..checks import MAX_REPLICATES, whole_number
 from ..errors import ModelError, suggestion
 from ..estimation.options import Options
 from ..estimation.progress import Progress
+from ..prediction.simulation import simulate
+from ..prediction.valued import without_data
+from .chunks import chunks_of
 from .design import Estimator, Scenario
 from .directory import Directory
-from .replicates import Chunk, Run, draw
-from .results import StudyResults
+from .draws import Recipe
+from .replicates import Chunk
+from .results import StudyResults, convergence_note, release_note
+from .runs import Runs
+from .tables import result_tables, scenario_table
 from .workers import run_locally, run_on
-
-_FEWEST_CHUNKS, _LARGEST_CHUNK = 100, 10  # enough to keep many workers busy; little to lose if a run is killed
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,20 +49,24 @@ class Study:
                 raise ModelError(f"{name} must be a dict, with at least one entry and a distinct name for each.")
         if not all(isinstance(each, Scenario) for each in self.scenarios.values()):
             raise ModelError("Each scenario must be a Scenario(truth, units, length).")
-        vars(self).update(
-            scenarios=dict(self.scenarios),
-            estimators={
+        checked = {
+            "scenarios": dict(self.scenarios),
+            "estimators": {
                 name: each if isinstance(each, Estimator) else Estimator(each) for name, each in self.estimators.items()
             },
-            replicates=whole_number("replicates", self.replicates, 1, MAX_REPLICATES),
-            seed=whole_number("seed", self.seed, 0),
-        )
+            "replicates": whole_number("replicates", self.replicates, 1, MAX_REPLICATES),
+            "seed": whole_number("seed", self.seed, 0),
+        }
+        for name, value in checked.items():
+            object.__setattr__(self, name, value)
 
     def draw(self, scenario: Any, replicate: int) -> Panel:
         """The data of one replicate, counted from 0."""
         if scenario not in self.scenarios:
             raise ModelError(f"There is no scenario {scenario!r}.{suggestion(str(scenario), map(str, self.scenarios))}")
-        return draw(self.seed, scenario, self.scenarios[scenario], whole_number("replicate", replicate, 0))
+        recipe = self._recipe(scenario)
+        ((_, like, uniforms),) = recipe.ingredients(np.array([whole_number("replicate", replicate, 0, 2**32 - 1)]))
+        return panel_of(simulate(recipe.truth, like.panel, uniforms, "state"))
 
     def run(
         self,
@@ -71,45 +82,54 @@ class Study:
         """
         if not (executor is None or hasattr(executor, "submit")):
             raise ModelError(f"executor must be a Dask Client or a concurrent.futures executor, not {executor!r:.60}.")
-        cores, manifest = Options(threads=threads).n_threads, self._manifest()
+        options = Options(threads=threads, progress=progress)
+        recipes = [self._recipe(name) for name in self.scenarios]
+        procedures = {name: each._procedure for name, each in self.estimators.items()}
         folder = None if directory is None else Directory(directory)
-        redefined = [name for name, each in self.estimators.items() if each.redefined]
-        can_add = folder is None or folder.claim(manifest, bool(redefined))
+        redefined = [name for name, each in procedures.items() if each.redefined]
+        can_add = folder is None or folder.claim(self._manifest(recipes), bool(redefined))
         runs = folder.read() if folder else {}
-        chunks = self._chunks_left(runs)
-        if chunks and not can_add:
+        left = [(each, own) for each in recipes if len(own := self._left(runs.get(str(each.name), [])))]
+        if left and not can_add:
             raise ModelError(
                 f"{directory} was begun by release 0.1, in which the estimator {redefined[0]!r} meant something else "
                 "(see the changelog), so more results would not mix. load_study reads it; run in another directory."
             )
-        finished = run_locally(chunks, cores) if executor is None else run_on(executor, chunks)
-        total = sum(len(chunk.replicates) for chunk in chunks)
-        with Progress(progress, total, "replicate") as bar, contextlib.closing(finished):
-            for chunk, found in finished:
-                runs.setdefault(str(chunk.name), []).extend(found)
+        chunks = list(chunks_of(left, procedures, options.n_threads if executor is None else None, bool(folder)))
+        with Progress(progress, sum(len(chunk.replicates) for chunk in chunks), "replicate") as bar:
+
+            def keep(chunk: Chunk, found: list[Runs]) -> None:
+                runs.setdefault(str(chunk.recipe.name), []).extend(found)
                 if folder:
-                    folder.write(str(chunk.name), found)
+                    folder.write(str(chunk.recipe.name), chunk.replicates[0], found)
                 bar.advance(len(chunk.replicates))
-        results = StudyResults.of(manifest, runs, [*self.scenarios], [*self.estimators])
-        results.warn()
+
+            if executor is not None:
+                run_on(executor, chunks, keep)
+            else:
+                first = 1 if folder else 0  # is saved before another is begun
+                run_locally(chunks[:first], options.n_threads, keep)
+                run_locally(chunks[first:], options.n_threads, keep)
+        states = {name: each.truth.model.states for name, each in self.scenarios.items()}
+        scenarios = scenario_table(states, {name: each.labels or {} for name, each in self.scenarios.items()})
+        results = StudyResults(scenarios, *result_tables(runs, [*self.scenarios], [*self.estimators], self.replicates))
+        warn([release_note(results.fits), convergence_note(results.fits)])
         return results
 
-    def _chunks_left(self, runs: dict[str, list[Run]]) -> list[Chunk]:
-        size, chunks = min(max(len(self.scenarios) * self.replicates // _FEWEST_CHUNKS, 1), _LARGEST_CHUNK), []
-        for name, scenario in self.scenarios.items():
-            sent = scenario.without_data()
-            left = sorted(set(range(self.replicates)) - {run["replicate"] for run in runs.get(str(name), [])})
-            for first in range(0, len(left), size):
-                chunks.append(Chunk(self.seed, name, sent, self.estimators, left[first : first + size]))
-        return chunks
+    def _recipe(self, name: Any) -> Recipe:
+        each = self.scenarios[name]
+        return Recipe(self.seed, name, without_data(valued_of(each.truth)), each.units, each.length, each.covariates)
 
-    def _manifest(self) -> dict[str, Any]:
+    def _left(self, done: list[Runs]) -> Indices:
+        return np.setdiff1d(np.arange(self.replicates), np.concatenate([[], *(each["replicate"] for each in done)]))
+
+    def _manifest(self, recipes: list[Recipe]) -> dict[str, Any]:
         return {
             "seed": self.seed,
             "replicates": self.replicates,
-            "scenarios": {str(name): each.description() for name, each in self.scenarios.items()},
+            "scenarios": {str(each.name): each.description() for each in recipes},
             "labels": {str(name): dict(each.labels or {}) for name, each in self.scenarios.items()},
-            "estimators": {str(name): each.description() for name, each in self.estimators.items()},
+            "estimators": {str(name): each._procedure.description() for name, each in self.estimators.items()},
         }
 
 
@@ -117,8 +137,8 @@ def load_study(directory: str | os.PathLike[str]) -> StudyResults:
     """The results that a study's folder holds, finished or not."""
     folder = Directory(directory)
     manifest = folder.manifest()
-    results = StudyResults.of(
-        manifest | {"replicates": float("inf")}, folder.read(), [*manifest["scenarios"]], [*manifest["estimators"]]
-    )
-    warn([results.release_note])
+    states = {name: each["model"]["states"] for name, each in manifest["scenarios"].items()}
+    tables = result_tables(folder.read(), [*states], [*manifest["estimators"]], np.inf)
+    results = StudyResults(scenario_table(states, manifest["labels"]), *tables)
+    warn([release_note(results.fits)])
     return results

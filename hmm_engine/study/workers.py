@@ -1,41 +1,32 @@
-"""Where a study's chunks run: in this process, in worker processes on this machine, or on the user's executor."""
+"""Where a study's chunks run: on this process's threads, or on the user's executor."""
 
 import contextlib
-import multiprocessing
 import pickle
 import queue
-import time
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from ..api.display import warn
-from .replicates import Chunk, Run
+from ..engine.threads import pipeline
+from .draws import Ingredients
+from .replicates import Chunk
+from .runs import Runs
 
-Finished = Generator[tuple[Chunk, list[Run]], None, None]
-_WORTH_WORKERS = 15.0  # seconds of work left; a worker takes a few to start
+Keep = Callable[[Chunk, list[Runs]], None]  # takes each chunk's results as it finishes
 _PATIENCE = 10.0  # seconds without a result, after which a Dask cluster is asked whether it has workers
 
 
-def run_locally(chunks: Sequence[Chunk], cores: int) -> Finished:
-    """Small fits spend much of their time in Python, which threads cannot share, so a long study moves to processes."""
-    may_move = cores > 1 and not multiprocessing.current_process().daemon  # a daemon can have no children
-    for done, chunk in enumerate(chunks, 1):
-        began = time.monotonic()
-        yield chunk, chunk.run(cores)
-        # The first chunk is no guide, as it loads the kernels.
-        if may_move and done > 1 and (time.monotonic() - began) * (len(chunks) - done) > _WORTH_WORKERS:
-            import loky  # unlike multiprocessing, it is safe in a script without a main guard
+def run_locally(chunks: Sequence[Chunk], threads: int, keep: Keep) -> None:
+    def work(item: tuple[Chunk, list[Ingredients]]) -> None:
+        chunk, ingredients = item
+        keep(chunk, chunk.run(ingredients, threads))
 
-            pool = loky.ProcessPoolExecutor(min(cores, len(chunks) - done))
-            try:
-                yield from run_on(pool, chunks[done:])
-            finally:
-                pool.shutdown(kill_workers=True)
-            return
+    for _ in pipeline(work, ((chunk, chunk.ingredients()) for chunk in chunks), threads):
+        pass
 
 
-def run_on(executor: Any, chunks: Sequence[Chunk]) -> Finished:
-    """Chunks as they finish. Those still waiting are cancelled on the way out."""
+def run_on(executor: Any, chunks: Sequence[Chunk], keep: Keep) -> None:
+    """Chunks that are still waiting are cancelled on the way out."""
     import cloudpickle  # a scenario's covariates are often a lambda
 
     pool = executor.get_executor(pure=False) if hasattr(executor, "get_executor") else executor
@@ -45,9 +36,11 @@ def run_on(executor: Any, chunks: Sequence[Chunk]) -> Finished:
             future = pool.submit(_run_on_one_core, cloudpickle.dumps(chunk))
             futures[future] = chunk
             future.add_done_callback(done.put)
-        for left in range(len(chunks), 0, -1):
+        left = sum(len(chunk.replicates) for chunk in chunks)
+        while left:
             future = _next_done(done, executor, left)
-            yield futures[future], future.result()
+            left -= len(futures[future].replicates)
+            keep(futures[future], future.result())
     finally:
         for future in futures:
             future.cancel()
@@ -62,13 +55,14 @@ def _next_done(done: queue.SimpleQueue[Any], executor: Any, left: int) -> Any:
         if not said and hasattr(executor, "nthreads") and not executor.nthreads():
             said = True
             warn([
-                f"The Dask cluster has no workers, and {left:,} chunks of the study are waiting for one. Add workers, "
+                f"The Dask cluster has no workers, and {left:,} replicates of the study wait for one. Add workers, "
                 "or interrupt it: with directory=, running it again does only what is missing."
             ])  # fmt: skip
 
 
-def _run_on_one_core(chunk: bytes) -> list[Run]:
+def _run_on_one_core(pickled: bytes) -> list[Runs]:
     from threadpoolctl import threadpool_limits
 
+    chunk = pickle.loads(pickled)
     with threadpool_limits(1):
-        return pickle.loads(chunk).run(1)
+        return chunk.run(chunk.ingredients(), 1)

@@ -1,4 +1,5 @@
-"""One file a family, each with the `emit`, `tally` and `settle` kernels that `structures.Part` describes.
+"""One file a family. It needs one kernel, `density`, which `general` turns into what `structures.Part` describes.
 
-A family is reached through pointers, so it is compiled only when a model uses it.
+A family that has been tuned supplies `emit`, `tally` and `exact_step` itself. `quantile(share, parameters, constants)`
+lets `sampling` draw from it step by step. All are reached through pointers, so a model compiles only its own.
 """

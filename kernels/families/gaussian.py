@@ -1,19 +1,37 @@
-"""A normal response with mean η and a standard deviation for each state, which follow the coefficients in θ."""
+"""A normal response with mean η. `emit`, `tally` and `exact_step` serve a plain standard deviation for each state."""
 
 import math
 
-from ..runtime import Floats, LaneGrid, kernel, splat, where
+from ..runtime import Floats, LaneMatrix, LaneRow, Lanes, kernel, log, special, splat, where
 from ..structures import Part, Scratch
 from .regression import add_gradient, add_information, information, predict
 
+_ROOT_TWO_PI = math.sqrt(2 * math.pi)
+_ndtri = special("ndtri", 1)
+
 
 @kernel
-def emit(part: Part, theta: Floats, cells: LaneGrid, values: LaneGrid) -> bool:
+def density(y: Lanes, parameters: LaneRow, score: LaneRow, information: LaneRow, kept: LaneRow) -> Lanes:
+    """log f = -log √2π σ - z² / 2, with z = (y - μ) / σ."""
+    per_sd = 1.0 / parameters[1]
+    z = (y - parameters[0]) * per_sd
+    score[0], score[1] = z * per_sd, (z * z - 1.0) * per_sd
+    information[0], information[1], information[2] = per_sd * per_sd, splat(0.0), 2.0 * per_sd * per_sd
+    return -log(_ROOT_TWO_PI * parameters[1]) - 0.5 * z * z
+
+
+@kernel
+def quantile(share: float, parameters: Floats, constants: Floats) -> float:
+    return parameters[0] + parameters[1] * _ndtri(share)
+
+
+@kernel
+def emit(part: Part, theta: Floats, cells: LaneMatrix, values: LaneMatrix) -> bool:
     """log f = -log √2π - log σ - (y - η)² / 2σ², and ∂ log f / ∂η = (y - η) / σ². cells (steps, 1 + p)."""
     predict(part, theta, cells, values)
     for u in range(part.width):
-        sd = theta[part.offset + len(part.index) + u]
-        peak, precision = -math.log(math.sqrt(2.0 * math.pi) * sd), 1.0 / (sd * sd)
+        sd = theta[part.offset + part.n_location + u]
+        peak, precision = -math.log(_ROOT_TWO_PI * sd), 1.0 / (sd * sd)
         for t in range(len(cells)):
             y = cells[t, part.column]
             residual = where(y == y, y - values[t, u], 0.0)
@@ -25,12 +43,12 @@ def emit(part: Part, theta: Floats, cells: LaneGrid, values: LaneGrid) -> bool:
 
 @kernel
 def tally(
-    part: Part, theta: Floats, cells: LaneGrid, values: LaneGrid, posterior: LaneGrid, s: Scratch, curved: bool
+    part: Part, theta: Floats, cells: LaneMatrix, values: LaneMatrix, posterior: LaneMatrix, s: Scratch, curved: bool
 ) -> None:
     """∂ log f / ∂σ = ((y - η)² / σ² - 1) / σ. The expected information is 1 / σ² for η and 2 / σ² for σ."""
     add_gradient(part, cells, values, posterior, s)
     for u in range(part.width):
-        at = len(part.index) + u
+        at = part.n_location + u
         sd = theta[part.offset + at]
         precision, count, squares = 1.0 / (sd * sd), splat(0.0), splat(0.0)
         for t in range(len(cells)):
@@ -47,15 +65,16 @@ def tally(
 
 
 @kernel
-def settle(part: Part, theta: Floats, gradient: Floats, curvature: Floats, step: Floats) -> None:
+def exact_step(part: Part, theta: Floats, gradient: Floats, curvature: Floats, step: Floats) -> None:
     """σ² becomes the mean squared residual, less what the step in the state's own coefficients explains."""
+    unshared = part.index[part.n_location - 1, 0] < part.width
     for u in range(part.width):
-        at = len(part.index) + u
+        at = part.n_location + u
         sd = theta[part.offset + at]
         count = 0.5 * sd * sd * curvature[at * part.size + at]
         excess = gradient[part.offset + at] * sd
-        for j in range(len(part.index) if part.index[len(part.index) - 1, 0] < part.width else 0):
-            if part.index[j, 0] == u:
+        for j in range(part.n_location):
+            if unshared and part.index[j, 0] == u:
                 excess -= gradient[part.offset + j] * step[part.offset + j]
         if count > 1e-8:
             step[part.offset + at] = sd * math.sqrt(max(1.0 + excess / count, 1e-4)) - sd

@@ -1,14 +1,14 @@
 """Partly known states, as a response without parameters."""
 
-from ..runtime import Floats, LaneGrid, kernel, where
+from ..runtime import Floats, LaneMatrix, kernel, where
 from ..structures import Part, Scratch
-from .table import settle
+from .table import exact_step
 
-__all__ = ["emit", "settle", "tally"]
+__all__ = ["emit", "exact_step", "tally"]
 
 
 @kernel
-def emit(part: Part, theta: Floats, cells: LaneGrid, values: LaneGrid) -> bool:
+def emit(part: Part, theta: Floats, cells: LaneMatrix, values: LaneMatrix) -> bool:
     """values[t, u] = 0 where the state is known to be another, and 1 elsewhere."""
     for t in range(len(cells)):
         state = cells[t, part.column]
@@ -19,6 +19,6 @@ def emit(part: Part, theta: Floats, cells: LaneGrid, values: LaneGrid) -> bool:
 
 @kernel
 def tally(
-    part: Part, theta: Floats, cells: LaneGrid, values: LaneGrid, posterior: LaneGrid, s: Scratch, curved: bool
+    part: Part, theta: Floats, cells: LaneMatrix, values: LaneMatrix, posterior: LaneMatrix, s: Scratch, curved: bool
 ) -> None:
     """There is nothing to count."""

@@ -2,18 +2,18 @@
 
 import math
 
-from ..runtime import Floats, LaneGrid, any_lane, exp, kernel, log, minimum, moderate_exp, splat, where
+from ..runtime import Floats, LaneMatrix, any_lane, exp, kernel, log, minimum, moderate_exp, splat, where
 from ..structures import Part, Scratch
 from .regression import add_gradient, add_information, has_slopes_by_state, predict
-from .table import settle
+from .table import exact_step
 
-__all__ = ["emit", "settle", "tally"]
+__all__ = ["emit", "exact_step", "quantile", "tally"]
 
 _MODERATE = 140.0  # two terms below this keep a probability above `scaled.LEAST`
 
 
 @kernel
-def _emit_by_odds(part: Part, theta: Floats, cells: LaneGrid, values: LaneGrid) -> bool:
+def _emit_by_odds(part: Part, theta: Floats, cells: LaneMatrix, values: LaneMatrix) -> bool:
     """With shared slopes, one exp(x′β) serves all states. Returns False, unfinished, if a term is too large."""
     k, beta, x = part.width, theta[part.offset :], part.column + 1 - part.width
     levels = values[0][2 * k :]
@@ -23,7 +23,7 @@ def _emit_by_odds(part: Part, theta: Floats, cells: LaneGrid, values: LaneGrid) 
         levels[u] = math.exp(beta[u])
     for t in range(len(cells)):
         shared = splat(0.0)
-        for j in range(k, len(part.index)):
+        for j in range(k, part.n_location):
             shared += beta[j] * cells[t, x + j]
         if any_lane(abs(shared) > _MODERATE):
             return False
@@ -38,7 +38,7 @@ def _emit_by_odds(part: Part, theta: Floats, cells: LaneGrid, values: LaneGrid) 
 
 
 @kernel
-def emit(part: Part, theta: Floats, cells: LaneGrid, values: LaneGrid) -> bool:
+def emit(part: Part, theta: Floats, cells: LaneMatrix, values: LaneMatrix) -> bool:
     """f = 1 / (1 + exp(∓η)) for y = 1 and 0, and ∂ log f / ∂η = y - P(y = 1). cells (steps, 1 + p)."""
     if not has_slopes_by_state(part) and _emit_by_odds(part, theta, cells, values):
         return False
@@ -56,7 +56,7 @@ def emit(part: Part, theta: Floats, cells: LaneGrid, values: LaneGrid) -> bool:
 
 @kernel
 def tally(
-    part: Part, theta: Floats, cells: LaneGrid, values: LaneGrid, posterior: LaneGrid, s: Scratch, curved: bool
+    part: Part, theta: Floats, cells: LaneMatrix, values: LaneMatrix, posterior: LaneMatrix, s: Scratch, curved: bool
 ) -> None:
     """The information weight is P (1 - P)."""
     add_gradient(part, cells, values, posterior, s)
@@ -66,3 +66,8 @@ def tally(
                 miss = abs(values[t, part.width + u])
                 s.bend[t, u] = posterior[t, u] * miss * (1.0 - miss)
         add_information(part, cells, s)
+
+
+@kernel
+def quantile(share: float, parameters: Floats, constants: Floats) -> float:
+    return 1.0 if share * (1.0 + math.exp(parameters[0])) >= 1.0 else 0.0

@@ -5,28 +5,28 @@ With a = η - cut[y] and b = η - cut[y + 1], P(y) = σ(a) - σ(b) = σ(a) σ(-b
 
 import math
 
-from ..runtime import WIDTH, Floats, LaneGrid, apart, exp, inline, kernel, log, minimum, splat, where
+from ..runtime import WIDTH, Floats, LaneMatrix, apart, exp, inline, kernel, log, minimum, splat, where
 from ..structures import Part, Scratch
 from .regression import add_design, add_gradient, add_information, information, predict
-from .table import FEW, settle
+from .table import FEW, exact_step
 
-__all__ = ["emit", "settle", "tally"]
+__all__ = ["emit", "exact_step", "quantile", "tally"]
 
 
 @inline
 def _levels(part: Part) -> int:
-    return part.size - len(part.index) + 2
+    return part.size - part.n_location + 2
 
 
 @kernel
 def _cut(part: Part, theta: Floats, level: int) -> float:
     if level == 0 or level == _levels(part):
         return math.inf if level else -math.inf
-    return theta[part.offset + len(part.index) + level - 2] if level > 1 else 0.0
+    return theta[part.offset + part.n_location + level - 2] if level > 1 else 0.0
 
 
 @kernel
-def _cuts(part: Part, theta: Floats, cells: LaneGrid, out: LaneGrid, column: int, above: int) -> None:
+def _cuts(part: Part, theta: Floats, cells: LaneMatrix, out: LaneMatrix, column: int, above: int) -> None:
     """out[t, column] = the cut below y[t], or above it. A missing y lies between -inf and inf."""
     for t in range(len(cells)):
         out[t, column] = math.inf if above else -math.inf
@@ -44,7 +44,7 @@ def _cuts(part: Part, theta: Floats, cells: LaneGrid, out: LaneGrid, column: int
 
 
 @kernel
-def emit(part: Part, theta: Floats, cells: LaneGrid, values: LaneGrid) -> bool:
+def emit(part: Part, theta: Floats, cells: LaneMatrix, values: LaneMatrix) -> bool:
     """log P(y) as above, and ∂ log P / ∂η = σ(-a) - σ(b). cells (steps, 1 + p).
 
     The two cuts go in columns 2k and 2k + 1 of `values`, and σ(-a) in the k after them.
@@ -68,9 +68,9 @@ def emit(part: Part, theta: Floats, cells: LaneGrid, values: LaneGrid) -> bool:
 
 
 @kernel
-def _tally_lane_by_lane(part: Part, cells: LaneGrid, values: LaneGrid, posterior: LaneGrid, s: Scratch) -> None:
+def _tally_lane_by_lane(part: Part, cells: LaneMatrix, values: LaneMatrix, posterior: LaneMatrix, s: Scratch) -> None:
     """The gradient of the cuts, as in `tally`, at a cost that does not grow with the number of levels."""
-    k, first = part.width, part.offset + len(part.index) - 2
+    k, first = part.width, part.offset + part.n_location - 2
     for t in range(len(cells)):
         for lane in range(WIDTH):
             y = apart(cells)[t, part.column, lane]
@@ -90,7 +90,7 @@ def _tally_lane_by_lane(part: Part, cells: LaneGrid, values: LaneGrid, posterior
 
 @kernel
 def tally(
-    part: Part, theta: Floats, cells: LaneGrid, values: LaneGrid, posterior: LaneGrid, s: Scratch, curved: bool
+    part: Part, theta: Floats, cells: LaneMatrix, values: LaneMatrix, posterior: LaneMatrix, s: Scratch, curved: bool
 ) -> None:
     """∂ log P / ∂cut is -σ(-a) - q below y and σ(b) + q above it, with q = 1 / (exp(a - b) - 1).
 
@@ -102,7 +102,7 @@ def tally(
         _tally_lane_by_lane(part, cells, values, posterior, s)
         return
     for level in range(2, _levels(part)):
-        at = len(part.index) + level - 2
+        at = part.n_location + level - 2
         cut = _cut(part, theta, level)
         q_below = 1.0 / max(math.expm1(cut - _cut(part, theta, level - 1)), 1e-100)
         q_above = 1.0 / max(math.expm1(_cut(part, theta, level + 1) - cut), 1e-100)
@@ -131,3 +131,16 @@ def tally(
                 over = under - values[t, k + u]
                 s.bend[t, u] = posterior[t, u] * (under * (1.0 - under) + over * (1.0 - over))
         add_information(part, cells, s)
+
+
+@kernel
+def quantile(share: float, parameters: Floats, constants: Floats) -> float:
+    """How many cuts η plus logistic noise reaches. The constants are cut[2:]."""
+    latent = parameters[0] + math.log(share / (1.0 - share))
+    if latent < 0.0:
+        return 0.0
+    low, high = 0, len(constants)
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if constants[middle] <= latent else (low, middle)
+    return 1.0 + low

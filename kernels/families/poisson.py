@@ -2,15 +2,19 @@
 
 import math
 
-from ..runtime import Floats, LaneGrid, exp, kernel, where
+from ..runtime import Floats, LaneMatrix, exp, kernel, special, where
 from ..structures import Part, Scratch
 from .regression import add_gradient, add_information, predict
 
+_LARGEST_MEAN = 1e15  # floats hold every count up to here
+_SMALL_MEAN = 50.0
+_pdtr, _ndtri = special("pdtr", 2), special("ndtri", 1)
+
 
 @kernel
-def emit(part: Part, theta: Floats, cells: LaneGrid, values: LaneGrid) -> bool:
+def emit(part: Part, theta: Floats, cells: LaneMatrix, values: LaneMatrix) -> bool:
     """log f = y log m - m - log y!, and ∂ log f / ∂η = y - m, for the mean m. cells (steps, 1 + p + 2)."""
-    k, extra = part.width, part.column + part.index[len(part.index) - 1, 1] + 1
+    k, extra = part.width, part.extras
     predict(part, theta, cells, values)
     for t in range(len(cells)):
         y, offset = cells[t, part.column], cells[t, extra]
@@ -24,7 +28,7 @@ def emit(part: Part, theta: Floats, cells: LaneGrid, values: LaneGrid) -> bool:
 
 @kernel
 def tally(
-    part: Part, theta: Floats, cells: LaneGrid, values: LaneGrid, posterior: LaneGrid, s: Scratch, curved: bool
+    part: Part, theta: Floats, cells: LaneMatrix, values: LaneMatrix, posterior: LaneMatrix, s: Scratch, curved: bool
 ) -> None:
     """The information weight is the mean."""
     add_gradient(part, cells, values, posterior, s)
@@ -37,9 +41,35 @@ def tally(
 
 
 @kernel
-def settle(part: Part, theta: Floats, gradient: Floats, curvature: Floats, step: Floats) -> None:
+def exact_step(part: Part, theta: Floats, gradient: Floats, curvature: Floats, step: Floats) -> None:
     """Without covariates, each mean is multiplied by its state's observed over expected total."""
-    for u in range(part.width if part.size == part.width else 0):
+    if part.size > part.width:
+        return
+    for u in range(part.width):
         expected = curvature[u * part.size + u]
         if expected > 1e-8:
             step[part.offset + u] = math.log(max(1.0 + gradient[part.offset + u] / expected, 1e-4))
+
+
+@kernel
+def quantile(share: float, parameters: Floats, constants: Floats) -> float:
+    """The least y with P(Y ≤ y) ≥ share: counted up from 0, or else from the Cornish-Fisher guess."""
+    mean = parameters[0]
+    if mean < _SMALL_MEAN:
+        y, mass = 0.0, math.exp(-mean)
+        total = mass
+        while total < share and (y < mean or mass > 1e-17):
+            y += 1.0
+            mass *= mean / y
+            total += mass
+        return y
+    if not mean < _LARGEST_MEAN:
+        return math.inf
+    z = _ndtri(share)
+    y = float(max(int(mean + math.sqrt(mean) * z + (z * z - 1.0) / 6.0 + 0.5), 0))
+    if mean < 1e6:  # beyond it the guess is the more exact
+        while _pdtr(y, mean) < share:
+            y += 1.0
+        while y > 0.0 and _pdtr(y - 1.0, mean) >= share:
+            y -= 1.0
+    return y

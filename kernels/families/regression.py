@@ -1,28 +1,29 @@
 """What regression families share: the linear predictor η[t, u] and sums against the design.
 
-Row j of part.index describes coefficient j: its state, or k if all states share it, and its column counted from the
-response, or 0 for an intercept. The k intercepts come first and shared slopes last. A family's further parameters
-follow the coefficients in θ. Its `emit` leaves ∂ log f / ∂η, 0 where y is missing, in values[t, k + u].
+Row j of part.index describes coefficient j: its state, or k if all states share it; its column counted from the
+response, or 0 for an intercept; and its parameter. Within a parameter the intercepts come first and shared slopes
+last. The tuned routines here serve the first parameter. Their family's `emit` leaves ∂ log f / ∂η, 0 where y is
+missing, in values[t, k + u].
 """
 
-from ..runtime import Floats, LaneGrid, LaneRow, Lanes, inline, kernel, registers, splat
+from ..runtime import Floats, LaneMatrix, LaneRow, Lanes, inline, kernel, registers, splat
 from ..structures import Part, Scratch
 
 
 @inline
 def has_slopes_by_state(part: Part) -> bool:
-    return len(part.index) > part.width and part.index[part.width, 0] < part.width
+    return part.n_location > part.width and part.index[part.width, 0] < part.width
 
 
 @kernel
-def predict(part: Part, theta: Floats, cells: LaneGrid, values: LaneGrid) -> None:
+def predict(part: Part, theta: Floats, cells: LaneMatrix, values: LaneMatrix) -> None:
     """values[t, u] = η[t, u] = intercept[u] + x[t]′β[u]."""
     k, beta = part.width, theta[part.offset :]
     for t in range(len(cells)):
         shared = splat(0.0)
         for u in range(k):
             values[t, u] = beta[u]
-        for j in range(k, len(part.index)):
+        for j in range(k, part.n_location):
             term = beta[j] * cells[t, part.column + part.index[j, 1]]
             if part.index[j, 0] == k:
                 shared += term
@@ -33,7 +34,7 @@ def predict(part: Part, theta: Floats, cells: LaneGrid, values: LaneGrid) -> Non
 
 
 @inline
-def weigh(weights: LaneGrid, state: int, cells: LaneGrid, base: int, a: int, b: int) -> Lanes:
+def weigh(weights: LaneMatrix, state: int, cells: LaneMatrix, base: int, a: int, b: int) -> Lanes:
     """Σₜ weights[t, state] x[t, a] x[t, b], where column 0 stands for a constant."""
     result = splat(0.0)
     if a and b:
@@ -49,7 +50,7 @@ def weigh(weights: LaneGrid, state: int, cells: LaneGrid, base: int, a: int, b: 
 
 
 @inline
-def _add_slopes(part: Part, cells: LaneGrid, weights: LaneGrid, stop: int, sums: LaneRow) -> None:
+def _add_slopes(part: Part, cells: LaneMatrix, weights: LaneMatrix, stop: int, sums: LaneRow) -> None:
     """sums[j] += Σₜ weights[t, state of j] x[t, j] for the slopes before `stop`. Shared ones go four at a time."""
     k, index, j = part.width, part.index, part.width
     while j < stop:
@@ -68,7 +69,7 @@ def _add_slopes(part: Part, cells: LaneGrid, weights: LaneGrid, stop: int, sums:
 
 
 @inline
-def _pool(k: int, steps: int, weights: LaneGrid) -> None:
+def pool(k: int, steps: int, weights: LaneMatrix) -> None:
     for t in range(steps):
         pooled = weights[t, 0]
         for u in range(1, k):
@@ -77,16 +78,18 @@ def _pool(k: int, steps: int, weights: LaneGrid) -> None:
 
 
 @kernel
-def add_design(part: Part, cells: LaneGrid, weights: LaneGrid, sums: LaneRow) -> None:
+def add_design(part: Part, cells: LaneMatrix, weights: LaneMatrix, sums: LaneRow) -> None:
     """sums[j] += Σₜ Σᵤ weights[t, u] ∂η[t, u] / ∂βⱼ, for weights (steps, k + 1)."""
-    _pool(part.width, len(cells), weights)
+    pool(part.width, len(cells), weights)
     for u in range(part.width):
         sums[u] += weigh(weights, u, cells, 0, 0, 0)
-    _add_slopes(part, cells, weights, len(part.index), sums)
+    _add_slopes(part, cells, weights, part.n_location, sums)
 
 
 @inline
-def _add_intercepts(k: int, steps: int, values: LaneGrid, posterior: LaneGrid, pooled: LaneGrid, sums: LaneRow) -> None:
+def _add_intercepts(
+    k: int, steps: int, values: LaneMatrix, posterior: LaneMatrix, pooled: LaneMatrix, sums: LaneRow
+) -> None:
     """The intercepts' gradient for k ≤ 4, kept in registers, and the weight that shared slopes need."""
     own = registers()
     for u in range(4):
@@ -104,12 +107,12 @@ def _add_intercepts(k: int, steps: int, values: LaneGrid, posterior: LaneGrid, p
 
 
 @kernel
-def add_gradient(part: Part, cells: LaneGrid, values: LaneGrid, posterior: LaneGrid, s: Scratch) -> None:
+def add_gradient(part: Part, cells: LaneMatrix, values: LaneMatrix, posterior: LaneMatrix, s: Scratch) -> None:
     """The gradient of the coefficients: `add_design` of posterior × ∂ log f / ∂η."""
     k, sums = part.width, s.sums[part.offset :]
     if k <= 4 and not has_slopes_by_state(part):
         _add_intercepts(k, len(cells), values, posterior, s.slope, sums)
-        _add_slopes(part, cells, s.slope, len(part.index), sums)
+        _add_slopes(part, cells, s.slope, part.n_location, sums)
         return
     for t in range(len(cells)):
         for u in range(k):
@@ -124,11 +127,11 @@ def information(part: Part, s: Scratch, row: int) -> LaneRow:
 
 
 @kernel
-def add_information(part: Part, cells: LaneGrid, s: Scratch) -> None:
+def add_information(part: Part, cells: LaneMatrix, s: Scratch) -> None:
     """information[j, l] += Σₜ Σᵤ s.bend[t, u] (∂η / ∂βⱼ)(∂η / ∂βₗ), for l ≤ j. It overwrites s.slope."""
     k, index, by_state = part.width, part.index, has_slopes_by_state(part)
-    _pool(k, len(cells), s.bend)
-    for j in range(len(index)):
+    pool(k, len(cells), s.bend)
+    for j in range(part.n_location):
         row = information(part, s, j)
         if index[j, 0] < k or by_state:
             for other in range(j + 1):

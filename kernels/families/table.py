@@ -3,14 +3,14 @@
 part.index (width, levels) holds the place in θ of each probability.
 """
 
-from ..runtime import WIDTH, Floats, LaneGrid, apart, kernel, splat, where
+from ..runtime import WIDTH, Floats, LaneMatrix, apart, kernel, splat, where
 from ..structures import Part, Scratch
 
 FEW = 12  # up to this many levels, comparing all lanes with each level beats a look-up lane by lane
 
 
 @kernel
-def emit(part: Part, theta: Floats, cells: LaneGrid, values: LaneGrid) -> bool:
+def emit(part: Part, theta: Floats, cells: LaneMatrix, values: LaneMatrix) -> bool:
     """values[t, u] = θ[index[u, y[t]]], or 1 where y is missing."""
     levels, last = len(part.index[0]), part.width - 1
     if levels > FEW:
@@ -35,7 +35,7 @@ def emit(part: Part, theta: Floats, cells: LaneGrid, values: LaneGrid) -> bool:
 
 @kernel
 def tally(
-    part: Part, theta: Floats, cells: LaneGrid, values: LaneGrid, posterior: LaneGrid, s: Scratch, curved: bool
+    part: Part, theta: Floats, cells: LaneMatrix, values: LaneMatrix, posterior: LaneMatrix, s: Scratch, curved: bool
 ) -> None:
     """sums[index[u, c]] += Σₜ posterior[t, u] [y[t] = c]."""
     levels, last = len(part.index[0]), part.width - 1
@@ -43,8 +43,9 @@ def tally(
         for t in range(len(cells)):
             for lane in range(WIDTH):
                 code = apart(cells)[t, part.column, lane]
-                for u in range(part.width if code == code else 0):
-                    apart(s.sums)[part.index[u, int(code)], lane] += apart(posterior)[t, u, lane]
+                if code == code:
+                    for u in range(part.width):
+                        apart(s.sums)[part.index[u, int(code)], lane] += apart(posterior)[t, u, lane]
         return
     for u in range(0, part.width, 3):
         v, w = min(u + 1, last), min(u + 2, last)
@@ -63,5 +64,17 @@ def tally(
 
 
 @kernel
-def settle(part: Part, theta: Floats, gradient: Floats, curvature: Floats, step: Floats) -> None:
+def exact_step(part: Part, theta: Floats, gradient: Floats, curvature: Floats, step: Floats) -> None:
     """Leaves the step as it is."""
+
+
+@kernel
+def quantile(share: float, parameters: Floats, constants: Floats) -> float:
+    """The level at which the running sum of the constants, a row of probabilities, passes the share."""
+    found, left = 0, share
+    for level in range(len(constants)):
+        if constants[level] > 0.0:  # so that rounding never reaches a forbidden level
+            found, left = level, left - constants[level]
+            if left < 0.0:
+                break
+    return float(found)

@@ -3,11 +3,11 @@
 import math
 
 from ..runtime import kernel
-from ..structures import NONNEGATIVE, OBJECTIVE, REAL, Task
+from ..structures import NONNEGATIVE, OBJECTIVE, REAL, SHAPE, Task
 from .em import step_towards
-from .metric import factor_blocks, factor_constraints, find_step, set_rates, violation
+from .metric import factor_constraints, factor_runs, find_step, set_rates, violation
 from .objective import evaluate
-from .state import FLOOR, Search, copy_point, noise
+from .state import FLOOR, Workspace, copy_point, noise
 
 FINITE, INFINITE, IMPROVED = range(3)
 _FLAT = 1e-4  # information below which a direction in standardised coefficients is worth a probe
@@ -16,27 +16,27 @@ _VAST = 1e3
 
 
 @kernel
-def projected_gradient(task: Task, w: Search) -> float:
+def projected_gradient(task: Task, w: Workspace) -> float:
     """g′d for the d that maximises g′d - ½ d′W⁻¹d with z + d feasible, bounds included. w.target = z + d.
 
     It is 0 exactly where the optimality conditions hold, and elsewhere about the squared distance that EM would
     move, in standard errors. Unlike EM's weights, these do not vanish at zero, so a false boundary shows.
     """
-    rules, m, here, n, pinned = task.rules, w.metric, w.here, len(task.rules.kind), w.counts
+    rules, m, here, n, pinned = task.rules, w.metric, w.here, len(task.rules.kind), w.pinned
     set_rates(task, here.z, here.gradient, here.stiffness, 0.1, m)
-    factor_blocks(rules, here.gradient, 1e-12, m)
+    factor_runs(rules, here.z, here.gradient, 1e-12, m)
     for j in range(n):
         pinned[j] = 0.0
-        w.pull[j] = max(here.z[j], 1.0 / (m.rate[j] + 100.0)) / m.rate[j] if rules.kind[j] == NONNEGATIVE else 0.0
+        w.vector[j] = max(here.z[j], 1.0 / (m.rate[j] + 100.0)) / m.rate[j] if rules.kind[j] == NONNEGATIVE else 0.0
     for _ in range(30):
         for j in range(n):
-            m.weight[j] = w.pull[j] * (1e-12 if pinned[j] else 1.0)
+            m.weight[j] = w.vector[j] * (1e-12 if pinned[j] else 1.0)
             w.base[j] = 0.0 if pinned[j] else here.z[j]
         factor_constraints(rules, m)
         find_step(rules, m, here.gradient, w.base)
         settled = True
         for j in range(n):
-            at_zero = rules.kind[j] == NONNEGATIVE and here.z[j] + w.pull[j] * m.reduced[j] <= 10.0 * FLOOR
+            at_zero = rules.kind[j] == NONNEGATIVE and here.z[j] + w.vector[j] * m.reduced[j] <= 10.0 * FLOOR
             settled = settled and at_zero == (pinned[j] > 0.0)
             pinned[j] = 1.0 if at_zero else 0.0
         if settled:
@@ -49,8 +49,8 @@ def projected_gradient(task: Task, w: Search) -> float:
 
 
 @kernel
-def follow_projection(task: Task, w: Search) -> bool:
-    """Search along the projected gradient, which lets items leave or reach zero. Returns whether w.here gained."""
+def follow_projection(task: Task, w: Workspace) -> bool:
+    """Workspace along the projected gradient, which lets items leave or reach zero. Returns whether w.here gained."""
     n, start = len(task.rules.kind), w.here.value[OBJECTIVE]
     margin, share = noise(task, w.here), 1.0
     value = step_towards(task, w, w.target, share, False)
@@ -68,7 +68,7 @@ def follow_projection(task: Task, w: Search) -> bool:
 
 
 @kernel
-def snap_to_bounds(task: Task, w: Search) -> None:
+def snap_to_bounds(task: Task, w: Workspace) -> None:
     """Set to exactly 0 what the optimality conditions put there, unless that lowers the objective.
 
     Under a stationary start transitions keep a trace, so that the distribution stays unique.
@@ -93,7 +93,7 @@ def snap_to_bounds(task: Task, w: Search) -> None:
 
 
 @kernel
-def probe_infinity(task: Task, w: Search) -> int:
+def probe_infinity(task: Task, w: Workspace) -> int:
     """Whether the coefficients are running off, at a point whose curvature is known.
 
     v is their part in the directions that hold no information. They are INFINITE if doubling v costs nothing while
@@ -102,10 +102,11 @@ def probe_infinity(task: Task, w: Search) -> int:
     """
     rules, m, here, n, v = task.rules, w.metric, w.here, len(task.rules.kind), w.direction
     for j in range(n):
-        w.pull[j] = 0.0
+        w.vector[j] = 0.0
         m.weight[j] = 1e3 / _FLAT if j >= task.model.size and here.z[j] > 1e-6 else 0.0
-        v[j] = here.z[j] if rules.kind[j] == REAL and rules.reach[j] < math.inf else 0.0
-    factor_blocks(rules, w.pull, _FLAT, m)
+        may_run_off = rules.kind[j] == REAL and rules.role[j] != SHAPE and rules.reach[j] < math.inf
+        v[j] = here.z[j] if may_run_off else 0.0
+    factor_runs(rules, v[:0], w.vector, _FLAT, m)
     factor_constraints(rules, m)
     size, judged = 0.0, 0.0
     for _ in range(3):

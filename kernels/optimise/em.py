@@ -5,16 +5,16 @@ import math
 from ..runtime import Floats, kernel
 from ..structures import FIXED, NONNEGATIVE, OBJECTIVE, REAL, Task
 from .linear import copy
-from .metric import constraint_value, factor_blocks, find_step, restore, set_rates, violation, weigh_by_size
+from .metric import constraint_value, factor_runs, find_step, restore, set_rates, violation, weigh_by_size
 from .objective import evaluate
 from .spreads import hold_spreads
-from .state import FLOOR, Search, copy_point, noise
+from .state import FLOOR, Workspace, copy_point, noise
 
 _PSEUDO_COUNT = 1e-14  # makes the M-step unique: a row without any data becomes uniform
 
 
 @kernel
-def _maximise(task: Task, w: Search, z: Floats, gradient: Floats, stiffness: Floats) -> None:
+def _maximise(task: Task, w: Workspace, z: Floats, gradient: Floats, stiffness: Floats) -> None:
     """w.target maximises Σ counts log p - stiffness′p + the coefficients' quadratic about z, over the feasible set.
 
     It is concave, and primal-dual Newton steps from z solve p × rate = counts. Without general constraints the
@@ -26,9 +26,9 @@ def _maximise(task: Task, w: Search, z: Floats, gradient: Floats, stiffness: Flo
     for _ in range(200):
         for j in range(n):
             w.base[j] = z[j] if rules.kind[j] == REAL else x[j]
-            w.pull[j] = (w.counts[j] + inward) / x[j] - stiffness[j] if rules.kind[j] == NONNEGATIVE else gradient[j]
+            w.vector[j] = (w.counts[j] + inward) / x[j] - stiffness[j] if rules.kind[j] == NONNEGATIVE else gradient[j]
         weigh_by_size(rules, x, m)
-        find_step(rules, m, w.pull, w.base)
+        find_step(rules, m, w.vector, w.base)
         if len(rules.targets) == 0:
             for j in range(n):
                 x[j] = w.base[j] + m.step[j]
@@ -36,14 +36,14 @@ def _maximise(task: Task, w: Search, z: Floats, gradient: Floats, stiffness: Flo
         primal, dual = 1.0, 1.0
         for j in range(n):
             if rules.kind[j] == NONNEGATIVE:
-                w.pull[j] += stiffness[j] - m.reduced[j] - m.rate[j]  # now the step in the rate
+                w.vector[j] += stiffness[j] - m.reduced[j] - m.rate[j]  # now the step in the rate
                 primal = min(primal, -0.9999 * x[j] / m.step[j] if m.step[j] < 0.0 else 1.0)
-                dual = min(dual, -0.9999 * m.rate[j] / w.pull[j] if w.pull[j] < 0.0 else 1.0)
+                dual = min(dual, -0.9999 * m.rate[j] / w.vector[j] if w.vector[j] < 0.0 else 1.0)
         gap, scale = 0.0, 1.0
         for j in range(n):
             x[j] += primal * (w.base[j] + m.step[j] - x[j])
             if rules.kind[j] == NONNEGATIVE:
-                m.rate[j] += dual * w.pull[j]
+                m.rate[j] += dual * w.vector[j]
                 gap, scale = gap + abs(x[j] * m.rate[j] - w.counts[j]), scale + w.counts[j]
         if gap < 1e-11 * scale and primal > 0.99:
             return
@@ -51,7 +51,7 @@ def _maximise(task: Task, w: Search, z: Floats, gradient: Floats, stiffness: Flo
 
 
 @kernel
-def enter(task: Task, w: Search, start: Floats) -> bool:
+def enter(task: Task, w: Workspace, start: Floats) -> bool:
     """Put w.here at a start or, if that is not feasible, at its projection: the M-step with the start as counts."""
     rules, m, here, n = task.rules, w.metric, w.here, len(task.rules.kind)
     for j in range(n):
@@ -65,7 +65,7 @@ def enter(task: Task, w: Search, start: Floats) -> bool:
         m.curvature[j] = 0.0
     for j in range(n):
         here.gradient[j] = 0.0
-    factor_blocks(rules, here.gradient, 1.0, m)
+    factor_runs(rules, here.z[:0], here.gradient, 1.0, m)
     if violation(rules, here.z) > 1e-9:
         for j in range(n):
             w.counts[j] = max(here.z[j], 1e-6) if j < task.model.size else 0.05
@@ -82,7 +82,7 @@ def enter(task: Task, w: Search, start: Floats) -> bool:
 
 
 @kernel
-def step_towards(task: Task, w: Search, target: Floats, share: float, curved: bool) -> float:
+def step_towards(task: Task, w: Workspace, target: Floats, share: float, curved: bool) -> float:
     """Evaluate w.trial at a share of the way from w.here to a target."""
     for j in range(len(task.rules.kind)):
         w.trial.z[j] = w.here.z[j] + share * (target[j] - w.here.z[j])
@@ -91,7 +91,7 @@ def step_towards(task: Task, w: Search, target: Floats, share: float, curved: bo
 
 
 @kernel
-def em_step(task: Task, w: Search) -> bool:
+def em_step(task: Task, w: Workspace) -> bool:
     """Move w.here, whose curvature is known, by an M-step and an E-step. Returns False if it could not move.
 
     Coefficients take one Newton step, which is halved until the objective does not fall.
@@ -101,15 +101,17 @@ def em_step(task: Task, w: Search) -> bool:
         evaluate(task, w, here, True)
     for j in range(n):
         w.counts[j] = max(here.z[j] * (here.gradient[j] + here.stiffness[j]), 0.0) + _PSEUDO_COUNT
-        w.pull[j] = w.counts[j] / max(here.z[j], FLOOR) - here.stiffness[j]
-    set_rates(task, here.z, w.pull, here.stiffness, _PSEUDO_COUNT, m)
-    factor_blocks(rules, here.gradient, 1e-12, m)
+        w.vector[j] = w.counts[j] / max(here.z[j], FLOOR) - here.stiffness[j]
+    set_rates(task, here.z, w.vector, here.stiffness, _PSEUDO_COUNT, m)
+    factor_runs(rules, here.z, here.gradient, 1e-12, m)
     _maximise(task, w, here.z, here.gradient, here.stiffness)
     for j in range(n):
         w.direction[j] = w.target[j] - here.z[j]
-    for number in range(len(model.responses) if len(rules.targets) == 0 else 0):
-        part = model.responses[number]
-        part.settle(part, here.z, here.gradient, m.curvature[max(part.curvature - model.size, 0) :], w.direction)
+    if len(rules.targets) == 0:
+        for number in range(len(model.responses)):
+            part = model.responses[number]
+            curvature = m.curvature[max(part.curvature - model.size, 0) :]
+            part.exact_step(part, here.z, here.gradient, curvature, w.direction)
     for j in range(n):
         w.direction[j] += here.z[j]
     lowest, share = here.value[OBJECTIVE] - noise(task, here), 1.0

@@ -7,9 +7,9 @@ probabilities are dealt with in closed form, and the remaining constraints throu
 import math
 
 from ..runtime import Floats, inline, kernel
-from ..structures import FIXED, NONNEGATIVE, REAL, Rules, Task
+from ..structures import FIXED, LOG_SPREAD, NONNEGATIVE, REAL, SHAPE, Rules, Task
 from .linear import add_multiple, cholesky, copy, solve
-from .state import FLOOR, Metric, Point, Search
+from .state import FLOOR, Metric, Point, Workspace
 
 
 @inline
@@ -51,17 +51,24 @@ def set_rates(task: Task, z: Floats, gradient: Floats, stiffness: Floats, least:
 
 
 @kernel
-def factor_blocks(rules: Rules, gradient: Floats, ridge: float, m: Metric) -> None:
-    """Factor the curvature, raised where a Newton step would otherwise overshoot a coefficient's reach."""
-    for block in range(len(rules.blocks)):
-        start, size, at = rules.blocks[block, 0], rules.blocks[block, 1], rules.blocks[block, 2]
+def factor_runs(rules: Rules, z: Floats, gradient: Floats, ridge: float, m: Metric) -> None:
+    """Factor the curvature, raised where a Newton step would otherwise overshoot a coefficient's reach.
+
+    Unless z is empty, a shape's reach and ridge are relative to its value there, and a step keeps it positive.
+    """
+    for run in range(len(rules.runs)):
+        start, size, at = rules.runs[run, 0], rules.runs[run, 1], rules.runs[run, 2]
         factor = m.factor[at:]
         copy(size * size, m.curvature[at:], factor)
         for j in range(size):
-            diagonal = max(factor[j * size + j], abs(gradient[start + j]) / rules.reach[start + j])
-            factor[j * size + j] = diagonal * (1.0 + 1e-12) + ridge
+            item, reach, unit = start + j, rules.reach[start + j], 1.0
+            if len(z) and rules.role[item] == SHAPE:
+                unit = z[item]
+                reach = reach if gradient[item] > 0.0 else reach / (1.0 + reach)
+            diagonal = max(factor[j * size + j], abs(gradient[item]) / (reach * unit))
+            factor[j * size + j] = diagonal * (1.0 + 1e-12) + ridge / (unit * unit)
             m.spare[j] = 1e-15 * diagonal
-        m.borders[block] = cholesky(size, factor, m.spare)
+        m.borders[run] = cholesky(size, factor, m.spare)
 
 
 @inline
@@ -134,8 +141,9 @@ def _apply(rules: Rules, m: Metric, v: Floats, base: Floats, out: Floats) -> Non
         out[j] = force[j] if rules.kind[j] == REAL else weights[j] * force[j]
     for row in range(len(rules.rows)):
         excess, weight = -1.0 if len(base) else 0.0, 0.0
-        for j in range(rules.rows[row, 0], rules.rows[row, 1]):
-            excess += base[j] if len(base) else 0.0
+        if len(base):
+            for j in range(rules.rows[row, 0], rules.rows[row, 1]):
+                excess += base[j]
         for j in range(rules.rows[row, 0], rules.rows[row, 1]):
             excess, weight = excess + out[j], weight + weights[j]
         multiplier = excess / weight if weight > 0.0 else 0.0
@@ -143,14 +151,14 @@ def _apply(rules: Rules, m: Metric, v: Floats, base: Floats, out: Floats) -> Non
             out[j], m.resistance[j] = weights[j] * (force[j] - multiplier), multiplier
     if bounded:
         _unfold_bounds(rules, m, v, base, out)
-    for block in range(len(rules.blocks)):
-        start, size, at = rules.blocks[block, 0], rules.blocks[block, 1], rules.blocks[block, 2]
-        solve(size, m.borders[block], m.factor[at:], out[start:])
+    for run in range(len(rules.runs)):
+        start, size, at = rules.runs[run, 0], rules.runs[run, 1], rules.runs[run, 2]
+        solve(size, m.borders[run], m.factor[at:], out[start:])
 
 
 @kernel
 def factor_constraints(rules: Rules, m: Metric) -> None:
-    """Factor A W A′. Must follow any change to the weights or the blocks."""
+    """Factor A W A′. Must follow any change to the weights or the runs."""
     count = rules.n_coupled
     if len(rules.targets) > count:
         _narrow(rules, m)
@@ -166,7 +174,7 @@ def factor_constraints(rules: Rules, m: Metric) -> None:
         for other in range(row + 1):
             m.schur[row * count + other] = constraint_value(rules, other, m.images[row])
         m.multipliers[row] += 1e-14 * m.schur[row * count + row]
-    m.borders[len(rules.blocks)] = cholesky(count, m.schur, m.multipliers)
+    m.borders[len(rules.runs)] = cholesky(count, m.schur, m.multipliers)
 
 
 @kernel
@@ -190,7 +198,7 @@ def find_step(rules: Rules, m: Metric, v: Floats, base: Floats) -> None:
         for row in range(count):
             gap = constraint_value(rules, row, base) - rules.targets[row] if len(base) else 0.0
             m.multipliers[row] = gap + constraint_value(rules, row, m.step)
-        solve(count, m.borders[len(rules.blocks)], m.schur, m.multipliers)
+        solve(count, m.borders[len(rules.runs)], m.schur, m.multipliers)
         for row in range(count):
             add_multiple(n, -m.multipliers[row], m.images[row], m.step)
             for entry in range(rules.pointers[row], rules.pointers[row + 1]):
@@ -201,9 +209,9 @@ def find_step(rules: Rules, m: Metric, v: Floats, base: Floats) -> None:
 
 
 @kernel
-def restore(task: Task, w: Search, point: Point) -> bool:
+def restore(task: Task, w: Workspace, point: Point) -> bool:
     """Pull a point that is nearly feasible onto the feasible set, and set its roots. Returns whether that worked."""
-    rules, m, z, zero = task.rules, w.metric, point.z, w.pull
+    rules, m, z, zero = task.rules, w.metric, point.z, w.vector
     for j in range(len(rules.kind)):
         zero[j] = 0.0
         z[j] = rules.centre[j] if rules.kind[j] == FIXED else z[j] if rules.kind[j] == REAL else max(z[j], FLOOR)
@@ -224,5 +232,11 @@ def restore(task: Task, w: Search, point: Point) -> bool:
                 z[j] = max(z[j], w.least[j])
                 if not z[j] > 0.0:
                     return False
+            elif rules.role[j] == LOG_SPREAD:
+                z[j] = max(z[j], w.least[j])
             point.root[j] = z[j]
+            if rules.role[j] == SHAPE:
+                if not z[j] > 0.0:
+                    return False
+                point.root[j] = math.log(z[j])
     return violation(rules, z) < 1e-10

@@ -2,26 +2,26 @@
 
 import math
 
+from ..chains.stationary import pass_gradient, solve_stationary
 from ..estep import run_pass
 from ..runtime import kernel
-from ..stationary import pass_gradient, solve_stationary
 from ..structures import LOGLIK, OBJECTIVE, REAL, Task
 from .linear import copy
-from .state import Point, Search
+from .state import Point, Workspace
 
 
 @kernel
-def evaluate(task: Task, w: Search, point: Point, curved: bool) -> float:
+def evaluate(task: Task, w: Workspace, point: Point, curved: bool) -> float:
     """ℓ(θ) - Σ strength θᵢ θⱼ, or -inf. By Fisher's identity, ∂ℓ/∂p is the expected count of p over p.
 
     If `curved`, the complete-data information of the coefficients goes to w.metric.curvature. An item that presses
     on its bound in w.least has a gradient of 0.
     """
     model, rules, z, gradient = task.model, task.rules, point.z, point.gradient
-    matrix = z[model.transition.offset :]
+    matrix = z[model.chain.part.offset :]
     point.value[OBJECTIVE] = -math.inf
     point.value[LOGLIK] = -math.inf
-    if model.stationary and not solve_stationary(model.k, matrix, z, w.elimination):
+    if model.chain.stationary and not solve_stationary(model.k, matrix, z, w.elimination):
         return -math.inf
     copy(model.size, z, w.data_pass.theta)
     loglik = run_pass(task, w.data_pass, curved)
@@ -36,8 +36,8 @@ def evaluate(task: Task, w: Search, point: Point, curved: bool) -> float:
                 gradient[j] = max(gradient[j], 0.0)
     if not math.isfinite(checksum):
         return -math.inf
-    if model.stationary:
-        at = model.transition.offset
+    if model.chain.stationary:
+        at = model.chain.part.offset
         pass_gradient(model.k, matrix, z, gradient, gradient[at:], point.stiffness[at:], w.elimination)
     if curved:
         copy(model.curvature_size, sums[model.size :], w.metric.curvature)

@@ -1,25 +1,33 @@
 """Limited-memory BFGS on the square roots of the probabilities, starting each direction from EM's metric.
 
 In roots, a maximum at p = 0 is an ordinary one, and is reached as fast. The first direction is EM's own, and the
-updates learn the information that the hidden states withhold, which is what makes EM slow.
+updates learn the information that the hidden states withhold, which is what makes EM slow. A shape, whose maximum may
+lie at infinity, moves by its logarithm.
 """
 
 import math
 
-from ..runtime import Floats, atomic_read, kernel
-from ..structures import FIXED, NONNEGATIVE, OBJECTIVE, REAL, Task
+from ..runtime import Floats, atomic_read, inline, kernel
+from ..structures import FIXED, NONNEGATIVE, OBJECTIVE, REAL, SHAPE, Rules, Task
 from .linear import add_multiple, copy, dot
-from .metric import defer_to_slacks, factor_blocks, find_step, restore, set_rates, weigh_by_size
+from .metric import defer_to_slacks, factor_runs, find_step, restore, set_rates, weigh_by_size
 from .objective import evaluate
 from .spreads import has_collapsed, hold_spreads
-from .state import ITERATION, MEMORY, N_UPDATES, Search, copy_point, noise
+from .state import ITERATION, MEMORY, N_UPDATES, Point, Workspace, copy_point, noise
 
-_REFRESH = 16  # iterations between evaluations of the curvature
 _PATIENCE = 30  # iterations without a gain that rounding could not explain
 
 
+@inline
+def _stretch(rules: Rules, point: Point, j: int) -> float:
+    """The derivative of an item by its root."""
+    if rules.kind[j] == NONNEGATIVE:
+        return 2.0 * point.root[j]
+    return point.z[j] if rules.role[j] == SHAPE else 1.0
+
+
 @kernel
-def _take_slope(task: Task, w: Search) -> float:
+def _take_slope(task: Task, w: Workspace) -> float:
     """Set the metric at w.here, and w.slope. Returns the slope's squared length."""
     rules, m, here = task.rules, w.metric, w.here
     set_rates(task, here.z, here.gradient, here.stiffness, 0.1, m)
@@ -27,24 +35,24 @@ def _take_slope(task: Task, w: Search) -> float:
     weigh_by_size(rules, here.z, m)
     find_step(rules, m, here.gradient, here.z[:0])
     for j in range(len(rules.kind)):
-        w.slope[j] = m.reduced[j] * (2.0 * here.root[j] if rules.kind[j] == NONNEGATIVE else 1.0)
+        w.slope[j] = m.reduced[j] * _stretch(rules, here, j)
     return dot(len(rules.kind), m.reduced, m.step)
 
 
 @kernel
-def _precondition(task: Task, w: Search, vector: Floats, out: Floats) -> None:
-    """The metric in terms of roots, for which dp = 2 root × d root."""
+def _precondition(task: Task, w: Workspace, vector: Floats, out: Floats) -> None:
+    """The metric in terms of roots."""
     rules, n = task.rules, len(task.rules.kind)
     for j in range(n):
-        w.base[j] = 0.5 / w.here.root[j] if rules.kind[j] == NONNEGATIVE else 0.0 if rules.kind[j] == FIXED else 1.0
-        w.pull[j] = vector[j] * w.base[j]
-    find_step(rules, w.metric, w.pull, w.pull[:0])
+        w.base[j] = 0.0 if rules.kind[j] == FIXED else 1.0 / _stretch(rules, w.here, j)
+        w.vector[j] = vector[j] * w.base[j]
+    find_step(rules, w.metric, w.vector, w.vector[:0])
     for j in range(n):
         out[j] = w.metric.step[j] * w.base[j]
 
 
 @kernel
-def _find_direction(task: Task, w: Search) -> float:
+def _find_direction(task: Task, w: Workspace) -> float:
     """w.direction by the two-loop recursion. Returns the slope along it."""
     n, updates, d = len(task.rules.kind), w.counters[N_UPDATES], w.direction
     oldest, inverse, shares = max(updates - MEMORY, 0), w.scalars[0], w.scalars[1]
@@ -56,9 +64,9 @@ def _find_direction(task: Task, w: Search) -> float:
     _precondition(task, w, d, d)
     if updates:
         at = (updates - 1) % MEMORY
-        _precondition(task, w, w.turns[at], w.counts)
-        stretch = min(max(1.0 / (inverse[at] * dot(n, w.turns[at], w.counts)), 1.0), 1e3)
-        add_multiple(n, stretch - 1.0, d, d)
+        _precondition(task, w, w.turns[at], w.turn)
+        factor = min(max(1.0 / (inverse[at] * dot(n, w.turns[at], w.turn)), 1.0), 1e3)
+        add_multiple(n, factor - 1.0, d, d)
     for update in range(oldest, updates):
         at = update % MEMORY
         add_multiple(n, shares[at] - inverse[at] * dot(n, w.turns[at], d), w.moves[at], d)
@@ -66,21 +74,25 @@ def _find_direction(task: Task, w: Search) -> float:
 
 
 @kernel
-def _try(task: Task, w: Search, length: float, curved: bool) -> float:
+def _try(task: Task, w: Workspace, length: float, curved: bool) -> float:
     for j in range(len(task.rules.kind)):
         root = w.here.root[j] + length * w.direction[j]
         w.trial.root[j] = root
         w.trial.z[j] = root * root if task.rules.kind[j] == NONNEGATIVE else root
+        if task.rules.role[j] == SHAPE:
+            w.trial.z[j] = math.exp(root)
     return evaluate(task, w, w.trial, curved) if restore(task, w, w.trial) else -math.inf
 
 
 @kernel
-def _line_search(task: Task, w: Search, slope: float, curved: bool) -> bool:
+def _line_search(task: Task, w: Workspace, slope: float, curved: bool) -> bool:
     """Put w.kept at a point along w.direction that is enough of a gain, going further while the ground is convex."""
     rules, n, start = task.rules, len(task.rules.kind), w.here.value[OBJECTIVE]
     longest = 1e6
     for j in range(task.model.size):
-        limit = rules.reach[j] + 0.5 * abs(w.here.z[j]) if rules.kind[j] == REAL else 0.5
+        limit = rules.reach[j] if rules.kind[j] == REAL else 0.5
+        if rules.kind[j] == REAL and rules.role[j] != SHAPE:
+            limit += 0.5 * abs(w.here.z[j])
         if abs(w.direction[j]) * longest > limit:
             longest = limit / abs(w.direction[j])
     length, margin = min(1.0, longest), noise(task, w.here)
@@ -102,7 +114,7 @@ def _line_search(task: Task, w: Search, slope: float, curved: bool) -> bool:
 
 
 @kernel
-def climb(task: Task, w: Search, goal: float, max_iter: int) -> bool:
+def climb(task: Task, w: Workspace, goal: float, max_iter: int) -> bool:
     """Iterate until the slope's squared length, and the gain still expected, are near `goal`. False if stuck."""
     n, counters, idle = len(task.rules.kind), w.counters, 0
     length = _take_slope(task, w)
@@ -110,7 +122,7 @@ def climb(task: Task, w: Search, goal: float, max_iter: int) -> bool:
         slope = _find_direction(task, w)
         if length <= goal and slope <= 100.0 * goal:
             return True
-        curved = task.model.curvature_size > 0 and counters[ITERATION] % _REFRESH == 0
+        curved = task.model.curvature_size > 0 and counters[ITERATION] % task.rules.refresh == 0
         if idle > _PATIENCE or not (0.0 < slope < math.inf and _line_search(task, w, slope, curved)):
             if idle > _PATIENCE or counters[N_UPDATES] == 0:
                 return False
@@ -119,13 +131,13 @@ def climb(task: Task, w: Search, goal: float, max_iter: int) -> bool:
             continue
         counters[ITERATION] += 1
         idle = 0 if w.kept.value[OBJECTIVE] > w.here.value[OBJECTIVE] + noise(task, w.here) else idle + 1
-        move, turn = w.target, w.counts
+        move, turn = w.target, w.turn
         for j in range(n):
             move[j], turn[j] = w.kept.root[j] - w.here.root[j], w.slope[j]
         copy_point(n, w.kept, w.here)
         if curved:
             hold_spreads(task, w)
-            factor_blocks(task.rules, w.here.gradient, 1e-12, w.metric)
+            factor_runs(task.rules, w.here.z, w.here.gradient, 1e-12, w.metric)
         before, length = dot(n, move, turn), _take_slope(task, w)
         add_multiple(n, -1.0, w.slope, turn)
         bend = dot(n, move, turn)

@@ -15,29 +15,29 @@ from ..structures import (
     SEPARATED,
     STALLED,
     STATUS,
-    Options,
+    Plan,
     Task,
 )
 from .boundary import IMPROVED, INFINITE, follow_projection, probe_infinity, projected_gradient, snap_to_bounds
 from .em import em_step, enter
 from .linear import copy
-from .metric import factor_blocks
+from .metric import factor_runs
 from .objective import evaluate
 from .quasi_newton import climb
 from .spreads import has_collapsed, hold_spreads
-from .state import HAS_COLLAPSED, ITERATION, N_UPDATES, Search, noise
+from .state import HAS_COLLAPSED, ITERATION, N_UPDATES, Workspace, noise
 
 _WARM_UP = 6  # EM iterations that choose the hill before quasi-Newton steps climb it
 _NEAR = 1e-6  # a projected gradient that counts as zero where rounding allows no less
 
 
 @inline
-def _running(task: Task, w: Search, max_iter: int) -> bool:
+def _running(task: Task, w: Workspace, max_iter: int) -> bool:
     return w.counters[ITERATION] < max_iter and not has_collapsed(task, w) and atomic_read(w.data_pass.stop, 0) == 0
 
 
 @kernel
-def _plain_em(task: Task, w: Search, max_iter: int, tolerance: float) -> int:
+def _plain_em(task: Task, w: Workspace, max_iter: int, tolerance: float) -> int:
     while _running(task, w, max_iter):
         before = w.here.value[OBJECTIVE]
         moved = em_step(task, w)
@@ -51,11 +51,11 @@ def _plain_em(task: Task, w: Search, max_iter: int, tolerance: float) -> int:
 
 
 @kernel
-def _accelerated(task: Task, w: Search, max_iter: int, tolerance: float) -> int:
+def _accelerated(task: Task, w: Workspace, max_iter: int, tolerance: float) -> int:
     """Climb to ever finer goals, and after each look for items that should leave or reach their bounds."""
     goal = 1e-2
     w.counters[N_UPDATES] = 0
-    factor_blocks(task.rules, w.here.gradient, 1e-12, w.metric)
+    factor_runs(task.rules, w.here.z, w.here.gradient, 1e-12, w.metric)
     while _running(task, w, max_iter):
         stuck = not climb(task, w, goal, max_iter)
         final = stuck or goal <= tolerance
@@ -75,11 +75,11 @@ def _accelerated(task: Task, w: Search, max_iter: int, tolerance: float) -> int:
 
 
 @kernel
-def _search(task: Task, w: Search, options: Options) -> int:
-    tolerance, max_iter = options.tol * options.tol, options.max_iter
-    status = _plain_em(task, w, max_iter if options.method == PLAIN_EM else min(_WARM_UP, max_iter), tolerance)
+def _search(task: Task, w: Workspace, plan: Plan) -> int:
+    tolerance, max_iter = plan.tol * plan.tol, plan.max_iter
+    status = _plain_em(task, w, max_iter if plan.method == PLAIN_EM else min(_WARM_UP, max_iter), tolerance)
     while True:
-        if options.method != PLAIN_EM and status != CONVERGED:
+        if plan.method != PLAIN_EM and status != CONVERGED:
             status = _accelerated(task, w, max_iter, tolerance)
         if has_collapsed(task, w):
             return COLLAPSED
@@ -91,17 +91,17 @@ def _search(task: Task, w: Search, options: Options) -> int:
                 snap_to_bounds(task, w)
             return SEPARATED if verdict == INFINITE else status
         w.counters[ITERATION] += 1
-        status = _plain_em(task, w, max_iter, tolerance) if options.method == PLAIN_EM else MAX_ITER
+        status = _plain_em(task, w, max_iter, tolerance) if plan.method == PLAIN_EM else MAX_ITER
 
 
 @kernel
-def run_job(task: Task, w: Search, options: Options, job: int) -> None:
+def run_job(task: Task, w: Workspace, plan: Plan, job: int) -> None:
     """Fill row `job` of the task's outputs and results."""
     size, here, output, result = task.model.size, w.here, task.outputs[job], task.results[job]
     for j in range(size):
-        w.least[j] = -math.inf if options.method == EVALUATE else task.bounds[j]
+        w.least[j] = -math.inf if plan.method == EVALUATE else task.bounds[j]
         w.support[j] = math.inf
-    if options.method == EVALUATE:
+    if plan.method == EVALUATE:
         copy(size, task.starts[job], here.z)
         evaluate(task, w, here, len(output) > size)
         copy(size, here.gradient, output)
@@ -109,7 +109,7 @@ def run_job(task: Task, w: Search, options: Options, job: int) -> None:
     else:
         w.counters[ITERATION], w.counters[HAS_COLLAPSED] = 0, 0
         here.value[0], here.value[1] = -math.inf, -math.inf
-        result[STATUS] = _search(task, w, options) if enter(task, w, task.starts[job]) else IMPOSSIBLE
+        result[STATUS] = _search(task, w, plan) if enter(task, w, task.starts[job]) else IMPOSSIBLE
         result[ITERATIONS] = w.counters[ITERATION]
         copy(size, here.z, output)
         copy(len(output) - size, w.support, output[size:])

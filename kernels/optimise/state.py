@@ -1,21 +1,21 @@
 """One thread's memory for a search. Vectors run over z (see `Rules`) and may be longer than a task needs."""
 
+from ..chains.stationary import Elimination
 from ..estep import Pass
-from ..runtime import FloatGrid, Floats, Ints, Record, inline, kernel
-from ..stationary import Elimination
+from ..runtime import FloatMatrix, Floats, Ints, Record, inline, kernel
 from ..structures import Task
 from .linear import copy
 
 # Free probabilities stay above this during a search, so that each has a gradient and can come back.
 FLOOR = 1e-20
 MEMORY = 20  # the number of quasi-Newton updates kept
-# Search.counters
+# Workspace.counters
 ITERATION, N_UPDATES, HAS_COLLAPSED = range(3)
 
 
 class Point(Record):
     z: Floats
-    root: Floats  # signed square roots of the nonnegative items; other items as they are
+    root: Floats  # signed square roots of the nonnegative items, logarithms of shapes, and the rest as they are
     gradient: Floats
     stiffness: Floats  # see `stationary.pass_gradient`
     value: Floats  # (2) OBJECTIVE and LOGLIK
@@ -27,12 +27,12 @@ class Metric(Record):
     rate: Floats  # for a probability, about the expected count of its row
     weight: Floats
     curvature: Floats
-    factor: Floats  # Cholesky factors of the curvature's blocks
-    borders: Ints  # what `cholesky` returned for each block, and then for `schur`
+    factor: Floats  # Cholesky factors of the curvature's runs
+    borders: Ints  # what `cholesky` returned for each run, and then for `schur`
     narrowed: Floats  # the weights under bounds,
     force: Floats  # the vector that they apply to,
     resistance: Floats  # and the multipliers that act on each probability
-    images: FloatGrid  # (coupled constraints, z) the metric applied to each
+    images: FloatMatrix  # (coupled constraints, z) the metric applied to each
     schur: Floats  # (coupled constraints²)
     multipliers: Floats
     spare: Floats
@@ -40,7 +40,7 @@ class Metric(Record):
     reduced: Floats  # and the gradient less its multipliers
 
 
-class Search(Record):
+class Workspace(Record):
     data_pass: Pass
     elimination: Elimination
     metric: Metric
@@ -51,14 +51,16 @@ class Search(Record):
     support: Floats  # the expected number of observations behind each spread
     least: Floats  # what each item is held at or above, for now
     target: Floats  # the point that an M-step or a projected gradient leads to
-    counts: Floats
-    base: Floats
-    pull: Floats
+    counts: Floats  # the expected counts of an M-step
+    base: Floats  # the point that a step starts from
+    vector: Floats  # what a step is being found for
+    pinned: Floats  # 1 for the items that the projected gradient puts at 0
+    turn: Floats  # the latest fall in slope
     slope: Floats  # the reduced gradient by roots
     direction: Floats
-    moves: FloatGrid  # (MEMORY, z) steps taken
-    turns: FloatGrid  # (MEMORY, z) the fall in slope over each
-    scalars: FloatGrid  # (2, MEMORY)
+    moves: FloatMatrix  # (MEMORY, z) steps taken
+    turns: FloatMatrix  # (MEMORY, z) the fall in slope over each
+    scalars: FloatMatrix  # (2, MEMORY)
 
 
 @kernel

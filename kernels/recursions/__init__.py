@@ -1,1 +1,1 @@
-"""Forward, backward and Viterbi recursions over one block. They see likelihoods, never families."""
+"""Forward, backward and Viterbi recursions over one tile. They see likelihoods, never families."""

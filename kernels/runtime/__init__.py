@@ -1,31 +1,35 @@
 """The small dialect of Numba that the kernels are written in. Nothing here is about HMMs.
 
-Kernels allocate nothing and count no references. They see their memory through grids and records that Python
+Kernels allocate nothing and count no references. They see their memory through views and records that Python
 owns, and compute on `Lanes`: sixteen float64 values handled as one.
 """
 
-from .support import numba_internals
+from .support import abandon, numba_internals
 
 with numba_internals():
     from .atomics import atomic_add, atomic_read, atomic_write
-    from .elementary import exp, log, moderate_exp
-    from .grids import FloatGrid, Floats, IntGrid, Ints, LaneCube, LaneGrid, LaneRow, apart, lane_zeros, registers
+    from .elementary import exp, log, log1p, moderate_exp
+    from .foreign import nap, special
     from .jit import inline, kernel, summing_kernel
     from .lanes import WIDTH, Lanes, any_lane, maximum, minimum, splat, total, where
-    from .records import Record, Records
+    from .records import Record, Records, Runs
+    from .threads import launch, pool_serves, thread_limit
+    from .views import FloatMatrix, Floats, IntMatrix, Ints, LaneCube, LaneMatrix, LaneRow, apart, lane_zeros, registers
 
 __all__ = [
     "WIDTH",
-    "FloatGrid",
+    "FloatMatrix",
     "Floats",
-    "IntGrid",
+    "IntMatrix",
     "Ints",
     "LaneCube",
-    "LaneGrid",
+    "LaneMatrix",
     "LaneRow",
     "Lanes",
     "Record",
     "Records",
+    "Runs",
+    "abandon",
     "any_lane",
     "apart",
     "atomic_add",
@@ -35,13 +39,19 @@ __all__ = [
     "inline",
     "kernel",
     "lane_zeros",
+    "launch",
     "log",
+    "log1p",
     "maximum",
     "minimum",
     "moderate_exp",
+    "nap",
+    "pool_serves",
     "registers",
+    "special",
     "splat",
     "summing_kernel",
+    "thread_limit",
     "total",
     "where",
 ]

@@ -69,3 +69,10 @@ def log(x: Lanes) -> Lanes:
     for term in range(1, len(_LOG_SERIES)):
         series = series * (s * s) + _LOG_SERIES[term]
     return where(x > 0.0, n * _LN2_HIGH + (n * _LN2_LOW + s * series), -math.inf)
+
+
+@inline
+def log1p(x: Lanes) -> Lanes:
+    """log(1 + x) for x > -1. The second term restores what rounding took from a small x."""
+    rounded = 1.0 + x
+    return log(rounded) + (x - (rounded - 1.0)) / rounded

@@ -20,9 +20,10 @@ from numba.core.imputils import lower_constant
 from numba.extending import is_jitted, lower_builtin
 
 from .cache import Cache
-from .grids import WORD, GridType
+from .foreign import Foreign
 from .records import FunctionType, RecordType, numba_type
-from .support import numba_internals, require_compiler
+from .support import leave_if_abandoned, numba_internals, require_compiler
+from .views import WORD, ViewType
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -73,6 +74,7 @@ class Kernel:
         cache = Cache(self._function, dispatcher.targetctx)
         compiled = cache.load()
         if compiled is None:
+            leave_if_abandoned()
             _announce()
             dispatcher.compile(signature)
             compiled = dispatcher.overloads[signature.args]
@@ -86,14 +88,14 @@ class Kernel:
     def _from_python(self) -> Any:
         words: list[Any] = [ctypes.c_void_p, ctypes.c_void_p]  # Numba's convention: the result, then any exception
         for kind in self._numba_type_.signature.args:
-            words += [_C_TYPES.get(kind, ctypes.c_int64)] * (kind.ndim + 1 if isinstance(kind, GridType) else 1)
+            words += [_C_TYPES.get(kind, ctypes.c_int64)] * (kind.ndim + 1 if isinstance(kind, ViewType) else 1)
         return ctypes.CFUNCTYPE(ctypes.c_int, *words)(self.address)
 
     def __call__(self, *arguments: Any) -> Any:
         signature = self._numba_type_.signature
         words: list[Any] = []
         for kind, value in zip(signature.args, arguments, strict=True):
-            if type(kind) is GridType:
+            if type(kind) is ViewType:
                 words += kind.words(value)
             elif type(kind) is RecordType and getattr(value, "record", type(value)) is not kind.record:
                 raise TypeError(f"Expected a {kind}, got {type(value).__name__}")
@@ -105,10 +107,10 @@ class Kernel:
         return None if signature.return_type == types.none else result.value
 
 
-def _callees(function: Any) -> Iterator[Kernel]:
+def _callees(function: Any) -> Iterator[Kernel | Foreign]:
     for name in {step.argval for step in dis.get_instructions(function) if step.opname == "LOAD_GLOBAL"}:
         value = function.__globals__.get(name)
-        if isinstance(value, Kernel):
+        if isinstance(value, Kernel | Foreign):
             yield value
         elif is_jitted(value):
             yield from _callees(value.py_func)
@@ -122,6 +124,11 @@ def kernel(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]
 def summing_kernel(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """A kernel whose sums may be reordered, so that they vectorise."""
     return cast(Callable[Arguments, Result], Kernel(function, fastmath={"reassoc", "contract"}))
+
+
+def parallel_kernel(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """A kernel with a `prange` loop. It takes numbers alone."""
+    return cast(Callable[Arguments, Result], Kernel(function, parallel=True))
 
 
 def inline(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:

@@ -1,16 +1,17 @@
 """Records: frozen dataclasses that compiled code reads through one pointer.
 
 A record keeps its arrays alive and lays its fields out as 64-bit words. Fields are annotated `int`, `bool`,
-`float`, a grid, another record, `tuple[SomeRecord, ...]`, or a `Callable`, which holds a kernel.
+`float`, a view, another record, `tuple[SomeRecord, ...]`, or a `Callable`, which holds a kernel or None.
 """
 
 import collections.abc
 import ctypes
 import dataclasses
 import functools
+import math
 import struct
 from collections.abc import Sequence
-from typing import Annotated, Any, cast, dataclass_transform, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, NamedTuple, cast, dataclass_transform, get_args, get_origin, get_type_hints
 
 import numpy as np
 from llvmlite import ir
@@ -21,7 +22,7 @@ from numba.core.typing.templates import AttributeTemplate, infer_getattr
 from numba.extending import models, register_model
 from numpy.typing import NDArray
 
-from .grids import WORD, GridType
+from .views import WORD, ViewType
 
 _SCALARS = {int: types.int64, bool: types.boolean, float: types.float64, None: types.none, type(None): types.none}
 
@@ -67,7 +68,7 @@ def numba_type(hint: Any) -> Any:
     if origin is collections.abc.Callable:
         return FunctionType(numba_type(arguments[1])(*map(numba_type, arguments[0])))
     if origin is tuple:
-        return GridType(numba_type(arguments[0]), 1)
+        return ViewType(numba_type(arguments[0]), 1)
     return _SCALARS[hint] if hint in _SCALARS else RecordType(hint)
 
 
@@ -78,8 +79,15 @@ def _layout(record: Any) -> tuple[dict[str, tuple[Any, int]], struct.Struct]:
     for name, hint in get_type_hints(record, include_extras=True).items():
         kind = numba_type(hint)
         fields[name] = kind, len(codes)
-        codes += "q" * (kind.ndim + 1) if isinstance(kind, GridType) else "d" if kind == types.float64 else "q"
+        codes += "q" * (kind.ndim + 1) if isinstance(kind, ViewType) else "d" if kind == types.float64 else "q"
     return fields, struct.Struct(codes)
+
+
+class Runs(NamedTuple):
+    """An array cut along its first axis, into runs of any lengths."""
+
+    items: NDArray[Any]
+    bounds: NDArray[np.int64]
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -116,22 +124,33 @@ class Record:
         kept: list[Any] = []
         for name, (kind, _) in fields.items():
             value = self.__dict__[name]
-            if type(kind) is GridType:
+            if type(kind) is ViewType:
                 if type(value) is tuple:
-                    kept.append(value := np.array([record.address for record in value], np.int64))
+                    value = np.array([record.address for record in value], np.int64)
+                    kept.append(value)
                 words += kind.words(value.addresses if type(value) is Records else value)
+            elif type(kind) in (RecordType, FunctionType):
+                words.append(0 if value is None else value.address)
             else:
-                words.append(value.address if type(kind) in (RecordType, FunctionType) else value)
+                words.append(value)
         self.__dict__["_memory"] = ctypes.create_string_buffer(packer.pack(*words)), kept
 
     @classmethod
     def many(cls, count: int, **values: Any) -> Records:
-        """`count` records, without a loop over them. Each gets its own row of an array and its own of `Records`."""
+        """`count` records, without a loop over them.
+
+        Each gets its own row of an array, its own run of `Runs` and its own of `Records`. A single one serves all.
+        """
         fields, packer = _layout(cast(Any, cls))
         words = np.empty((count, packer.size // 8), np.int64)
         for name, (kind, first) in fields.items():
             value = values[name]
-            if type(kind) is GridType:
+            if type(value) is Runs:
+                address, _, *shape = kind.words(value.items)
+                words[:, first] = address + math.prod(value.items.shape[1:]) * value.items.itemsize * value.bounds[:-1]
+                words[:, first + 1] = np.diff(value.bounds)
+                words[:, first + 2 : first + 1 + kind.ndim] = shape
+            elif type(kind) is ViewType:
                 address, *shape = kind.words(value[0])
                 words[:, first] = address + value.strides[0] * np.arange(len(value))
                 words[:, first + 1 : first + 1 + kind.ndim] = shape

@@ -1,7 +1,9 @@
-"""What the kernels need of Numba, and what to say when it is not there."""
+"""What the kernels need of Numba, what to say when it is not there, and when to stop waiting for it."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 
 import numba
 
@@ -23,3 +25,16 @@ def numba_internals() -> Iterator[None]:
 def require_compiler() -> None:
     if numba.config.DISABLE_JIT:
         raise ImportError("hmm-engine's kernels exist only as compiled code. Unset NUMBA_DISABLE_JIT.")
+
+
+class Abandoned(Exception):
+    """The thread that handed this work out was interrupted, or has failed."""
+
+
+# Such a thread gives its helpers an event, and sets it when their work is no longer wanted.
+abandon: ContextVar[threading.Event | None] = ContextVar("abandon", default=None)
+
+
+def leave_if_abandoned() -> None:
+    if (event := abandon.get()) and event.is_set():
+        raise Abandoned

@@ -31,7 +31,7 @@ def test_the_result_is_feasible_and_slsqp_finds_nothing_higher(name, seed):
     rng = np.random.default_rng(seed)
     truth = symbols(3, 3, seed) if name == "symbols" else TRUTHS[name]
     panel = truth.simulate(60, 8, seed=seed) if name == "symbols" else drawn(name, [8] * 60, seed)
-    names, structure = list(truth.params.index), truth._setting.structure
+    names, structure = list(truth.params.index), truth._valued.structure
     rows, targets, equal = random_constraints(0.6 * truth.params.to_numpy() + 0.4 * structure.domain.centre, rng)
     texts, penalty = [as_text(names, *each) for each in zip(rows, targets, equal)], 0.2 * (name != "symbols")
     fit = truth.model.replace(constraints=texts, penalty=penalty).fit(panel, starts=3, method="auto")
@@ -41,7 +41,7 @@ def test_the_result_is_feasible_and_slsqp_finds_nothing_higher(name, seed):
     assert theta[structure.domain.probability].min() >= 0
     np.testing.assert_allclose(sums @ theta, 1, atol=1e-12)
 
-    evaluate = truth.model.replace(penalty=penalty).fit(panel, starts=1, max_iter=0)._setting.problem.evaluator()
+    evaluate = truth.model.replace(penalty=penalty).fit(panel, starts=1, max_iter=0)._valued.problem.evaluate_user
     conditions = [
         {"type": "eq", "fun": lambda z: np.r_[sums @ z - 1, (rows @ z - targets)[equal]]},
         {"type": "ineq", "fun": lambda z: np.r_[(targets - rows @ z)[~equal], 1.0]},

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from cases import TRUTHS, drawn, panel_of
+from cases import SYMBOLIC, TRUTHS, drawn, panel_of
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -36,7 +36,7 @@ def case(name, units, seed, missing=0.05):
 @given(seed=seeds, powers=st.tuples(st.integers(-8, 8), st.integers(-8, 8)), origin=st.sampled_from([0, -3, 2000]))
 def test_units_and_origins_change_nothing(name, seed, powers, origin):
     model, frame = case(name, 200, seed)
-    model = model.replace(penalty=0.5 * (name != "categorical"))
+    model = model.replace(penalty=0.5 * (name not in SYMBOLIC))
     measured, (of_x, of_y) = isinstance(model.responses[0], he.Gaussian), 10.0 ** np.array(powers)
     other = frame.assign(x=of_x * (frame["x"] + origin), y=of_y * (frame["y"] - origin) if measured else frame["y"])
     plain, moved = (model.fit(panel_of(each), starts=3) for each in (frame, other))
@@ -82,15 +82,17 @@ def test_a_batch_equals_its_single_fits(name, seed):
             assert fits[row.name].params.to_dict() == pytest.approx(alone.params.to_dict())
 
 
-@pytest.mark.parametrize("name", [name for name in MODELS if name not in ("known", "known_lag", "absorbing")])
+@pytest.mark.parametrize(
+    "name", [name for name in MODELS if name not in ("known", "known_lag", "absorbing", "left_right")]
+)
 @settings(max_examples=2)
 @given(seed=seeds)
 def test_permuting_a_starts_labels_changes_no_test(name, seed):
     model, frame = case(name, 400, seed)
     full = model.fit(panel := panel_of(frame), starts=5)
-    held = "y[0,0]" if name == "categorical" else "y.intercept[0]"
+    held = "y[0,0]" if name in SYMBOLIC else "y.intercept[0]"
     model = model.replace(constraints=[f"{held} = {full.params[held] + full.se[held]}"])
-    theta = relabel(full._setting.structure, full.params.to_numpy(), np.array([1, 0]))
+    theta = relabel(full._valued.structure, full.params.to_numpy(), np.arange(model.states)[::-1])
     starts = [full, dict(zip(full.params.index, theta))]
     for labels in ("full", "restricted"):
         kept, swapped = (statistic(model.fit(panel, start=each), full, labels) for each in starts)

@@ -4,7 +4,7 @@ import naive
 import numpy as np
 import pandas as pd
 import pytest
-from cases import TRUTHS, drawn, panel_of, symbols
+from cases import SYMBOLIC, TRUTHS, drawn, panel_of, symbols
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -16,7 +16,7 @@ names, seeds = st.sampled_from(list(TRUTHS)), st.integers(0, 10_000)
 
 @given(name=names, seed=seeds, method=st.sampled_from(["em", "auto"]), penalty=st.sampled_from([0, 0.1]))
 def test_the_objective_never_falls(name, seed, method, penalty):
-    model = TRUTHS[name].model.replace(states=3, penalty=penalty * (name != "categorical"))
+    model = TRUTHS[name].model.replace(states=3, penalty=penalty * (name not in SYMBOLIC))
     panel = drawn(name, [6] * 40, seed, missing=0.1)
     ends = [model.fit(panel, starts=4, seed=seed, method=method, max_iter=n).starts for n in (0, 1, 2, 3, 5, 9, 10, 40)]
     assert not (np.diff([each["objective"] for each in ends], axis=0) < -1e-9).any()
@@ -30,11 +30,11 @@ def test_posteriors_sum_to_one_and_meet_the_filter_at_the_end(name, seed):
     np.testing.assert_allclose(smoothed.groupby(level=0).last(), filtered.groupby(level=0).last(), atol=1e-12)
 
 
-@given(name=st.sampled_from([name for name in TRUTHS if name not in ("known", "absorbing")]), seed=seeds)
+@given(name=st.sampled_from([name for name in TRUTHS if name not in ("known", "absorbing", "left_right")]), seed=seeds)
 def test_relabelling_states_changes_nothing(name, seed):
     panel, order = drawn(name, [6] * 20, seed), np.random.default_rng(seed).permutation(3)
     fit = TRUTHS[name].model.replace(states=3).fit(panel, starts=1, max_iter=2)
-    theta = relabel(fit._setting.structure, fit.params.to_numpy(), order)
+    theta = relabel(fit._valued.structure, fit.params.to_numpy(), order)
     other = fit.model.at(dict(zip(fit.params.index, theta)))
     assert other.score(panel) == pytest.approx(fit.loglik, rel=1e-11)
     np.testing.assert_allclose(other.smooth(panel), fit.smooth(panel)[order], atol=1e-10)

@@ -7,7 +7,7 @@ from cases import CHAIN, TRUTHS, drawn, panel_of
 
 import hmm_engine as he
 from hmm_engine.api.panel import data_of
-from hmm_engine.estimation.cross_validation import held_out_weights
+from hmm_engine.estimation.folds import held_out_weights
 
 
 def test_criteria_choose_the_true_number_of_states(toy, toy_fit):

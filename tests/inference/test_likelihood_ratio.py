@@ -115,9 +115,13 @@ def test_replicates_are_tested_under_the_same_labels_as_the_data():
 def test_replicates_are_searched_as_hard_as_the_data(monkeypatch, starts, wanted):
     panel, counts, refit = drawn("poisson", [6] * 50), [], likelihood_ratio.refit
     fits = [he.HMM(he.Poisson("y"), k).fit(panel, starts=starts) for k in (2, 3)]
-    monkeypatch.setattr(
-        likelihood_ratio, "refit", lambda *given: counts.extend((search := refit(*given)).n_starts) or search
-    )
+
+    def counting(*given):
+        solved = refit(*given)
+        counts.extend(np.isfinite(solved.outcomes.trials[..., 2]).sum(axis=1))
+        return solved
+
+    monkeypatch.setattr(likelihood_ratio, "refit", counting)
     he.lr_test(*fits, bootstrap=19)
     assert set(counts) <= wanted
     assert (max(counts) > min(counts)) == (starts is None)

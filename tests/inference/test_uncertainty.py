@@ -8,6 +8,7 @@ from scipy import stats
 from scipy.optimize import brentq
 
 import hmm_engine as he
+from hmm_engine.estimation.starts import as_start
 
 
 def coin(heads, tails, **options):
@@ -18,7 +19,7 @@ def coin(heads, tails, **options):
 def test_observed_and_sandwich_covariances_match_numerical_derivatives(name, penalty):
     model, panel = TRUTHS[name].model.replace(penalty=penalty), drawn(name, [30] * 20)
     fit = model.fit(panel, start=TRUTHS[name])
-    structure = fit._setting.structure
+    structure = fit._valued.structure
     lasts = {stop - 1: start for start, stop in structure.domain.rows}
     free = [place for place in np.flatnonzero(~structure.derived) if place not in lasts]
     steps = 2e-4 * np.eye(structure.size)[free]
@@ -179,7 +180,7 @@ def test_a_bootstrap_does_not_start_from_coefficients_that_have_run_off():
     x = np.r_[rng.normal(size=58), -1e-4, 1e-4]  # the narrow margin drives the slope far
     with pytest.warns(he.FitWarning, match="infinity"):
         fit = he.HMM(he.Logit("y ~ x"), 1).fit(he.Panel({"id": range(60), "x": x, "y": x > 0}, id="id"))
-    start = fit._setting.problem.as_start(fit._setting.theta)[0, 0]
+    start = as_start(fit._valued.problem, fit._valued.theta)[0, 0]
     assert fit.params["y.x"] > 1000 > 50 > start[-1] > 0
 
 

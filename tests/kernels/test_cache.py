@@ -8,6 +8,7 @@ from pathlib import Path
 import numba
 import pytest
 
+from hmm_engine.engine import threads
 from hmm_engine.estimation import options
 
 CALL = "import numpy as np; from hmm_kernels.optimise.linear import dot; print(dot(2, np.ones(2), np.ones(2)))"
@@ -65,8 +66,9 @@ def test_a_part_of_numba_that_is_gone_is_named(gone):
 def test_threads_follow_the_quota_unless_numba_is_told(monkeypatch):
     monkeypatch.delenv("NUMBA_NUM_THREADS", raising=False)
     monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", 64)
-    monkeypatch.setattr("loky.backend.context._cpu_count_cgroup", lambda _: 1)
-    monkeypatch.setattr(options, "_usable_cores", options._usable_cores.__wrapped__)
+    monkeypatch.setattr(numba, "get_num_threads", lambda: 64)
+    monkeypatch.setattr("joblib.externals.loky.backend.context._cpu_count_cgroup", lambda _: 1)
+    monkeypatch.setattr(threads, "_usable_cores", threads._usable_cores.__wrapped__)
     assert options.Options().n_threads == 1
     monkeypatch.setenv("NUMBA_NUM_THREADS", "64")
     assert options.Options().n_threads == 64

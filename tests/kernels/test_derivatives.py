@@ -3,27 +3,30 @@
 import naive
 import numpy as np
 import pytest
-from cases import CHAIN, TRUTHS, drawn, panel_of, symbols
+from cases import CHAIN, SYMBOLIC, TRUTHS, drawn, panel_of, symbols
 from hypothesis import given
 from hypothesis import strategies as st
 
 import hmm_engine as he
 from hmm_engine.api.panel import data_of
-from hmm_engine.estimation.problem import Problem
+from hmm_engine.engine.rules import curvature_runs
+from hmm_engine.estimation.reading import read_one
+from hmm_engine.model.spec import spec_of
 
 
 def set_up(model, panel, params):
     """The problem, the parameters on the scale of its search, and a way back to parameters by name."""
-    problem = Problem.of(model, data_of(panel))
-    scaling, names = problem.scaling(), problem.structure.names
+    problem = read_one(spec_of(model), data_of(panel)).problem
+    scaling, names = problem.scaling, problem.structure.names
     point = scaling.to_search(params[names].to_numpy()[None, None])[0, 0]
     return problem, point, lambda moved: dict(zip(names, scaling.to_user(moved[None, None])[0, 0]))
 
 
 def direction_in(structure, seed):
-    step = np.random.default_rng(seed).normal(size=structure.size) * ~structure.derived
+    step = np.random.default_rng(seed).normal(size=structure.size) * ~(structure.derived | structure.feasible.fixed)
     for start, stop in structure.domain.rows:
-        step[start:stop] -= step[start:stop].mean()
+        loose = start + np.flatnonzero(step[start:stop])
+        step[loose] -= step[loose].sum() / max(len(loose), 1)
     return step
 
 
@@ -44,7 +47,7 @@ def assert_gradient(model, panel, params, seed):
 @pytest.mark.parametrize("name", TRUTHS)
 def test_gradients_match_finite_differences(name, lengths):
     truth = TRUTHS[name]
-    model = truth.model.replace(penalty=0.3 * (name != "categorical"))
+    model = truth.model.replace(penalty=0.3 * (name not in SYMBOLIC))
     panel = drawn(name, np.minimum(lengths, 6) if name == "by_time" else lengths, missing=0.1)
     assert_gradient(model, panel, truth.params, seed=0)
 
@@ -81,7 +84,7 @@ def test_curvature_is_the_complete_data_information(name):
         )
 
     curvature = problem.evaluate(point[None, None], curved=True)[1][0, 0, len(point) :]
-    for start, size, at in problem.rules[0].blocks:
+    for start, size, at in curvature_runs(problem.structure):
         lower, step = np.tril(curvature[at : at + size**2].reshape(size, size)), np.zeros(len(point))
         step[start : start + size] = own = 1e-3 * np.random.default_rng(0).normal(size=size)
         behind, here, ahead = (expected_complete_loglik(point + sign * step) for sign in (-1, 0, 1))
@@ -94,3 +97,25 @@ def test_ordinal_gradients_with_many_levels(levels):
     truth = model.at(CHAIN | {"y.intercept": [1, 3], "y.cut": np.linspace(0, 4, levels - 1)})
     frame = truth.simulate(length=[200, 6, 3], seed=0).to_frame()
     assert_gradient(model, panel_of(frame.assign(y=frame["y"].where(frame.index % 9 > 0))), truth.params, seed=0)
+
+
+@pytest.mark.parametrize("name", ["gaussian", "three_measures", "sd_formula", "student_t", "t_formulas"])
+def test_a_measurements_curvature_is_its_expected_information(name):
+    """Σ posterior × E[score score′], with the expectation by quadrature over the naive density."""
+    truth, panel = TRUTHS[name], drawn(name, [3] * 4, missing=0.2)
+    problem, point, named = set_up(truth.model, panel, truth.params)
+    ((run, (found,)),) = problem.curvature(point[None])[1]
+    frame, (family,) = panel.to_frame(), truth.model.responses
+    posterior = np.vstack([chain.smoothed() for chain in naive.chains_of(truth.model, truth.params, panel)])
+    angles = (np.arange(4000) + 0.5) * np.pi / 4000 - np.pi / 2
+    rows = frame.loc[frame.index.repeat(len(angles))].assign(y=np.tile(3 + np.tan(angles), len(frame)))
+    wanted, steps = 0, 1e-5 * np.eye(len(point))[run]
+    for state in range(truth.model.states):
+
+        def log_density(moved, state=state):
+            return naive.log_density(family, named(moved), rows, state)
+
+        scores = np.array([(log_density(point + step) - log_density(point - step)) / 2e-5 for step in steps])
+        weights = np.outer(posterior[:, state] * frame["y"].notna(), np.pi / 4000 / np.cos(angles) ** 2).ravel()
+        wanted = wanted + scores * weights * np.exp(log_density(point)) @ scores.T
+    np.testing.assert_allclose(np.tril(found), np.tril(wanted), rtol=1e-4, atol=1e-5)

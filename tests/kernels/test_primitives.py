@@ -3,14 +3,14 @@
 import naive
 import numpy as np
 import pytest
+from cases import symbols
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hmm_kernels.chains.stationary import solve_stationary
 from hmm_kernels.layout import lay_out
 from hmm_kernels.optimise.linear import cholesky, solve
-from hmm_kernels.paths import draw_paths
 from hmm_kernels.runtime import WIDTH, LaneRow, exp, kernel, lane_zeros, log
-from hmm_kernels.stationary import solve_stationary
 from hmm_kernels.workspace import new_elimination
 
 
@@ -66,27 +66,38 @@ def test_stationary_distribution_of_nearly_reducible_chains():
 
 
 def test_paths_invert_the_cumulative_probabilities():
-    rng = np.random.default_rng(0)
-    initial, moves, shares = rng.dirichlet(np.ones(3), 2), rng.dirichlet(np.ones(3), (40, 3)), rng.random(40)
-    states, wanted = np.zeros(40, np.int64), []
-    draw_paths(np.array([0, 25]), np.array([25, 15]), initial, moves.reshape(40, 9), shares, states)
-    for t, share in enumerate(shares):
-        row = initial[t // 25] if t % 25 == 0 else moves[t, wanted[-1]]
+    truth, wanted = symbols(3, 2), []
+    for t, share in enumerate(np.random.default_rng(0).random(40)):
+        row = truth.initial if t % 25 == 0 else truth.transition[wanted[-1]]
         wanted.append(np.searchsorted(row.cumsum(), share))
-    assert states.tolist() == wanted
+    assert truth.simulate(length=[25, 15], seed=0).to_frame()["state"].tolist() == wanted
 
 
-@given(st.lists(st.one_of(st.integers(1, 40), st.integers(1, 5000)), min_size=1, max_size=60))
-def test_a_layout_holds_every_occasion_once(lengths):
-    layout = lay_out(np.array(lengths))
-    used = layout.sequence >= 0
-    own = (layout.last.ravel() + 1 - layout.continued)[used]
-    np.testing.assert_array_equal(np.bincount(layout.sequence[used], own), lengths)
+LENGTHS = st.lists(st.one_of(st.integers(1, 40), st.integers(1, 5000)), min_size=1, max_size=60)
+
+
+def laid_out(data_sets):
+    """For each data set, its fields of the layout."""
+    layouts = lay_out(np.concatenate(data_sets), np.cumsum([0, *map(len, data_sets)]))
+    runs = {name: each for name, each in layouts.records.owner[1].items() if name != "n_linked"}
+    return [
+        {name: each.items[each.bounds[number] : each.bounds[number + 1]] for name, each in runs.items()}
+        for number in range(len(data_sets))
+    ]
+
+
+@given(st.lists(LENGTHS, min_size=1, max_size=4))
+def test_a_layout_holds_every_occasion_once_whatever_lies_beside_it(data_sets):
+    for lengths, layout in zip(data_sets, laid_out(data_sets)):
+        used = layout["sequence"] >= 0
+        own = (layout["last"].ravel() + 1 - layout["continued"])[used]
+        np.testing.assert_array_equal(np.bincount(layout["sequence"][used], own), lengths)
+        np.testing.assert_equal(layout, laid_out([lengths])[0])
 
 
 @pytest.mark.parametrize("lengths", [[200_000], [10_000] + [10] * 1000, [200]])
 def test_the_lanes_are_nearly_full_for_any_shape(lengths):
-    assert sum(lengths) > 0.85 * WIDTH * lay_out(np.array(lengths)).rows[-1]
+    assert sum(lengths) > 0.85 * WIDTH * laid_out([lengths])[0]["rows"][-1]
 
 
 def test_a_kernel_refuses_an_array_of_the_wrong_kind():

@@ -28,7 +28,7 @@ def test_every_part_matches_path_enumeration(name):
     for unit, chain in enumerate(naive.chains_of(truth.model, truth.params, panel)):
         paths, scores = chain.enumerated()
         total += logsumexp(scores)
-        np.testing.assert_allclose(smoothed[1].loc[unit], softmax(scores) @ paths, atol=1e-12)
+        np.testing.assert_allclose(smoothed[1].loc[unit], softmax(scores) @ (paths == 1), atol=1e-12)
         assert decoded.loc[unit].tolist() == paths[scores.argmax()].tolist()
     assert truth.score(panel) == pytest.approx(total, rel=1e-12)
 

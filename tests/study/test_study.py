@@ -109,7 +109,7 @@ def test_a_run_that_was_killed_resumes_to_the_same_estimates(results, tmp_path):
     child.start()
     child.join()
     assert child.exitcode == 1
-    assert len(he.load_study(tmp_path).fits) == 2
+    assert len(he.load_study(tmp_path).fits) == 8
     (first,) = tmp_path.glob("chunks/*.json")
     written = first.stat().st_mtime_ns
     pd.testing.assert_frame_equal(study(30).run(tmp_path).estimates, results.estimates, check_exact=True)
@@ -142,15 +142,17 @@ def test_a_version_1_folder_opens():
     pd.testing.assert_frame_equal(stored.estimates, pd.read_csv(STORED / "study-1-estimates.csv"))
 
 
-def test_a_long_study_moves_to_worker_processes_with_the_same_results(results, tmp_path, monkeypatch):
+def test_a_local_study_calls_the_users_function_in_order_on_the_callers_thread(results, monkeypatch):
+    callers = []
+
     def noting(rng, units, length):
-        (tmp_path / str(os.getpid())).touch()
+        callers.append((os.getpid(), threading.get_ident()))
         return {"x": rng.normal(size=units * length)}
 
-    monkeypatch.setattr("hmm_engine.study.workers._WORTH_WORKERS", 0)
-    moved = study(30, {"small": scenario(covariates=noting)}).run(threads=2)
-    assert len(list(tmp_path.iterdir())) > 1
-    pd.testing.assert_frame_equal(moved.estimates, results.estimates, check_exact=True)
+    monkeypatch.setattr("hmm_engine.engine.subsets._WORTH_A_SLAB", 1)
+    threaded = study(30, {"small": scenario(covariates=noting)}).run(threads=3)
+    assert callers == [(os.getpid(), threading.get_ident())] * 30
+    pd.testing.assert_frame_equal(threaded.estimates, results.estimates, check_exact=True)
 
 
 def test_a_process_pool_matches_a_local_run(results):
@@ -250,6 +252,20 @@ def test_a_folder_says_when_its_releases_differ(tmp_path, monkeypatch):
             assert "different releases" in repr(results())
 
 
+class Recording(concurrent.futures.ThreadPoolExecutor):
+    sent = ()
+
+    def submit(self, function, chunk):
+        self.sent += (chunk,)
+        return super().submit(function, chunk)
+
+
+def test_an_executor_is_sent_whole_batches():
+    with Recording(2) as pool:
+        assert len(study(1500).run(executor=pool).fits) == 3000
+    assert min(len(pickle.loads(sent).replicates) for sent in pool.sent[:-1]) > 100
+
+
 def test_a_fit_is_sent_without_its_data():
     lagged = he.HMM(he.Gaussian("y ~ lag(y, fill=0)"), 2)
     fit = lagged.fit(
@@ -257,9 +273,9 @@ def test_a_fit_is_sent_without_its_data():
     )
     fit.summary()
     design = he.Study({"a": he.Scenario(fit, 20, 5)}, {"b": lagged}, 1)
-    sent = pickle.dumps(design._chunks_left({})[0])
-    assert len(sent) < 10_000
-    assert pickle.loads(sent).run(1)[0]["loglik"] == lagged.fit(design.draw("a", 0)).loglik
+    with Recording(1) as pool:
+        assert design.run(executor=pool).fits["loglik"][0] == lagged.fit(design.draw("a", 0)).loglik
+    assert [len(sent) < 10_000 for sent in pool.sent] == [True]
 
 
 @pytest.mark.parametrize(
@@ -282,5 +298,5 @@ def test_a_cluster_without_workers_is_named_and_waited_for(tmp_path, monkeypatch
     options = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": str(tmp_path)}
     with LocalCluster(n_workers=0, **options) as cluster, Client(cluster) as client:
         threading.Timer(1.5, cluster.scale, [1]).start()
-        with pytest.warns(he.FitWarning, match="no workers, and 2 chunks"):
+        with pytest.warns(he.FitWarning, match="no workers, and 2 replicates"):
             assert len(study(2).run(executor=client).fits) == 4

@@ -1,174 +1,178 @@
-"""The blocks of responses: a table of probabilities, or a regression."""
+"""The blocks of responses: a table of probabilities, or the coefficients of a family's declared parameters."""
 
-from __future__ import annotations
-
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
 
 import numpy as np
 
-from hmm_kernels.families import known, table
-
-from ...arrays import Array, Indices
-from ...data.columns import Level, level_name
+from ...arrays import Array, Indices, Mask
+from ...checks import shaped
 from ...errors import ModelError
-from ..distributions import Discrete, Distribution
+from ..families.base import Levels, Marginal
 from ..formulas.design import Design
-from .base import ROUND, Block, Glance, Place, Slopes
-
-if TYPE_CHECKING:
-    from ..families.base import Family, Regression
-
-_CELLS_AT_ONCE = 1_000_000
+from ..parameters import SHARED, Parameter, Placement
+from ..responses import Response
+from .base import ROUND, Block, Place, reordered
 
 
 class ResponseBlock(Block):
-    def __init__(self, place: Place, k: int, family: Family, levels: tuple[Level, ...]) -> None:
-        super().__init__(place, k, family.column)
-        self.family, self.levels, self.width = family, levels, k
+    by_state: Indices  # (any, k) the places in the block of each state's own items
 
-    def distribution(self, theta: Array, columns: Array, states: Indices | None = None) -> Distribution:
-        """The response at each row of the block's columns: in every state (rows, k), or in the given ones (rows)."""
-        raise NotImplementedError
-
-    def stretches(self, count: int) -> Iterator[slice]:
-        """Runs of rows, short enough that a probability for each of their states and levels takes little memory."""
-        length = max(_CELLS_AT_ONCE // (self.k * max(len(self.levels), 1)), 1)
-        return (slice(first, first + length) for first in range(0, count, length))
+    def __init__(self, place: Place, k: int, response: Response, levels: Levels) -> None:
+        super().__init__(place, k, response.column)
+        self.response, self.levels, self.width, self.kernels = response, levels, k, response.family.kernels
 
     def keys(self, theta: Array) -> Array:
         """(..., keys, k) what states are sorted by, in turn. Each is linear in θ."""
+        return theta[..., self.by_state]
+
+    def constants(self, theta: Array) -> Array:
+        """(k, any) what a state's quantile function needs besides its predictors."""
         raise NotImplementedError
 
-    def features(self, theta: Array) -> Array:
-        """(k, f) what tells the states apart."""
-        raise NotImplementedError
+    def relabel(self, theta: Array, orders: Indices) -> Array:
+        renamed = theta.copy()
+        renamed[:, self.by_state] = reordered(theta[:, self.by_state], orders, 2)
+        return renamed
 
 
 class CategoryTable(ResponseBlock):
-    kernels = table
-
-    def __init__(self, place: Place, k: int, family: Family, levels: tuple[Level, ...]) -> None:
-        super().__init__(place, k, family, levels)
+    def __init__(self, place: Place, k: int, response: Response, levels: Levels) -> None:
+        super().__init__(place, k, response, levels)
         self.row_length = len(levels)
-        self.names = [f"{self.title}[{i},{level_name(level)}]" for i in range(k) for level in levels]
-        self.index = place.offset + np.arange(len(self.names)).reshape(k, -1)
+        self.names = [f"{self.title}[{i},{label}]" for i in range(k) for label in response.labels(levels)]
         self.centre = np.full(len(self.names), 1 / len(levels))
+        items, (parameter,) = np.arange(len(self.names)), response.family.parameters
+        self.by_state = items.reshape(k, -1).T
+        self.placements = [
+            Placement(parameter, self.title, False, place.offset + items, items // len(levels), 0 * items)
+        ]
 
-    def distribution(self, theta: Array, columns: Array, states: Indices | None = None) -> Distribution:
-        rows = self.features(theta)
-        return Discrete(np.broadcast_to(rows, (columns.shape[1], *rows.shape)) if states is None else rows[states])
+    def index(self) -> Indices:
+        return self.offset + self.by_state.T
+
+    def constants(self, theta: Array) -> Array:
+        return theta.reshape(self.k, -1)
+
+    def fill(self, value: Array) -> Array:
+        return shaped(self.title, value, (self.k, self.row_length)).ravel()
 
     def keys(self, theta: Array) -> Array:
         """The mean level, and then each level's probability."""
-        scores, rows = self.family.scores(self.levels), theta.reshape(*theta.shape[:-1], self.k, -1)
+        scores, rows = self.response.scores(self.levels), theta.reshape(*theta.shape[:-1], self.k, -1)
         scores = np.arange(self.row_length) if scores is None else scores - scores.min()
         mean = rows @ (scores / max(scores.max(), 1e-300))
         return np.concatenate([mean[..., None], rows], axis=-1).swapaxes(-1, -2)
 
-    def features(self, theta: Array) -> Array:
-        return theta.reshape(self.k, -1)
-
-    def relabel(self, theta: Array, order: Indices) -> Array:
-        return theta[..., (self.index - self.offset)[order].ravel()]
-
-    def starts(self, rng: np.random.Generator, glance: Glance) -> Array:
+    def starts(self, rng: np.random.Generator, marginal: Marginal, wanted: Indices) -> Array:
         """Rows from nearly flat to nearly pure. In the first start each state favours its own stretch of levels."""
         m = self.row_length
         rows = rng.gamma(rng.choice([0.3, 1.0, 1.0, 3.0], (ROUND, 1, 1)), size=(ROUND, self.k, m)) + 1e-3
         rows[0] = np.exp(-3 * np.abs((np.arange(m) + 0.5) / m - (np.arange(self.k)[:, None] + 0.5) / self.k))
-        return (rows / rows.sum(axis=2, keepdims=True)).reshape(ROUND, -1)
+        return (rows / rows.sum(axis=2, keepdims=True)).reshape(ROUND, -1)[wanted]
 
 
 class Coefficients(ResponseBlock):
-    """θ holds the intercepts, the slopes by state, the shared slopes, and then the family's further parameters."""
+    """θ holds the parameters in turn. A linked one has its intercepts, its slopes by state and its shared slopes.
 
-    family: Regression
-    uses_glance = True
+    `designs` are those of the linked parameters: the first, and any other whose formula has covariates.
+    """
 
-    def __init__(self, place: Place, k: int, family: Regression, levels: tuple[Level, ...], design: Design) -> None:
-        super().__init__(place, k, family, levels)
+    def __init__(self, place: Place, k: int, response: Response, levels: Levels, designs: Sequence[Design]) -> None:
+        super().__init__(place, k, response, levels)
+        self.names, self.placements, self.n_columns = [], [], 1
+        linked = dict(zip(response.linked, designs))
+        for parameter in response.family.parameters:
+            placement = self._linked(parameter, linked[parameter]) if parameter in linked else self._plain(parameter)
+            self.placements = [*self.placements, placement]
+        self.n_extras, self.has_offset = response.n_extras, response.n_extras > 0
+        self.n_columns += self.n_extras
+        self.runs = [len(self.names)]
+        self.by_state = np.flatnonzero(np.concatenate([each.owners != SHARED for each in self.placements])).reshape(
+            -1, k
+        )
+        self.centre = np.concatenate(
+            [np.arange(1.0, len(each.places) + 1) * (not each.linked) for each in self.placements]
+        )
+
+    def _linked(self, parameter: Parameter, design: Design) -> Placement:
+        first = not self.placements
+        title = self.title if first else f"{self.title}.{parameter.name}"
         if "intercept" in design.names:
-            raise ModelError(
-                f"A covariate of {self.title} is called 'intercept', like the state intercepts. Rename it."
-            )
-        self.kernels, self.reach, self.has_unit = family.kernels, family.reach, family.has_unit
-        self.covariates, self.n_columns = design.names, 1 + len(design.names) + family.n_extras
+            raise ModelError(f"A covariate of {title} is called 'intercept', like the state intercepts. Rename it.")
         labels = ["intercept", *design.names]
-        own = [0, *(c + 1 for c, term in enumerate(design.terms) if family.varies(term))]
+        own = [0, *(c + 1 for c, term in enumerate(design.terms) if self.response.varies(term, first))]
         shared = [c for c in range(len(labels)) if c not in own]
-        self.index = np.array([*((i, c) for c in own for i in range(k)), *((k, c) for c in shared)])
-        self.n_by_state, self.n_linear = len(own) * k, len(self.index)
-        further = family.further(k, levels)
-        self.names = [f"{self.title}.{labels[c]}" + (f"[{i}]" if i < k else "") for i, c in self.index]
-        self.names += [f"{self.title}.{name}" for name in further.names]
-        self.runs, self.further = [len(self.names)], further
-        places = range(self.n_linear, len(self.names))
-        self.spreads, self.rising = places if further.spreads else (), places if further.rising else ()
-        self.centre = np.r_[np.zeros(self.n_linear), np.arange(1.0, len(places) + 1)]
+        owners, terms = np.array([*((i, c) for c in own for i in range(self.k)), *((SHARED, c) for c in shared)]).T
+        names = [f"{title}.{labels[c]}" + ("" if i == SHARED else f"[{i}]") for i, c in zip(owners, terms)]
+        first_column, self.n_columns = self.n_columns, self.n_columns + len(design.names)
+        columns = np.where(terms > 0, first_column - 1 + terms, 0)
+        return Placement(parameter, title, True, self._add(names), owners, columns, design, first_column, design.names)
 
-    def slopes(self) -> Iterator[Slopes]:
-        for i in range(self.k):
-            places = np.flatnonzero(((self.index[:, 0] == i) | (self.index[:, 0] == self.k)) & (self.index[:, 1] > 0))
-            yield Slopes(i, places, self.index[places, 1])
+    def _plain(self, parameter: Parameter) -> Placement:
+        title, ordered = f"{self.title}.{parameter.name}", parameter.support == "ordered"
+        labels = self.response.labels(self.levels)[2:] if ordered else range(self.k)
+        places = self._add([f"{title}[{label}]" for label in labels])
+        owners = np.full(len(places), SHARED) if ordered else np.arange(self.k)
+        return Placement(parameter, title, False, places, owners, 0 * places)
 
-    def matrix(self, theta: Array) -> Array:
-        """(k, 1 + covariates) each state's coefficients."""
-        matrix = np.zeros((self.k + 1, 1 + len(self.covariates)))
-        matrix[self.index[:, 0], self.index[:, 1]] = theta[: self.n_linear]
-        return matrix[:-1] + matrix[-1]
+    def _add(self, names: list[str]) -> Indices:
+        self.names += names
+        return np.arange(self.span.stop - len(names), self.span.stop)
 
-    def linear(self, theta: Array, columns: Array) -> Array:
-        """(rows, k) the linear predictor."""
-        matrix = self.matrix(theta)
-        return columns[1 : matrix.shape[1]].T @ matrix[:, 1:].T + matrix[:, 0]
+    def index(self) -> Indices:
+        rows = [
+            np.c_[np.where(each.owners == SHARED, self.k, each.owners), each.columns, np.full(len(each.places), number)]
+            for number, each in enumerate(self.predictors)
+        ]
+        return np.vstack(rows)
 
-    def distribution(self, theta: Array, columns: Array, states: Indices | None = None) -> Distribution:
-        eta, further, extras = self.linear(theta, columns), theta[self.n_linear :], columns[1 + len(self.covariates) :]
-        if states is None:
-            return self.family.distribution(eta, further, extras[..., None])
-        eta = np.take_along_axis(eta, states[:, None], 1)[:, 0]
-        return self.family.distribution(eta, further[states] if self.further.by_state else further, extras)
+    def constants(self, theta: Array) -> Array:
+        return np.tile(theta[sum(len(each.places) for each in self.predictors) :], (self.k, 1))
 
-    @property
-    def by_state(self) -> Indices:
-        """(any, k) the places of each state's own parameters."""
-        further = range(self.n_linear, len(self.names)) if self.further.by_state else ()
-        return np.array([*range(self.n_by_state), *further]).reshape(-1, self.k)
+    def fill(self, value: Array) -> Array:
+        raise ModelError(
+            f"Give the parameters of {self.title} as '{self.title}.intercept' and by name, not as one array."
+        )
 
-    def keys(self, theta: Array) -> Array:
-        return theta[..., self.by_state]
-
-    def features(self, theta: Array) -> Array:
-        return self.keys(theta).T
-
-    def relabel(self, theta: Array, order: Indices) -> Array:
-        places = np.arange(len(self.names))
-        places[self.by_state] = self.by_state[:, order]
-        return theta[..., places]
-
-    def starts(self, rng: np.random.Generator, glance: Glance) -> Array:
-        theta = np.zeros((len(glance.mean), ROUND, len(self.names)))
+    def starts(self, rng: np.random.Generator, marginal: Marginal, wanted: Indices) -> Array:
+        theta = np.zeros((len(marginal.mean), len(wanted), len(self.names)))
         shares = rng.uniform(0.01, 0.99, (ROUND, self.k))
         shares[0] = (np.arange(self.k) + 0.5) / self.k
         spread = np.r_[1.0, np.exp(rng.uniform(-1, 1.3, ROUND - 1))][:, None]
-        theta[..., : self.k], theta[..., self.n_linear :] = self.family.starts(shares, spread, glance, self.levels)
-        slopes = rng.normal(0, min(self.reach / 8, 0.5), (ROUND - 1, self.n_by_state - self.k))
-        theta[:, 1:, self.k : self.n_by_state] = slopes
+        proposed = self.response.family.starts(shares[wanted], spread[wanted], marginal)
+        for placement, values in zip(self.placements, proposed, strict=True):
+            in_logs = placement.linked and placement.parameter.support == "positive"
+            theta[..., placement.intercepts - self.offset] = np.log(values) if in_logs else values
+        theta[..., : self.k] -= marginal.offset[:, None, None]
+        location = self.placements[0]
+        own: Mask = (location.owners != SHARED) & (location.columns > 0)
+        slopes = rng.normal(0, min(location.parameter.reach / 8, 0.5), (ROUND - 1, own.sum()))
+        theta[..., location.places[own] - self.offset] = np.vstack([np.zeros(own.sum()), slopes])[wanted]
         return theta
+
+
+def response_block(
+    place: Place, k: int, response: Response, levels: Levels, designs: Sequence[Design]
+) -> ResponseBlock:
+    if response.regression:
+        return Coefficients(place, k, response, levels, designs)
+    return CategoryTable(place, k, response, levels)
 
 
 class KnownStates(Block):
     """A column of partly known states acts as a response without parameters."""
 
-    kernels = known
+    kernels = "hmm_kernels.families.known"
 
     def __init__(self, place: Place, k: int, title: str) -> None:
         super().__init__(place, k, title)
-        self.width, self.names, self.index, self.centre = k, [], np.zeros((1, 1), np.int64), np.zeros(0)
+        self.width, self.names, self.centre = k, [], np.zeros(0)
 
-    def relabel(self, theta: Array, order: Indices) -> Array:
+    def index(self) -> Indices:
+        return np.zeros((1, 1), np.int64)
+
+    def relabel(self, theta: Array, orders: Indices) -> Array:
         return theta
 
-    def starts(self, rng: np.random.Generator, glance: Glance) -> Array:
-        return np.zeros((ROUND, 0))
+    def starts(self, rng: np.random.Generator, marginal: Marginal, wanted: Indices) -> Array:
+        return np.zeros((len(wanted), 0))

@@ -1,30 +1,41 @@
-import math
-from dataclasses import dataclass
-from types import ModuleType
-from typing import ClassVar
-
-from hmm_kernels.families import gaussian
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
 
 from ...arrays import Array
-from ..blocks.base import Glance
-from ..distributions import Distribution, Normal
-from .base import Further, Levels, Regression, log_odds
+from ..parameters import Parameter
+from .base import Marginal, Regression, located_starts
 
 
 @dataclass(frozen=True, repr=False)
 class Gaussian(Regression):
-    """A normal response with mean η and a standard deviation for each state."""
+    """A normal response with mean η and a standard deviation for each state, named ``y.sd[state]``.
 
-    kernels: ClassVar[ModuleType] = gaussian
-    reach = math.inf
-    has_unit = True
+    Parameters
+    ----------
+    formula : str
+        The response and the covariates of its mean, such as ``"y ~ x + lag(y)"``.
+    sd : str, optional
+        Covariates of the logarithm of the standard deviation, such as ``"~ z"``.
+    by_state : bool or list of str
+        Whether all slopes differ by state, or the terms whose slopes do.
+    reference : dict, optional
+        The reference level of each factor that should not have its first.
 
-    def further(self, k: int, levels: Levels) -> Further:
-        return Further([f"sd[{i}]" for i in range(k)], by_state=True, spreads=True)
+    Examples
+    --------
+    >>> he.Gaussian("rt ~ trial", by_state=True)
+    Gaussian('rt ~ trial', by_state=True)
+    """
 
-    def distribution(self, eta: Array, further: Array, extras: Array) -> Distribution:
-        return Normal(eta, further)
+    _: KW_ONLY
+    sd: str | None = None
+    parameters = (Parameter("mean", unit="location"), Parameter("sd", "positive", unit="scale", reach=2.0))
+    kernels = "hmm_kernels.families.gaussian"
 
-    def starts(self, shares: Array, spread: Array, glance: Glance, levels: Levels) -> tuple[Array, Array]:
-        """Means at quantiles, nudged apart where those tie. The standard deviations differ too."""
-        return glance.quantiles(shares) + 0.05 * log_odds(shares), spread * (0.4 + 0.4 * (7 * shares % 1))
+    def distribution(self, *parameters: Array) -> Any:
+        from scipy import stats
+
+        return stats.norm(*parameters)
+
+    def starts(self, shares: Array, spread: Array, marginal: Marginal) -> tuple[Array, Array]:
+        return located_starts(shares, spread, marginal)

@@ -1,66 +1,53 @@
 from dataclasses import dataclass
-from types import ModuleType
-from typing import ClassVar
+from typing import Any
 
 import numpy as np
 
-from hmm_kernels.families import poisson
-
-from ...arrays import Array, Mask
-from ...data.columns import plain
-from ...data.panel import PanelData
-from ...errors import DataError, Explosion, ModelError
-from ..blocks.base import Glance
-from ..distributions import Count, Distribution
-from ..formulas.design import Design, Learnt
-from ..formulas.source import Source
-from ..formulas.syntax import Formula
-from .base import Levels, Regression, log_odds
-
-_LARGEST_MEAN = 1e15  # floats hold every count up to here
+from ...arrays import Array
+from ...errors import ModelError
+from ..formulas.syntax import Formula, parse
+from ..parameters import Parameter
+from .base import Marginal, Regression, log_odds
 
 
 @dataclass(frozen=True, repr=False)
 class Poisson(Regression):
-    """A count with log mean η + offset. `offset` is a column or an expression, such as "log(exposure)"."""
+    """A count with log mean η + offset.
+
+    Parameters
+    ----------
+    formula : str
+        The response and its covariates, such as ``"y ~ x + log1p(lag(y))"``.
+    offset : str, optional
+        A column or an expression.
+    by_state : bool or list of str
+        Whether all slopes differ by state, or the terms whose slopes do.
+    reference : dict, optional
+        The reference level of each factor that should not have its first.
+
+    Examples
+    --------
+    >>> he.Poisson("visits ~ age", offset="log(years)")
+    Poisson('visits ~ age', offset='log(years)')
+    """
 
     offset: str | None = None
-    counts, n_extras = True, 2
-    kernels: ClassVar[ModuleType] = poisson
-    reach = 2.0
+    parameters = (Parameter("mean", "positive", reach=2.0),)
+    kernels = "hmm_kernels.families.poisson"
+    outcome = "count"
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.offset is not None:
-            formula = self._offset.formula if isinstance(self.offset, str) else Formula()
+            formula = parse(self.offset) if isinstance(self.offset, str) else Formula()
             if formula.terms != ((0,),) or formula.learns:
                 raise ModelError(f"offset is one column or expression, such as 'log(exposure)', not {self.offset!r}.")
 
-    @property
-    def _offset(self) -> Design:
-        return Design(str(self.offset), (Learnt(),))
+    def distribution(self, *parameters: Array) -> Any:
+        from scipy import stats
 
-    def formulas(self) -> list[Formula]:
-        return super().formulas() + ([] if self.offset is None else [self._offset.formula])
+        return stats.poisson(*parameters)
 
-    def read(self, panel: PanelData, levels: Levels) -> Array:
-        y = super().read(panel, levels)
-        if (faulty := (y < 0) | (y > np.floor(y))).any():
-            row = int(faulty.argmax())
-            raise DataError(f"Column {self.column!r} has {plain(y[row])} at {panel.where(row)}, which is not a count.")
-        return y
-
-    def extras(self, source: Source, y: Array, needed: Mask) -> Array:
-        from scipy.special import gammaln
-
-        offset = np.zeros(source.size) if self.offset is None else self._offset.build(source, needed)[1][0]
-        return np.stack([offset, gammaln(np.nan_to_num(y) + 1)])
-
-    def distribution(self, eta: Array, further: Array, extras: Array) -> Distribution:
-        if (eta + extras[0] > np.log(_LARGEST_MEAN)).any():
-            raise Explosion(f"The mean of {self.column} passes {_LARGEST_MEAN:.0e}. Does its lag make it explode?")
-        return Count(np.exp(eta + extras[0]))
-
-    def starts(self, shares: Array, spread: Array, glance: Glance, levels: Levels) -> tuple[Array, float]:
-        typical = glance.quantiles(shares) + 0.5 * glance.mean.clip(0.01, 1)[:, None, None]
-        return np.log(typical) + 0.1 * spread * log_odds(shares) - glance.offset[:, None, None], 0.0
+    def starts(self, shares: Array, spread: Array, marginal: Marginal) -> tuple[Array]:
+        typical = marginal.quantiles(shares) + 0.5 * marginal.mean.clip(0.01, 1)[:, None, None]
+        return (typical * np.exp(0.1 * spread * log_odds(shares)),)

@@ -21,7 +21,7 @@ from .expansion import MAX_COLUMNS
 from .source import Source
 from .syntax import Formula, Variable, parse
 
-Part = tuple[int, int, str]  # a variable, its level or column, and the label
+Multiplier = tuple[int, int, str]  # a variable, its level or column, and the label
 
 
 class Learnt(NamedTuple):
@@ -49,11 +49,11 @@ class Design:
         return parse(self.text)
 
     @cached_property
-    def _columns(self) -> list[list[tuple[Part, ...]]]:
+    def columns(self) -> list[list[tuple[Multiplier, ...]]]:
         """For each term and each of its columns, the parts that are multiplied."""
         assert self.learnt is not None
         present = {frozenset(), *map(frozenset, self.formula.terms)}
-        result: list[list[list[Part]]] = []
+        result: list[list[list[Multiplier]]] = []
         for term in self.formula.terms:
             result.append([])
             for number in term:
@@ -73,19 +73,19 @@ class Design:
 
     @cached_property
     def names(self) -> tuple[str, ...]:
-        return tuple(":".join(part[2] for part in parts) for term in self._columns for parts in term)
+        return tuple(":".join(part[2] for part in parts) for term in self.columns for parts in term)
 
     @cached_property
     def terms(self) -> tuple[str, ...]:
         """The term that each column comes from."""
-        pairs = zip(self.formula.terms, self._columns)
+        pairs = zip(self.formula.terms, self.columns)
         return tuple(self.formula.term_name(term) for term, columns in pairs for _ in columns)
 
     def counted_from(self, number: int) -> Mask:
         """Which of the intercept and the columns change their meaning with the reference level of one variable."""
         terms = [frozenset(), *map(frozenset, self.formula.terms)]
         coded = [term for term in terms if number in term and term - {number} in terms]
-        widths = [1, *map(len, self._columns)]
+        widths = [1, *map(len, self.columns)]
         return np.repeat([term | {number} in coded for term in terms], widths)
 
     def forgetting_transforms(self) -> Design:
@@ -110,7 +110,7 @@ class Design:
             values.append(value)
         design = self if self.learnt == tuple(learnt) else replace(self, learnt=tuple(learnt))
         matrix = np.ones((len(design.names), source.size))
-        columns = (parts for term in design._columns for parts in term)
+        columns = (parts for term in design.columns for parts in term)
         with np.errstate(invalid="ignore"):
             for column, parts in zip(matrix, columns):
                 for number, code, _ in parts:
@@ -118,6 +118,16 @@ class Design:
         if unusable.any():
             matrix[:, unusable] = np.nan
         return design, matrix
+
+    def values_of(self, number: int, source: Source) -> Array:
+        """(levels or width, rows) what one variable multiplies a column by, and NaN where it has no usable value."""
+        assert self.learnt is not None
+        variable, known, unused = self.formula.variables[number], self.learnt[number], np.zeros(source.size, bool)
+        found = Evaluation(variable, source, known.transforms, known.constant_pi)
+        if not known.levels:
+            return np.where(found.missing, np.nan, _numbers(variable, found, known, unused, source))
+        codes = _codes(variable, found, known, ~found.missing & (known.levels[0] is None), source)
+        return np.where(codes < 0, np.nan, codes == np.arange(len(known.levels))[:, None])
 
     def lacking(self, source: Source, place: int) -> Variable:
         """The first variable that is missing at a row, for messages."""
@@ -127,7 +137,7 @@ class Design:
         return next(absent, self.formula.variables[0])
 
 
-def _independent(columns: list[tuple[Part, ...]], learnt: tuple[Learnt, ...]) -> set[tuple[Part, ...]]:
+def _independent(columns: list[tuple[Multiplier, ...]], learnt: tuple[Learnt, ...]) -> set[tuple[Multiplier, ...]]:
     """The columns that those before them do not span whatever the data, as some do in a:b or a:x + b:x.
 
     A reference level's indicator is 1 less those of the other levels. Products of the others are independent, so each

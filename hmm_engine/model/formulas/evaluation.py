@@ -13,7 +13,7 @@ from ...errors import DataError, ModelError
 from .source import Source, missing
 from .syntax import TRANSFORMS, Variable, function_of, options_of
 
-_OPERATORS: dict[type, Any] = {
+OPERATORS: dict[type, Any] = {
     ast.Add: np.add,
     ast.Sub: np.subtract,
     ast.Mult: np.multiply,
@@ -44,23 +44,34 @@ class Evaluation:
     def __init__(self, variable: Variable, source: Source, learnt: str | None, constant_pi: bool | None = None) -> None:
         if constant_pi is None and variable.may_use_pi:
             constant_pi = "pi" not in source.panel.columns
-        self.constant_pi = constant_pi
-        self._name, self._source = variable.name, source
-        self._states: list[dict[str, Any]] = json.loads(learnt) if learnt else []
-        self._used = 0
-        with np.errstate(all="ignore"):
-            self.value, absent = self._visit(variable.tree, 0)
+        walk = Walk(variable.name, source, learnt, constant_pi)
+        self.value, absent = walk.value_of(variable.tree, 0)
         if np.ndim(absent) == 0:
-            raise ModelError(f"The term {self._name} uses no column.")
+            raise ModelError(f"The term {variable.name} uses no column.")
         self.missing: Mask = absent
-        self.learnt = json.dumps(self._states, default=lambda value: value.tolist()) if self._states else ""
+        self.constant_pi = constant_pi
+        self.learnt = json.dumps(walk.states, default=lambda value: value.tolist()) if walk.states else ""
+
+
+class Walk:
+    """One walk down the tree of the variable called `name`. Its transforms keep what they know in `states`."""
+
+    def __init__(self, name: str, source: Source, learnt: str | None, constant_pi: bool | None) -> None:
+        self.name, self.source, self.constant_pi = name, source, constant_pi
+        self.states: list[dict[str, Any]] = json.loads(learnt) if learnt else []
+        self._used = 0
+
+    def value_of(self, node: ast.expr, back: int) -> tuple[Any, Any]:
+        """The value of a tree some occasions back, and where it is missing."""
+        with np.errstate(all="ignore"):
+            return self._visit(node, back)
 
     def _visit(self, node: ast.expr, back: int) -> tuple[Any, Any]:
         match node:
             case ast.Name(id="pi") if self.constant_pi:
                 return np.float64(np.pi), np.False_
             case ast.Name():
-                column = self._source.column(node.id, back)
+                column = self.source.column(node.id, back)
                 return column, missing(column)
             case ast.Constant(value=str()):
                 return node.value, np.False_
@@ -75,7 +86,7 @@ class Evaluation:
         assert isinstance(node, ast.Call)
         function, options = function_of(node), options_of(node)
         if function in DATE_PARTS:
-            column = self._source.column(ast.unparse(node.args[0]), back, function)
+            column = self.source.column(ast.unparse(node.args[0]), back, function)
             return column, missing(column)
         value, absent = self._visit(node.args[0], back + (function == "lag"))
         if np.ndim(absent) == 0:
@@ -86,7 +97,7 @@ class Evaluation:
             return self._filled(value, absent, options["fill"], back) if options else (value, absent)
         if function == "C":
             cells = value if isinstance(value, Factor) else np.where(absent, np.nan, self._numbers(value))
-            return to_factor(cells, self._name, self._source.where), absent
+            return to_factor(cells, self.name, self.source.where), absent
         if function in TRANSFORMS:
             return self._transform(function, self._numbers(value), absent, options), absent
         return (value if function == "I" else getattr(np, function)(self._numbers(value))), absent
@@ -99,32 +110,32 @@ class Evaluation:
         if factors and texts and isinstance(operator, ast.Eq | ast.NotEq):
             same = np.array([*(level_name(level) == texts[0] for level in factors[0].levels), False])[factors[0].codes]
             return (same == isinstance(operator, ast.Eq)).astype(float), absent
-        return _OPERATORS[type(operator)](*map(self._numbers, values)).astype(float), absent
+        return OPERATORS[type(operator)](*map(self._numbers, values)).astype(float), absent
 
     def _numbers(self, value: Any) -> Array:
         if isinstance(value, Factor) and value.numeric:
             return value.numbers()
         if isinstance(value, Factor | str) or np.ndim(value) > 1:
             kind = "several columns" if isinstance(value, np.ndarray) else "text"
-            raise DataError(f"The term {self._name} does arithmetic on {kind}.{getattr(value, 'on_codes', '')}")
+            raise DataError(f"The term {self.name} does arithmetic on {kind}.{getattr(value, 'on_codes', '')}")
         return value
 
     def _filled(self, value: Any, absent: Mask, fill: Any, back: int) -> tuple[Any, Mask]:
-        first = self._source.positions == back
+        first = self.source.positions == back
         if isinstance(value, Factor):
             level = Factor(np.zeros(1, np.int32), (fill,))
-            code = match(level, value.levels, self._name, lambda _: "fill=").codes[0]
+            code = match(level, value.levels, self.name, lambda _: "fill=").codes[0]
             return Factor(np.where(first, code, value.codes), value.levels, value.declared), absent & ~first
         if isinstance(fill, str):
-            raise ModelError(f"The fill of {self._name} must be a number, not {fill!r}.")
+            raise ModelError(f"The fill of {self.name} must be a number, not {fill!r}.")
         return np.where(first, float(fill), value), absent & ~first
 
     def _transform(self, function: str, values: Array, absent: Mask, options: dict[str, Any]) -> Array:
         from formulaic.transforms import TRANSFORMS as implementations
 
-        if self._used == len(self._states):
-            self._states.append({})
-        state, self._used = self._states[self._used], self._used + 1
+        if self._used == len(self.states):
+            self.states.append({})
+        state, self._used = self.states[self._used], self._used + 1
         for name in ("alpha", "norms2") if function == "poly" and state else ():
             state[name] = {int(degree): value for degree, value in state[name].items()}  # JSON made the keys text
         if function == "cr" and state:
@@ -133,14 +144,14 @@ class Evaluation:
             options = options | {"extrapolation": "extend"} | ({"constraints": "center"} if function == "cr" else {})
         usable = ~absent & np.isfinite(values)
         try:
-            observed = usable & self._source.given
+            observed = usable & self.source.given
             if function == "bs" and not state and usable.any():
                 options = _with_knots(options, values[observed if observed.any() else usable])
             if not state and observed.any() and (observed != usable).any():
                 implementations[function](values[observed], _state=state, **options)
             result = implementations[function](values[usable], _state=state, **options) if usable.any() else np.empty(0)
         except (ValueError, TypeError, IndexError) as error:
-            raise DataError(f"The term {self._name} cannot be computed: {error}") from None
+            raise DataError(f"The term {self.name} cannot be computed: {error}") from None
         result = getattr(result, "__wrapped__", result)
         block = np.array([*result.values()]) if isinstance(result, dict) else np.asarray(result, float).T
         full = np.full((*block.shape[:-1], len(values)), np.nan)

@@ -35,6 +35,7 @@ class Source:
     previous: Mapping[str, Column] = field(default_factory=dict)
     by_unit: bool = True  # else a column holds only if it is constant within every unit
     lags_hold: bool = True
+    alone: bool = False  # the rows stand alone, so none is a first occasion, which a fill would overwrite
 
     @property
     def size(self) -> int:
@@ -58,6 +59,8 @@ class Source:
     @cached_property
     def positions(self) -> Indices:
         """How many occasions of its unit precede each row."""
+        if self.alone:
+            return np.ones(self.size, np.int64)
         bounds = self.panel.bounds
         return (
             positions(bounds) if self.rows is None else self.rows - bounds[bounds.searchsorted(self.rows, "right") - 1]

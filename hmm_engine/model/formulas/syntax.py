@@ -39,13 +39,13 @@ class Variable:
 
     def reads(self) -> Iterator[tuple[str, int]]:
         """Each column that it uses, and how many occasions back."""
-        reads = list(_reads(self.tree, 0))
+        reads = list(reads_of(self.tree, 0))
         return (read for read in reads if read[0] != "pi" or not self.may_use_pi)
 
     @property
     def may_use_pi(self) -> bool:
         """Beside another column, `pi` is the constant, unless the data have a column of that name."""
-        names = {name for name, _ in _reads(self.tree, 0)}
+        names = {name for name, _ in reads_of(self.tree, 0)}
         lagged = any(function_of(call) == "lag" and ast.unparse(call.args[0]) == "pi" for call in self.calls())
         return "pi" in names and len(names) > 1 and not lagged
 
@@ -73,7 +73,7 @@ class Formula:
     def fills(self, column: str) -> bool:
         """Whether every lag of a column has a fill."""
         lags = [call for variable in self.variables for call in variable.calls() if function_of(call) == "lag"]
-        return all(call.keywords for call in lags if (column, 0) in _reads(call.args[0], 0))
+        return all(call.keywords for call in lags if (column, 0) in reads_of(call.args[0], 0))
 
     @property
     def learns(self) -> bool:
@@ -233,11 +233,11 @@ def _checked_options(function: str, call: ast.Call, text: str) -> list[ast.keywo
     return options
 
 
-def _reads(node: ast.AST, back: int) -> Iterator[tuple[str, int]]:
+def reads_of(node: ast.AST, back: int) -> Iterator[tuple[str, int]]:
     if isinstance(node, ast.Name):
         yield node.id, back
     elif isinstance(node, ast.Call):
-        yield from _reads(node.args[0], back + (function_of(node) == "lag"))
+        yield from reads_of(node.args[0], back + (function_of(node) == "lag"))
     else:
         for child in ast.iter_child_nodes(node):
-            yield from _reads(child, back)
+            yield from reads_of(child, back)

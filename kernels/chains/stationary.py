@@ -4,11 +4,11 @@ States are eliminated one by one without subtraction (Grassmann, Taksar and Heym
 matrix that is all but reducible.
 """
 
-from .runtime import FloatGrid, Floats, Ints, Record, kernel
+from ..runtime import FloatMatrix, Floats, Ints, Record, kernel
 
 
 class Elimination(Record):
-    matrix: FloatGrid  # (k, k)
+    matrix: FloatMatrix  # (k, k)
     order: Ints  # (k) the states, last eliminated first
     outflow: Floats  # (k) by position in `order`
     value: Floats  # (k)
@@ -79,3 +79,13 @@ def pass_gradient(
             pull = pi[i] * (h[j] - h[i])
             of_matrix[i * k + j] += pull
             stiffness[i * k + j] = max(units * pi[i] * (1.0 - pi[i]) / leaving, -2.0 * pull) if j != i else 0.0
+
+
+@kernel
+def fill_stationary(k: int, offset: int, thetas: FloatMatrix, e: Elimination) -> bool:
+    """θ[:k] = π of the matrix at `offset`, in each row of thetas. Returns whether all are unique."""
+    unique = True
+    for row in range(len(thetas)):
+        if not solve_stationary(k, thetas[row][offset:], thetas[row], e):
+            unique = False
+    return unique

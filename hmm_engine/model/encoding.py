@@ -11,7 +11,7 @@ import numpy as np
 from ..arrays import Array, Indices, Mask
 from ..checks import listed
 from ..data.columns import Factor, level_name, plain
-from ..data.grid import offsets
+from ..data.grid import ranges
 from ..data.panel import PanelData
 from ..errors import DataError
 from .coding import Coding
@@ -46,33 +46,21 @@ class Sample:
     @cached_property
     def rows(self) -> Indices:
         """The occasions in sequences."""
-        return _rows(self.sources, self.lengths)
+        return ranges(self.sources, self.lengths)
 
     def rows_of(self, sequences: Indices) -> Indices:
-        return _rows(self.sources[sequences], self.lengths[sequences])
+        return ranges(self.sources[sequences], self.lengths[sequences])
 
     def moves(self) -> tuple[Indices, Indices]:
         """The occasions that the fitted chain moves into, and their sequences."""
         counts = np.maximum(self.spans - 1, 0)
-        return _rows(self.sources + 1, counts), np.repeat(np.arange(len(counts)), counts)
-
-    @staticmethod
-    def join(samples: Sequence[Sample]) -> Sample:
-        """Samples of one coding, end to end. Units keep their numbers within each."""
-        starts = offsets(np.array([sample.cells.shape[1] for sample in samples]))
-        joined = {}
-        for name in Sample.__dataclass_fields__:
-            parts = [getattr(sample, name) for sample in samples]
-            joined[name] = np.concatenate(parts, axis=-1)
-            if name in ("sources", "left_out", "conditioned"):
-                joined[name] += np.repeat(starts[:-1], list(map(len, parts)))
-        return Sample(**joined)
+        return ranges(self.sources + 1, counts), np.repeat(np.arange(len(counts)), counts)
 
 
 def read_responses(spec: Spec, coding: Coding, panel: PanelData) -> tuple[Coding, list[Array]]:
     pairs = zip(spec.responses, coding.levels)
-    levels = tuple(known or family.learn_levels(panel) for family, known in pairs)
-    return replace(coding, levels=levels), [family.read(panel, own) for family, own in zip(spec.responses, levels)]
+    levels = tuple(known or response.learn_levels(panel) for response, known in pairs)
+    return replace(coding, levels=levels), [response.read(panel, own) for response, own in zip(spec.responses, levels)]
 
 
 def source_of(spec: Spec, coding: Coding, panel: PanelData, responses: Sequence[Array]) -> Source:
@@ -95,7 +83,8 @@ def encode(
     coding, columns, scored, left_out = _response_columns(spec, coding, source.for_responses(), responses, conditioned)
     informative = scored
     if spec.known_states is not None:
-        columns.append(known := _known_states(spec, panel, fitting))
+        known = _known_states(spec, panel, fitting)
+        columns.append(known)
         if not coding.format_1:
             breaks = conditioned & np.isnan(known)  # the chain runs on through a state that is known
         used = (known == known) & ~breaks
@@ -107,7 +96,7 @@ def encode(
         raise DataError(NOTHING_TO_FIT)
     if spec.transition != "constant":
         needed = np.zeros(source.size, bool)
-        needed[_rows(sources, spans)] = True
+        needed[ranges(sources, spans)] = True
         needed[sources] = False
         coding, moves = _transition_columns(coding, source, needed, fitting)
         columns = [*moves, *columns]
@@ -121,17 +110,13 @@ def encode(
     return replace(coding, step=panel.step if coding.step is None and fitting else coding.step), sample
 
 
-def _rows(sources: Indices, lengths: Indices) -> Indices:
-    return np.arange(lengths.sum()) + np.repeat(sources - offsets(lengths)[:-1], lengths)
-
-
 def _conditioned(spec: Spec, source: Source, responses: Sequence[Array]) -> Mask:
     """The occasions at which a response is observed and its own lag is not."""
     result = np.zeros(source.size, bool)
     for number in spec.self_lagged:
-        family, y = spec.responses[number], responses[number]
+        response, y = spec.responses[number], responses[number]
         unknown = np.roll(np.isnan(y), 1)
-        unknown[source.panel.bounds[:-1]] = not all(formula.fills(family.column) for formula in family.formulas())
+        unknown[source.panel.bounds[:-1]] = not all(formula.fills(response.column) for formula in response.formulas)
         result |= unknown & (y == y)
     return result
 
@@ -141,14 +126,17 @@ def _response_columns(
 ) -> tuple[Coding, list[Array], Mask, Indices]:
     columns, designs = [], []
     scored, left_out = np.zeros(source.size, bool), np.zeros(source.size, bool)
-    for family, y, design in zip(spec.responses, responses, coding.designs):
+    for response, y, own in zip(spec.responses, responses, coding.designs):
         needed = (y == y) & ~conditioned
-        design, matrix = design.build(source, needed, family.references)
-        extras = family.extras(source, y, needed)
-        lost = needed & (np.isnan(matrix[:1]).any(axis=0) | np.isnan(extras).any(axis=0))
-        columns += [np.where(lost | conditioned, np.nan, y) if lost.any() or spec.self_lagged else y, *matrix, *extras]
+        learnt, matrices = zip(*(design.build(source, needed, response.references) for design in own))
+        others = [matrix for matrix in (*matrices, response.extras(source, y, needed)) if len(matrix)]
+        lost = np.zeros(source.size, bool)
+        for matrix in others:
+            lost |= needed & np.isnan(matrix[0])
+        columns.append(np.where(lost | conditioned, np.nan, y) if lost.any() or conditioned.any() else y)
+        columns += [column for matrix in others for column in matrix]
         scored, left_out = scored | needed & ~lost, left_out | lost
-        designs.append(design)
+        designs.append(learnt)
     return replace(coding, designs=tuple(designs)), columns, scored, np.flatnonzero(left_out)
 
 

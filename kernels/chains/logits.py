@@ -7,19 +7,19 @@ information matrix of its own. The first column of the cells is NaN where the pa
 
 import math
 
+from ..families.regression import weigh
+from ..families.table import exact_step
 from ..recursions.scaled import LEAST
-from ..runtime import Floats, LaneGrid, exp, kernel, maximum, splat, where
+from ..runtime import Floats, LaneMatrix, exp, kernel, maximum, splat, where
 from ..structures import Part, Scratch
-from .regression import weigh
-from .table import settle
 
-__all__ = ["FORBIDDEN", "REFERENCE", "emit", "settle", "tally"]
+__all__ = ["FORBIDDEN", "REFERENCE", "emit", "exact_step", "tally"]
 
 REFERENCE, FORBIDDEN = -1, -2
 
 
 @kernel
-def emit(part: Part, theta: Floats, cells: LaneGrid, values: LaneGrid) -> bool:
+def emit(part: Part, theta: Floats, cells: LaneMatrix, values: LaneMatrix) -> bool:
     """values[t, i k + j] = exp(η[i, j]) / Σₗ exp(η[i, l]), with η = 0 at the reference. cells (steps, 1 + p)."""
     k = len(part.index[0]) - 1
     for i in range(len(part.index)):
@@ -28,8 +28,9 @@ def emit(part: Part, theta: Floats, cells: LaneGrid, values: LaneGrid) -> bool:
             for j in range(k):
                 at = part.index[i, j]
                 eta = splat(theta[at] if at >= 0 else 0.0 if at == REFERENCE else -math.inf)
-                for a in range(1, part.index[i, k] if at >= 0 else 0):
-                    eta += theta[at + a] * cells[t, part.column + a]
+                if at >= 0:
+                    for a in range(1, part.index[i, k]):
+                        eta += theta[at + a] * cells[t, part.column + a]
                 row[j] = eta
                 top = maximum(top, eta)
             for j in range(k):
@@ -43,7 +44,7 @@ def emit(part: Part, theta: Floats, cells: LaneGrid, values: LaneGrid) -> bool:
 
 @kernel
 def tally(
-    part: Part, theta: Floats, cells: LaneGrid, values: LaneGrid, posterior: LaneGrid, s: Scratch, curved: bool
+    part: Part, theta: Floats, cells: LaneMatrix, values: LaneMatrix, posterior: LaneMatrix, s: Scratch, curved: bool
 ) -> None:
     """The gradient is Σₜ (nⱼ - n Pⱼ) x and the information Σₜ n Pⱼ (δⱼₗ - Pₗ) x x′, for the counts nⱼ of an origin."""
     k, curvature = len(part.index[0]) - 1, s.sums[part.curvature :]
@@ -57,10 +58,13 @@ def tally(
             for j in range(k):
                 s.slope[t, j] = where(applies, posterior[t, i * k + j], 0.0) - count * values[t, i * k + j]
         for j in range(k):
-            for a in range(terms if index[j] >= 0 else 0):
-                s.sums[index[j] + a] += weigh(s.slope, j, cells, part.column, a, 0)
-                first, size = min(first, index[j]), size + 1
-        for j in range(k if curved else 0):
+            if index[j] >= 0:
+                for a in range(terms):
+                    s.sums[index[j] + a] += weigh(s.slope, j, cells, part.column, a, 0)
+                first, size = min(first, index[j]), size + terms
+        if not curved:
+            continue
+        for j in range(k):
             for other in range(j + 1):
                 if index[j] < 0 or index[other] < 0:
                     continue

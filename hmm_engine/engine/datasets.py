@@ -1,0 +1,173 @@
+"""Data sets drawn from one sample, each standardised by itself and packed into lanes."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+
+from hmm_kernels.moments import cross_products, thin
+from hmm_kernels.packing import Packed, Unpacked, pack
+from hmm_kernels.structures import Sequences, Subsets
+
+from ..arrays import Array, Indices, Mask
+from ..checks import listed
+from ..data.grid import offsets, owners
+from ..model.blocks.base import Block
+from ..model.blocks.responses import ResponseBlock
+from ..model.encoding import NOTHING_TO_FIT, Sample
+from ..model.families import Marginal
+from ..model.parameters import Placement
+from ..model.structure import Structure
+from .subsets import as_sequences, only
+
+_THINNED = 128  # values of a response that starts are based on
+_COLLINEAR = 1e-11  # the least eigenvalue of a correlation matrix
+
+
+class DataSets:
+    """The same for any number of states, so any structure of the sample's coding will do.
+
+    `means` and `scales` (data sets, columns + 1) run over the cells, the heads and a last column that is 0 and 1.
+    `faults` says why a data set cannot be fitted. It may come with some that are known already.
+    """
+
+    def __init__(
+        self, structure: Structure, sample: Sample, subsets: Subsets, threads: int = 1, faults: Mapping[int, str] = {}
+    ) -> None:
+        self.sample, self.count, self.faults = sample, len(subsets.bounds) - 1, dict(faults)
+        self.subsets = subsets = self._none_empty(subsets)
+        scored, starts = sample.scored[subsets.members], subsets.bounds[:-1]
+        self.n_obs = np.add.reduceat(subsets.weights * scored, starts)
+        self._fault(self.n_obs == 0, NOTHING_TO_FIT)
+        self.mean_weights = self.n_obs / np.maximum(np.add.reduceat(scored, starts), 1)
+        self._blanks, self._threads = structure.blanks, threads
+        self._cells, self._heads = as_sequences(sample, sample.spans)
+        self._sums = 1 + sum(run**2 for run in structure.runs)
+        self._packed: Packed | None = None
+        self.means = np.zeros((self.count, len(self._blanks) + 1))
+        self.scales = np.ones_like(self.means)
+        self.jacobian = np.zeros(self.count)  # what standardising responses takes from the log-likelihood
+        for block, column in zip(structure.blocks, structure.first_columns):
+            for placement in (each for each in block.placements if each.covariates):
+                self._standardise(block, placement, self._heads if block in structure.initials else self._cells, column)
+        self.marginals = {block.title: self._marginal(block) for block in structure.regressions}
+
+    def _none_empty(self, subsets: Subsets) -> Subsets:
+        """A data set without a sequence has failed, and holds one only so that the arrays keep their rows."""
+        empty = np.diff(subsets.bounds) == 0
+        if not empty.any():
+            return subsets
+        self._fault(empty, NOTHING_TO_FIT)
+        places, shortest = (
+            subsets.bounds[:-1][empty],
+            np.where(self.sample.spans > 0, self.sample.spans, np.inf).argmin(),
+        )
+        members, weights = np.insert(subsets.members, places, shortest), np.insert(subsets.weights, places, 1.0)
+        return Subsets(subsets.bounds + offsets(empty), members, weights)
+
+    def _fault(self, faulty: Mask, messages: str | Iterable[str]) -> None:
+        numbers = np.flatnonzero(faulty).tolist()
+        for number, message in zip(numbers, [messages] * len(numbers) if isinstance(messages, str) else messages):
+            self.faults.setdefault(number, message)
+
+    def only(self, chosen: Indices) -> DataSets:
+        """Some of them, without packing anything again."""
+        some = copy.copy(self)
+        some.count, some.subsets = len(chosen), only(self.subsets, chosen)
+        some.n_obs, some.mean_weights, some.jacobian = (
+            self.n_obs[chosen],
+            self.mean_weights[chosen],
+            self.jacobian[chosen],
+        )
+        some.means, some.scales = self.means[chosen], self.scales[chosen]
+        some.marginals = {title: marginal.only(chosen) for title, marginal in self.marginals.items()}
+        faulty = np.flatnonzero(np.isin(chosen, list(self.faults))).tolist() if self.faults else []
+        some.faults = {number: self.faults[chosen[number]] for number in faulty}
+        some._packed = self.packed._replace(data=self.packed.data[chosen])
+        return some
+
+    @property
+    def owners(self) -> Indices:
+        """The data set of each member."""
+        return owners(self.subsets.bounds)
+
+    def values(self, column: int, number: int) -> Array:
+        """One data set's cells in a column, without those that are missing."""
+        members = self.subsets.members[slice(*self.subsets.bounds[number : number + 2])]
+        cells = self.sample.cells[column, self.sample.rows_of(members)]
+        return cells[cells == cells]
+
+    def _moments(self, data: Sequences, gate: int, first: int, width: int) -> tuple[Array, Array, Array]:
+        """The count, the means and the covariances of some columns, in each data set."""
+        pivots, sums = np.zeros((self.count, width + 1)), np.zeros((self.count, width + 1, width + 1))
+        cross_products(data, self.subsets, gate, first, pivots, sums.reshape(self.count, -1))
+        counts = sums[:, 0, 0].copy()
+        sums /= np.maximum(counts, 1)[:, None, None]
+        shift, products = sums[:, 1:, 0], sums[:, 1:, 1:]
+        products = products + np.tril(products, -1).transpose(0, 2, 1)
+        with np.errstate(over="ignore", invalid="ignore"):  # such values are named where they matter
+            return counts, pivots[:, 1:] + shift, products - shift[:, :, None] * shift[:, None, :]
+
+    def _standardise(self, block: Block, placement: Placement, data: Sequences, column: int) -> None:
+        names, first = np.array(placement.covariates), placement.first_column
+        _, means, covariances = self._moments(data, block.column, block.column + first, len(names))
+        vast = ~np.isfinite(np.einsum("gii->gi", covariances))
+        if (faulty := vast.any(axis=1)).any():
+            self._fault(
+                faulty, (f"The values of {listed(names[own])} are too large to square." for own in vast[faulty])
+            )
+            means[faulty], covariances[faulty] = 0.0, np.eye(len(names))
+        scales = np.sqrt(np.einsum("gii->gi", covariances).clip(0))
+        constant = scales <= 1e-14 * np.abs(means)
+        scales[constant] = 1.0
+        own = slice(column + first, column + first + len(names))
+        self.means[:, own], self.scales[:, own] = means, scales
+        stated = len(names) - placement.n_automatic  # the others may well be constant in a fold or a resample
+        if stated:
+            correlations = (covariances / scales[:, :, None] / scales[:, None, :])[:, :stated, :stated]
+            faulty = constant[:, :stated].any(axis=1) | (np.linalg.eigvalsh(correlations)[:, 0] < _COLLINEAR)
+            causes = (
+                _redundancy(names[:stated], *each) for each in zip(constant[faulty, :stated], correlations[faulty])
+            )
+            self._fault(
+                faulty, (f"In the formula of {placement.title}, {cause}. Leave a term out." for cause in causes)
+            )
+
+    def _marginal(self, block: ResponseBlock) -> Marginal:
+        column, offset = block.column, np.zeros(self.count)
+        counts, means, variances = self._moments(self._cells, column, column, 1)
+        values = np.zeros((self.count, _THINNED))
+        thin(self._cells, self.subsets, column, counts, values)
+        values.sort(axis=1)
+        if block.response.offset:
+            offset = self._moments(self._cells, column, block.after.column - block.n_extras, 1)[1][:, 0]
+        self._fault(counts == 0, f"The response {block.title} is never observed together with its covariates.")
+        if block.has_unit:  # by quartiles, so that an outlier cannot make the other values look like one
+            low, middle, high = values[:, _THINNED // 4 :: _THINNED // 4].T
+            scale = np.where(high > low, (high - low) / 1.35, np.sqrt(variances[:, 0, 0].clip(0)))
+            self._fault(~(scale > 0), f"The response {block.title} takes one value only.")
+            self.means[:, column], self.scales[:, column] = middle, np.where(scale > 0, scale, 1.0)
+            self.jacobian -= counts * np.log(self.scales[:, column])
+        centre, scale = self.means[:, column, None], self.scales[:, column, None]
+        mean, variance = ((means - centre) / scale)[:, 0], (variances[:, 0] / scale**2)[:, 0]
+        return Marginal(counts, mean, variance, (values - centre) / scale, offset, len(block.levels))
+
+    @property
+    def packed(self) -> Packed:
+        """With equal sequences merged."""
+        if self._packed is None:
+            self._packed = self.pack(merge=True)
+        return self._packed
+
+    def pack(self, merge: bool) -> Packed:
+        source = Unpacked(self._cells, self._heads, self._blanks, self.means, self.scales)
+        return pack(source, self.subsets, self.n_obs, merge, self._sums, self._threads)
+
+
+def _redundancy(names: np.ndarray, constant: Mask, correlations: Array) -> str:
+    if constant.any():
+        return f"{listed(names[constant])} does not vary where it is used"
+    loadings = np.abs(np.linalg.eigh(correlations)[1][:, 0])
+    return f"{listed(names[loadings > 1e-4])} are collinear, with each other or with the intercept"

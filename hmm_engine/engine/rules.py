@@ -1,0 +1,188 @@
+"""The feasible set and the penalty as the kernels take them: on the scale of each data set's search."""
+
+import functools
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hmm_kernels.runtime import Records
+from hmm_kernels.structures import FIXED, LOG_SPREAD, NONNEGATIVE, ORDINARY, REAL, SHAPE, SPREAD, Rules
+
+from ..arrays import Array, Indices
+from ..model.blocks.responses import ResponseBlock
+from ..model.feasible import Feasible
+from ..model.programmes import nearest_inside
+from ..model.structure import Structure
+from .datasets import DataSets
+from .scaling import Scaling, rescaled
+
+_FAR = 1e4  # on the scale of the search; a centre beyond this, or within its inverse of a limit, costs digits
+_MANY_THRESHOLDS = 20
+_REFRESH = 16  # iterations between evaluations of the curvature; that of a shape changes too fast to wait
+
+
+class RuleSet(NamedTuple):
+    """One record for all data sets, or one each; and the most items and coupled constraints that one has."""
+
+    records: Records
+    centres: Array  # (records, size)
+    items: int
+    coupled: int
+
+
+def rules_of(structure: Structure, feasible: Feasible, data: DataSets, ridge: float) -> RuleSet:
+    variances = {name: marginal.variance for name, marginal in data.marginals.items()}
+    if _finely_graded(structure):
+        each = [
+            _rules(
+                structure,
+                _without_idle_orderings(structure, feasible, data, number),
+                Scaling(structure, data.means[[number]], data.scales[[number]]),
+                {name: values[[number]] for name, values in variances.items()},
+                ridge,
+            )
+            for number in range(data.count)
+        ]
+        records, centres, items, coupled = zip(*each)
+        return RuleSet(Records.join(records), np.vstack(centres), max(items), max(coupled))
+    if any(block.has_unit for block in _penalised(structure)) or (feasible.touched & rescaled(structure)).any():
+        return _rules(structure, feasible, Scaling(structure, data.means, data.scales), variances, ridge)
+    return _shared_rules(structure, feasible, ridge)
+
+
+def _finely_graded(structure: Structure) -> list[ResponseBlock]:
+    return [block for block in structure.regressions if structure.traits.rising[block.span].sum() > _MANY_THRESHOLDS]
+
+
+def _without_idle_orderings(structure: Structure, feasible: Feasible, data: DataSets, number: int) -> Feasible:
+    """The likelihood itself keeps apart the thresholds around a level that occurs, and constraints cost their cube.
+
+    Thresholds that other constraints involve keep theirs, since a start is projected without the likelihood.
+    """
+    for block in _finely_graded(structure):
+        places = block.offset + np.flatnonzero(structure.traits.rising[block.span])
+        own = feasible.inequalities[:, places]
+        orderings = own.any(axis=1)
+        if orderings.sum() == len(places) and not feasible.equalities[:, places].any():
+            idle = orderings & np.isin(1 + own.argmin(axis=1), data.values(block.column, number))
+            feasible = replace(feasible, inequalities=feasible.inequalities[~idle], limits=feasible.limits[~idle])
+    return feasible
+
+
+@functools.lru_cache(maxsize=256)
+def _shared_rules(structure: Structure, feasible: Feasible, ridge: float) -> RuleSet:
+    return _rules(structure, feasible, _uniform_scaling(structure, 0.0), {}, ridge)
+
+
+def _uniform_scaling(structure: Structure, mean: float) -> Scaling:
+    columns = len(structure.blanks) + 1
+    return Scaling(structure, np.full((1, columns), mean), np.ones((1, columns)))
+
+
+def _rules(
+    structure: Structure, feasible: Feasible, scaling: Scaling, variances: Mapping[str, Array], ridge: float
+) -> RuleSet:
+    """A record for each data set of the scaling. They differ in their numbers alone."""
+    domain, traits, bounds, count = structure.domain, structure.traits, feasible.bounds, len(scaling.shift)
+    n_equal, n_general, n_bounds = len(feasible.targets), len(feasible.limits), len(bounds.places)
+    stated = np.vstack([feasible.equalities, feasible.inequalities])
+    matrices = scaling.rows_to_search(stated[None])
+    norms = np.abs(matrices).max(axis=2, initial=0)
+    targets = (np.r_[feasible.targets, feasible.limits] - (stated * scaling.shift).sum(axis=2)) / norms
+    matrices /= norms[..., None]
+    centres = np.where(feasible.touched, feasible.centre, scaling.to_user(domain.centre[None, None]))
+    centres = _near_the_data(structure, feasible, scaling.to_search(centres)[:, 0], matrices, targets)
+    room = (targets - (matrices * centres[:, None]).sum(axis=2))[:, n_equal:]
+
+    # Each inequality gains a slack. A constraint on an intercept involves its slopes, whatever the data's means.
+    slacks = np.eye(len(stated))[:, n_equal:]
+    rows, columns = np.nonzero(np.c_[_uniform_scaling(structure, -1.0).rows_to_search(np.abs(stated)[None])[0], slacks])
+    coefficients = np.where(columns < structure.size, matrices[:, rows, np.minimum(columns, structure.size - 1)], 1.0)
+    pointers = rows.searchsorted(np.arange(len(stated) + 1))
+    bound_columns = np.c_[bounds.places, structure.size + n_general + np.arange(n_bounds)].ravel()
+
+    def for_each(own: Array, shared: Array) -> Array:
+        return np.ascontiguousarray(np.c_[own, np.broadcast_to(shared, (count, shared.shape[-1]))])
+
+    kind = np.where(domain.probability, np.where(feasible.fixed | structure.derived, FIXED, NONNEGATIVE), REAL)
+    role = np.select([traits.spread, traits.log_spread, traits.shape], [SPREAD, LOG_SPREAD, SHAPE], ORDINARY)
+    runs, n_slacks = curvature_runs(structure), n_general + n_bounds
+    pairs, strengths = _penalty(structure, variances, ridge, runs, count)
+    shared = {
+        "kind": np.r_[kind, np.full(n_slacks, NONNEGATIVE)],
+        "exempt": traits.limit.astype(np.int64),
+        "role": np.r_[role, np.full(n_slacks, ORDINARY)],
+        "reach": traits.reach,
+        "rows": np.array([row for row in domain.rows if (kind[slice(*row)] != FIXED).any()], np.int64).reshape(-1, 2),
+        "runs": runs,
+        "pointers": np.r_[pointers, pointers[-1] + 2 * np.arange(1, n_bounds + 1)],
+        "columns": np.r_[columns, bound_columns],
+        "pairs": pairs,
+    }
+    records = Rules.many(
+        count,
+        **{name: values[None] for name, values in shared.items()},
+        centre=for_each(np.c_[centres, room], bounds.slack(centres)),
+        coefficients=for_each(coefficients, np.c_[bounds.signs, np.ones(n_bounds)].ravel()),
+        targets=for_each(targets, bounds.limits),
+        strengths=strengths,
+        n_coupled=len(stated),
+        refresh=1 if traits.shape.any() else _REFRESH,
+    )
+    return RuleSet(records, centres, structure.size + n_slacks, len(stated))
+
+
+def _near_the_data(structure: Structure, feasible: Feasible, centres: Array, matrices: Array, targets: Array) -> Array:
+    """The centres, with coefficients found again on the scale of the search if the user's units misplaced them."""
+    domain, moved = structure.domain, feasible.touched & ~structure.domain.probability
+    rows: Any = matrices[..., moved].any(axis=(0, 2))
+    is_equality = np.arange(len(rows)) < len(feasible.targets)
+    equal, upper = rows & is_equality, rows & ~is_equality
+    room = np.c_[(targets - (matrices * centres[:, None]).sum(axis=2))[:, upper], centres[:, moved & domain.positive]]
+    near = (np.abs(centres[:, moved]).max(axis=1, initial=0) < _FAR) & (room.min(axis=1, initial=1) > 1 / _FAR)
+    positive = -np.eye(moved.sum())[domain.positive[moved]]
+    for number in np.flatnonzero(~near):
+        centre, matrix = centres[number], matrices[number]
+        own, rest = matrix[:, moved], targets[number] - matrix[:, ~moved] @ centre[~moved]
+        limits = np.r_[rest[upper], np.zeros(len(positive))]
+        found = nearest_inside(domain.centre[moved], np.vstack([own[upper], positive]), limits, own[equal], rest[equal])
+        if found is not None:
+            centre[moved] = found
+    return centres
+
+
+def _penalised(structure: Structure) -> list[ResponseBlock]:
+    return structure.regressions if structure.spec.penalty else []
+
+
+def curvature_runs(structure: Structure) -> Indices:
+    """(runs, 3) where each square of the curvature starts in θ, its size, and where it starts in the curvature."""
+    starts = [block.offset + sum(block.runs[:run]) for block in structure.blocks for run in range(len(block.runs))]
+    squares = np.square(structure.runs)
+    return np.column_stack([starts, structure.runs, np.cumsum(squares) - squares]).astype(np.int64)
+
+
+def _penalty(
+    structure: Structure, variances: Mapping[str, Array], ridge: float, runs: Indices, count: int
+) -> tuple[Indices, Array]:
+    """λ Σ (α - ᾱ)² and the ridge, as a quadratic form with strengths (data sets, pairs).
+
+    The search's intercepts stand at the covariates' means, so only a measurement's variance is left to divide by.
+    """
+    pairs, strengths = [np.zeros((0, 3), np.int64)], [np.zeros((count, 0))]
+    for block in _penalised(structure):
+        ((start, size, at),) = runs[runs[:, 0] == block.offset]
+        i, j = np.indices((block.k, block.k)).reshape(2, -1)
+        pairs.append(np.column_stack([start + i, start + j, np.where(i >= j, at + i * size + j, -1)]))
+        variance = variances[block.title] if block.has_unit else np.ones(count)
+        strengths.append(
+            structure.spec.penalty / np.where(variance > 0, variance, 1)[:, None] * ((i == j) - 1 / block.k)
+        )
+    if ridge:
+        for start, size, at in runs:
+            own = np.flatnonzero(structure.traits.may_run_off[start : start + size])
+            pairs.append(np.column_stack([start + own, start + own, at + own * (size + 1)]))
+            strengths.append(np.full((count, len(own)), ridge))
+    return np.vstack(pairs), np.hstack(strengths)

@@ -1,0 +1,57 @@
+"""Where searches start: at values that are drawn, or at values that are given."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Array, Indices
+from ..engine.problem import Problem
+from ..engine.scaling import VAST_SHAPE
+from ..model.blocks.base import ROUND
+from ..model.structure import Structure
+from ..model.values import read_start
+
+Starts = Sequence[Mapping[str, Array]]  # as users give them
+_FARTHEST = 30  # a standardised coefficient in a start
+_LARGE_SHAPE = 100
+
+
+def drawn_starts(problem: Problem, seed: int, first: int, stop: int, chosen: Indices) -> Array:
+    """(chosen, starts, size) those numbered first to stop - 1, on the scale of the search. Start 0 is not random."""
+    structure, numbers = problem.structure, np.arange(first, stop)
+    starts = np.empty((len(chosen), len(numbers), structure.size))
+    rounds = np.maximum(numbers - 1, 0) // (ROUND - 1)  # every round repeats start 0: skip it
+    marginals: Any = {name: marginal.only(chosen) for name, marginal in problem.data.marginals.items()}
+    for number in np.unique(rounds).tolist():
+        rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(number,)))
+        own = slice(*rounds.searchsorted([number, number + 1]))
+        for block in structure.blocks:
+            starts[:, own, block.span] = block.starts(
+                rng, marginals.get(block.title), numbers[own] - number * (ROUND - 1)
+            )
+    return starts
+
+
+def given_starts(structure: Structure, starts: Starts) -> Array | None:
+    """(1, starts, size) in the user's units."""
+    return np.array([[read_start(structure, values) for values in starts]]) if starts else None
+
+
+def off_the_limits(structure: Structure, starts: Array) -> Array:
+    """With vast shapes drawn in. Out there the likelihood is so flat that a search would never leave."""
+    return np.where(structure.traits.shape & structure.traits.limit & (starts > VAST_SHAPE), _LARGE_SHAPE, starts)
+
+
+def as_start(problem: Problem, theta: Array) -> Array:
+    """θ (size) or (data sets, any, size) as starts in the user's units, with what has run off drawn in.
+
+    From afar, a search would only crawl back.
+    """
+    structure, points = problem.structure, problem.scaling.to_search(np.array(theta, ndmin=3))
+    for block in structure.blocks:
+        places = block.offset + np.flatnonzero(structure.traits.may_run_off[block.span])
+        points[..., places] /= np.maximum(
+            np.abs(points[..., places]).max(axis=-1, keepdims=True, initial=0) / _FARTHEST, 1
+        )
+    return problem.scaling.to_user(points)

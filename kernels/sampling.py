@@ -1,0 +1,132 @@
+"""Drawing states and responses step by step, sixteen sequences at a time, with the kernels that fit them.
+
+Each number is a distribution inverted at its own uniform number, so a draw does not depend on what is drawn beside it.
+"""
+
+import math
+from collections.abc import Callable
+
+from .families.general import own_row, predict_parameters
+from .families.table import quantile as pick
+from .feedback import Program
+from .runtime import WIDTH, FloatMatrix, Floats, Ints, LaneMatrix, Record, apart, kernel
+from .structures import Part, Sequences
+
+
+class Drawn(Record):
+    """A response that has a quantile kernel."""
+
+    part: Part
+    number: int  # its row of the responses
+    quantile: Callable[[float, Floats, Floats], float]
+    constants: FloatMatrix  # (k, any) what `quantile` needs in each state besides the parameters
+
+
+class Sampler(Record):
+    """The sequences are drawn over and over, as many times as the last three fields have room for."""
+
+    k: int
+    initials: tuple[Part, ...]
+    transition: Part
+    varying: bool  # as in `Chain`
+    theta: Floats
+    cells: Sequences  # a response is drawn where it is not NaN
+    heads: FloatMatrix  # (columns, sequences)
+    drawn: tuple[Drawn, ...]
+    program: Program
+    feed_back: Callable[[Program, int, FloatMatrix, int, FloatMatrix, int], None]  # None if the program is empty
+    row: LaneMatrix  # (1, columns) memory to work in, as are the next three
+    values: LaneMatrix  # (1, room)
+    numbers: Floats
+    rows: Ints  # (3 × WIDTH)
+    uniforms: FloatMatrix  # (1 + responses, copies × occasions) those of the states first
+    responses: FloatMatrix  # (responses, copies × occasions) what is not drawn stays
+    states: Floats  # (copies × occasions) stays NaN where the chain lacks the covariates to go
+
+
+@kernel
+def _start(job: Sampler, first: int, lanes: int) -> int:
+    """Draw the first state of each lane's sequence, and note where it lies. Returns the greatest length."""
+    k, count, longest = job.k, len(job.cells.sources), 0
+    occasions, rows, lengths = job.rows, job.rows[WIDTH:], job.rows[2 * WIDTH :]
+    for lane in range(lanes):
+        copy, sequence = divmod(first + lane, count)
+        occasions[lane], lengths[lane] = job.cells.sources[sequence], job.cells.lengths[sequence]
+        rows[lane] = copy * len(job.cells.columns[0]) + occasions[lane]
+        longest = max(longest, lengths[lane])
+        for c in range(len(job.heads)):
+            apart(job.row)[0, c, lane] = job.heads[c, sequence]
+    for number in range(len(job.initials)):
+        part = job.initials[number]
+        for lane in range(lanes, WIDTH):
+            apart(job.row)[0, part.column, lane] = math.nan
+        part.emit(part, job.theta, job.row, job.values)
+        for lane in range(lanes):
+            if not math.isnan(apart(job.row)[0, part.column, lane]):
+                for u in range(k):
+                    job.numbers[u] = apart(job.values)[0, u, lane]
+                job.states[rows[lane]] = pick(job.uniforms[0, rows[lane]], job.numbers, job.numbers[:k])
+    for c in range(len(job.row[0])):
+        job.row[0, c] = math.nan
+    return longest
+
+
+@kernel
+def _move(job: Sampler, t: int, lanes: int) -> None:
+    part, k, rows, lengths = job.transition, job.k, job.rows[WIDTH:], job.rows[2 * WIDTH :]
+    if job.varying:
+        part.emit(part, job.theta, job.row, job.values)
+    for lane in range(lanes):
+        row = rows[lane] + t
+        if t >= lengths[lane] or math.isnan(job.states[row - 1]):
+            continue
+        origin = k * int(job.states[row - 1])
+        moves = job.theta[part.offset + origin :]
+        if job.varying:
+            if math.isnan(apart(job.row)[0, part.column, lane]):
+                continue
+            moves = job.numbers
+            for j in range(k):
+                moves[j] = apart(job.values)[0, origin + j, lane]
+        job.states[row] = pick(job.uniforms[0, row], moves, moves[:k])
+
+
+@kernel
+def _respond(job: Sampler, drawn: Drawn, t: int, lanes: int) -> None:
+    part, rows, lengths = drawn.part, job.rows[WIDTH:], job.rows[2 * WIDTH :]
+    if len(part.links):
+        predict_parameters(part, job.theta, job.row, job.values)
+    for lane in range(lanes):
+        row = rows[lane] + t
+        if t >= lengths[lane] or math.isnan(apart(job.row)[0, part.column, lane]):
+            continue
+        y = math.nan
+        if not math.isnan(job.states[row]):
+            state, check = int(job.states[row]), 0.0
+            for a in range(len(part.links)):
+                job.numbers[a] = apart(own_row(part, job.values, 0, state))[a, lane]
+                check += job.numbers[a]
+            if math.isfinite(check):
+                y = drawn.quantile(job.uniforms[1 + drawn.number, row], job.numbers, drawn.constants[state])
+        job.responses[drawn.number, row] = y
+
+
+@kernel
+def draw(job: Sampler) -> None:
+    """Fill the states and the responses. A response whose parameters are not finite becomes NaN."""
+    columns, cells = job.cells.columns, apart(job.row)[0]
+    total = len(job.cells.sources) * (len(job.states) // len(columns[0]))
+    occasions, rows, lengths = job.rows, job.rows[WIDTH:], job.rows[2 * WIDTH :]
+    for first in range(0, total, WIDTH):
+        lanes = min(WIDTH, total - first)
+        for t in range(_start(job, first, lanes)):
+            for lane in range(lanes):
+                if t < lengths[lane]:
+                    for c in range(len(columns)):
+                        cells[c, lane] = columns[c, occasions[lane] + t]
+                    if t and len(job.program.steps):  # what precedes a sequence is never drawn
+                        job.feed_back(job.program, occasions[lane] + t, job.responses, rows[lane] + t, cells, lane)
+            if t:
+                _move(job, t, lanes)
+            for number in range(len(job.drawn)):
+                _respond(job, job.drawn[number], t, lanes)
