@@ -8,7 +8,7 @@ import numpy as np
 from .estep import TASK, claim, finish
 from .optimise.run import run_job
 from .optimise.state import Workspace
-from .runtime import Ints, Record, Records, atomic_add, atomic_read, kernel, launch, nap
+from .runtime import Floats, Ints, Record, Records, atomic_add, atomic_read, kernel, launch, nap, thread_seconds
 from .structures import EVALUATE, Plan, Task
 from .workspace import Sizes, new_workspace
 
@@ -25,6 +25,7 @@ class Queue(Record):
     workspaces: tuple[Workspace, ...]  # one a thread
     counters: Ints
     stop: Ints
+    seconds: Floats  # (threads) of CPU, which each spent on its own jobs
     shared: bool  # whether a pass has several chunks
 
 
@@ -46,7 +47,12 @@ def _take_jobs(queue: Queue, slot: int) -> None:
 @kernel
 def _serve(queue: Queue, slot: int) -> None:
     """Take jobs, and then chunks of other threads' passes, until every job is done."""
-    _take_jobs(queue, slot)
+    if queue.plan.method == EVALUATE:
+        _take_jobs(queue, slot)
+    else:
+        began = thread_seconds()
+        _take_jobs(queue, slot)
+        queue.seconds[slot] = thread_seconds() - began
     idle, total = 0, queue.ends[len(queue.ends) - 1]
     while queue.shared and atomic_read(queue.counters, _DONE) < total and atomic_read(queue.stop, 0) == 0:
         idle += 1
@@ -70,7 +76,7 @@ def _memory(sizes: Sizes, threads: int) -> tuple[Ints, tuple[Workspace, ...]]:
 def run_batch(
     tasks: Records, counts: Ints, sizes: Sizes, plan: Plan, threads: int, tick: Callable[[int], object]
 ) -> float:
-    """Run the `counts` jobs of each task, filling its outputs and results. Returns the seconds spent on threads.
+    """Run the `counts` jobs of each task, filling its outputs and results. Returns the CPU seconds of searches.
 
     `tick` is told from time to time how many jobs have finished.
     """
@@ -79,12 +85,12 @@ def run_batch(
     brief = plan.method == EVALUATE and chunks * sizes.k**2 <= _BRIEF
     threads = 1 if brief else min(threads, chunks)
     stop, workspaces = _memory(sizes, threads)
-    counters, seconds = np.zeros(16, np.int64), 0.0
-    queue = Queue(tasks, ends, plan, workspaces, counters, stop, sizes.chunks > 1)  # type: ignore[arg-type]
+    counters, seconds = np.zeros(16, np.int64), np.zeros(threads)
+    queue = Queue(tasks, ends, plan, workspaces, counters, stop, seconds, sizes.chunks > 1)  # type: ignore[arg-type]
     stop[0] = 0
     if brief:
         _serve(queue, 0)
     else:
-        seconds = launch(_serve, queue, threads, stop, lambda: tick(int(counters[_DONE])))
+        launch(_serve, queue, threads, stop, lambda: tick(int(counters[_DONE])))
     _spare.memory = {(sizes, threads): (stop, workspaces)}
-    return seconds
+    return float(seconds.sum())

@@ -131,6 +131,12 @@ def to_factor(column: Stored | Factor, name: str, where: Where, strict: bool = T
     if isinstance(column, Factor):
         return column
     if not isinstance(column, Coded):
+        if column.dtype.kind == "i" and len(column) and int(column.max()) - (low := int(column.min())) < MAX_LEVELS:
+            above = np.subtract(column, low, dtype=np.intp)  # counting is several times as fast as hashing
+            occurs = np.bincount(above) > 0
+            return Factor(
+                (np.cumsum(occurs, dtype=np.int32) - 1).take(above), tuple((low + np.flatnonzero(occurs)).tolist())
+            )
         _finite(column, name, where)
         blocks = [pd.unique(column[start : start + _BLOCK]) for start in range(0, len(column), _BLOCK)]
         distinct = np.unique(np.concatenate(blocks))

@@ -62,10 +62,12 @@ def _chain_of(structure: Structure, part: Part) -> Chain:
     k, block = structure.k, structure.transition
     if block.n_columns:
         forward, backward = varying.forward, varying.backward
-    elif k > 4 and block.allowed.mean() < _SPARSE:
+    elif 2 <= k <= 4:
+        forward, backward = dense.forward_few, dense.backward_few
+    elif block.allowed.mean() < _SPARSE:
         forward, backward = sparse.forward, sparse.backward
     else:
-        forward, backward = dense.BY_STATES.get(k, (dense.forward, dense.backward))
+        forward, backward = dense.forward, dense.backward
     edges = np.ascontiguousarray(np.argwhere(block.allowed))
     return Chain(forward, backward, k, edges, part, block.n_columns > 0, structure.stationary)
 

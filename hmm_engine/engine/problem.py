@@ -24,7 +24,6 @@ from .limits import Limits, limits_of
 from .parts import kernel_model
 from .rules import RuleSet, curvature_runs, rules_of
 from .scaling import Scaling
-from .threads import turn
 
 ALL = slice(None)
 
@@ -148,7 +147,7 @@ def run_jobs(
     threads: int,
     advance: Callable[[int], Any] | None = None,
 ) -> float:
-    """Fill the outputs and results, as one batch. Returns its seconds. `advance` is told how many more have ended."""
+    """Fill the outputs and results, as one batch. Returns its CPU seconds. `advance` is told how many more have ended."""
     tasks = [
         each.problem.tasks(each.chosen, starts=each.starts, outputs=each.outputs, results=each.results) for each in jobs
     ]
@@ -168,5 +167,4 @@ def _run(
             advance(done - reported)
         reported = done
 
-    with turn.get():
-        return run_batch(tasks, counts, sizes, plan, threads, tick)
+    return run_batch(tasks, counts, sizes, plan, threads, tick)

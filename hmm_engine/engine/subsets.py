@@ -55,8 +55,7 @@ def slabs(cells: Indices, starts: int = 1, size: int = 1, threads: int = 1) -> I
     A run is small enough that memory does not grow with the data sets, and that a pipeline has several to overlap.
     """
     ends = offsets(cells)
-    wanted = 2 * min(threads, MOST_IN_FLIGHT) if threads > 1 else 1
-    count = int(np.clip(ends[-1] * starts // _WORTH_A_SLAB, 1, wanted))
+    count = int(np.clip(ends[-1] * starts // _WORTH_A_SLAB, 1, min(threads, MOST_IN_FLIGHT)))
     most_cells = min(_SLAB_CELLS, -(-ends[-1] // count))
     first, most_sets = 0, int(np.clip(_SLAB_STARTS // (starts * size), 1, _SLAB_SETS))
     while first < len(cells):

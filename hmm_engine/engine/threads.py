@@ -1,23 +1,18 @@
 """How many threads to use, and a pipeline that keeps them busy while Python prepares the next slab of data sets."""
 
-import contextlib
+import contextvars
 import functools
-import itertools
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextvars import ContextVar
-from typing import Any, TypeVar
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from typing import TypeVar
 
-from hmm_kernels.runtime import abandon, pool_serves, thread_limit
+from hmm_kernels.runtime import abandon, helpers, pool_serves, thread_limit
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 MOST_IN_FLIGHT = 4  # slabs; more would only queue for the GIL
-
-# The slabs of a pipeline take turns at the driver, since each uses every thread there.
-turn: ContextVar[Any] = ContextVar("turn", default=contextlib.nullcontext())  # noqa: B039
 
 
 def default_threads() -> int:
@@ -33,35 +28,41 @@ def _usable_cores() -> int:
     return joblib.cpu_count()
 
 
-def pipeline(work: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Generator[Result, None, None]:
-    """`work` of each item, in order, with a few under way at once. The items are made on the caller's thread."""
-    items = iter(items)
-    first = list(itertools.islice(items, min(threads, 2)))
-    if len(first) < 2:
-        yield from map(work, itertools.chain(first, items))
+def pipeline(
+    work: Callable[[Item], Result], items: Iterable[Item], count: int, threads: int
+) -> Generator[Result, None, None]:
+    """`work` of each of `count` items, in order, with a few under way at once. They are made on the caller's thread."""
+    if threads == 1 or count == 1:
+        yield from map(work, items)
         return
-    depth, abandoned, lock = min(threads, MOST_IN_FLIGHT), threading.Event(), threading.Lock()
+    depth, abandoned = min(threads, MOST_IN_FLIGHT), threading.Event()
     pool_serves(threads)  # TBB wants to be started by the thread that may later fork
+    under_way: list[Future[Result]] = []
+    results: deque[Future[Result]] = deque()
 
-    def prepare() -> None:
+    def start(item: Item) -> Result:
         abandon.set(abandoned)
-        turn.set(lock)
+        return work(item)
 
-    with ThreadPoolExecutor(depth, initializer=prepare) as pool:
-        under_way: deque[Future[Result]] = deque()
-        try:
-            for item in itertools.chain(first, items):
-                under_way.append(pool.submit(work, item))
-                if len(under_way) > depth:
-                    yield _awaited(under_way.popleft())
-            while under_way:
-                yield _awaited(under_way.popleft())
-        finally:
-            abandoned.set()
-            pool.shutdown(cancel_futures=True)
+    try:
+        for item in items:
+            while len(under_way) >= depth:
+                under_way = _unfinished(under_way)
+            under_way.append(helpers().submit(contextvars.Context().run, start, item))
+            results.append(under_way[-1])
+            while results and results[0].done():
+                yield results.popleft().result()
+        while under_way:
+            under_way = _unfinished(under_way)
+        yield from (future.result() for future in results)
+    finally:
+        abandoned.set()
+        wait(under_way)
 
 
-def _awaited(future: Future[Result]) -> Result:
-    while not wait([future], timeout=0.1).done:  # on Windows, a wait without an end is deaf to Ctrl-C
-        pass
-    return future.result()
+def _unfinished(futures: list[Future[Result]]) -> list[Future[Result]]:
+    """After a short wait, since on Windows one without an end is deaf to Ctrl-C. It raises any error among them."""
+    done, _ = wait(futures, timeout=0.1, return_when=FIRST_COMPLETED)
+    for future in done:
+        future.result()
+    return [future for future in futures if future not in done]

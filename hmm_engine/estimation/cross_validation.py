@@ -80,23 +80,27 @@ def score_folds(
             separated[cell][own], unconverged[cell][own] = found.status == "separated", found.usable & ~found.at_maximum
             scores[cell][own], impossible[cell][own] = _held_out_scores(search, found.theta, held)
 
-    for _ in pipeline(score, _splits(specs, reading, held_out, options), options.n_threads):
+    if specs[0].learns:
+        count, splits = results.sizes.size, _split_and_read(reading, held_out)
+    else:
+        slabs = _slabs(specs, reading, shape[1], options)
+        count, splits = len(slabs), iter(slabs)
+    for _ in pipeline(score, splits, count, options.n_threads):
         pass
     return results
 
 
-def _splits(specs: Sequence[Spec], reading: Reading, held_out: csr_array, options: Options) -> Iterator[_Splits]:
-    """Levels come from the whole data set, and transforms from the training units."""
-    structure, n_folds = reading.problem.structure, held_out.shape[0]
-    spec, coding = structure.spec, structure.coding
-    if not spec.learns:
-        numbers, folds = np.divmod(np.arange(len(reading) * n_folds), n_folds)
-        size = sum(structure_of(each, coding).size for each in specs)
-        cells = reading.problem.data.sample.cells.size // len(reading)
-        for slab in search_slabs(np.full(len(folds), cells), size, options):
-            yield _Splits(reading, numbers[slab], folds[slab], numbers[slab])
-        return
-    for number, fold in np.ndindex(len(reading), n_folds):
+def _slabs(specs: Sequence[Spec], reading: Reading, n_folds: int, options: Options) -> list[_Splits]:
+    numbers, folds = np.divmod(np.arange(len(reading) * n_folds), n_folds)
+    size = sum(structure_of(each, reading.problem.structure.coding).size for each in specs)
+    cells = np.full(len(folds), reading.problem.data.sample.cells.size // len(reading))
+    return [_Splits(reading, numbers[own], folds[own], numbers[own]) for own in search_slabs(cells, size, options)]
+
+
+def _split_and_read(reading: Reading, held_out: csr_array) -> Iterator[_Splits]:
+    """Each split by itself: levels come from the whole data set, and transforms from the training units."""
+    spec, coding = reading.problem.structure.spec, reading.problem.structure.coding
+    for number, fold in np.ndindex(len(reading), held_out.shape[0]):
         panel = reading.panel(number)
         training = reorder(panel, np.flatnonzero(panel.weights > held_out[[fold]].toarray()[0]))
         learnt, _ = encode(spec, coding.forgetting_transforms(), training, fitting=True)

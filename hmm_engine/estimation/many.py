@@ -100,7 +100,7 @@ class ManyFits:
                 solved, failures = solve_all(reader.readings, options, starts, progress)
                 return list(map(Kept.of, solved)), reader.failures | failures
 
-            for kept, failures in pipeline(fit, slabs, options.n_threads):
+            for kept, failures in pipeline(fit, slabs, len(slabs), options.n_threads):
                 self.kept += kept
                 self.failures |= failures
         errors = self.failures.values()

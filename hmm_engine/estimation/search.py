@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -163,10 +163,11 @@ class Search:
         return np.stack(columns, axis=-1)
 
 
-def search_slabs(cells: Indices, size: int, options: Options, n_given: int = 0) -> Iterator[slice]:
+def search_slabs(cells: Indices, size: int, options: Options, n_given: int = 0) -> list[slice]:
     """`slabs` of data sets with these numbers of cells, for searches of `size` parameters."""
     starts = options.starts or n_given or ROUND
-    return slabs(cells, starts, size * (1 if options.starts or n_given else MOST_STARTS // ROUND), options.n_threads)
+    growth = 1 if options.starts or n_given else MOST_STARTS // ROUND
+    return list(slabs(cells, starts, size * growth, options.n_threads))
 
 
 def run(searches: Sequence[Search], progress: Progress | None = None) -> None:

@@ -55,7 +55,7 @@ def in_slabs(
     panel = fitted.data
     cells = int(panel.weights @ np.diff(panel.bounds)) * len(fitted.problem.data.sample.cells) * bulk
     slabs = search_slabs(np.full(replicates, cells), fitted.structure.size, options)
-    return pipeline(work, (chance(slab.stop - slab.start) for slab in slabs), options.n_threads)
+    return pipeline(work, (chance(slab.stop - slab.start) for slab in slabs), len(slabs), options.n_threads)
 
 
 def refit(

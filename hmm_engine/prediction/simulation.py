@@ -135,6 +135,8 @@ class Template:
         """Note the data sets with a response that is not a usable number, and give them the template's responses."""
         occasions, bounds = self._like.panel.n_occasions, pieces.panel.bounds[pieces.cuts]
         for block, y in zip(self.structure.responses, responses):
+            if y.min() > -_VAST and y.max() < _VAST:
+                continue
             faulty: Mask = ~(np.abs(y.reshape(-1, occasions)) < _VAST) & ~np.isnan(self._sample.cells[block.column])
             rows = np.flatnonzero(faulty)
             numbers, firsts = np.unique(bounds.searchsorted(rows, "right") - 1, return_index=True)

@@ -21,7 +21,7 @@ def run_locally(chunks: Sequence[Chunk], threads: int, keep: Keep) -> None:
         chunk, ingredients = item
         keep(chunk, chunk.run(ingredients, threads))
 
-    for _ in pipeline(work, ((chunk, chunk.ingredients()) for chunk in chunks), threads):
+    for _ in pipeline(work, ((chunk, chunk.ingredients()) for chunk in chunks), len(chunks), threads):
         pass
 
 

@@ -1,6 +1,6 @@
 """A chain with one full matrix. `recursions.scaled` gives the formulas.
 
-Up to four states, k is a constant in the compiled code, and what passes from step to step stays in registers.
+With two to four states, k is a constant in the compiled code, and what passes from step to step stays in registers.
 """
 
 from ..recursions.scaled import RESCALE, TINY, forward_by, step_back
@@ -98,36 +98,21 @@ def backward(chain: Chain, theta: Floats, steps: int, last: Lanes, weight: Lanes
 
 
 @kernel
-def forward_2(chain: Chain, theta: Floats, steps: int, s: Scratch) -> bool:
+def forward_few(chain: Chain, theta: Floats, steps: int, s: Scratch) -> bool:
     matrix = theta[chain.part.offset :]
-    return _forward(2, chain, matrix, _is_safe(2, matrix), steps, registers(), registers(), s)
+    safe = _is_safe(chain.k, matrix)
+    if chain.k == 2:
+        return _forward(2, chain, matrix, safe, steps, registers(), registers(), s)
+    if chain.k == 3:
+        return _forward(3, chain, matrix, safe, steps, registers(), registers(), s)
+    return _forward(4, chain, matrix, safe, steps, registers(), registers(), s)
 
 
 @kernel
-def backward_2(chain: Chain, theta: Floats, steps: int, last: Lanes, weight: Lanes, s: Scratch) -> None:
-    _backward_few(2, theta[chain.part.offset :], steps, last, weight, s.sums[chain.part.offset :], s)
-
-
-@kernel
-def forward_3(chain: Chain, theta: Floats, steps: int, s: Scratch) -> bool:
-    matrix = theta[chain.part.offset :]
-    return _forward(3, chain, matrix, _is_safe(3, matrix), steps, registers(), registers(), s)
-
-
-@kernel
-def backward_3(chain: Chain, theta: Floats, steps: int, last: Lanes, weight: Lanes, s: Scratch) -> None:
-    _backward_few(3, theta[chain.part.offset :], steps, last, weight, s.sums[chain.part.offset :], s)
-
-
-@kernel
-def forward_4(chain: Chain, theta: Floats, steps: int, s: Scratch) -> bool:
-    matrix = theta[chain.part.offset :]
-    return _forward(4, chain, matrix, _is_safe(4, matrix), steps, registers(), registers(), s)
-
-
-@kernel
-def backward_4(chain: Chain, theta: Floats, steps: int, last: Lanes, weight: Lanes, s: Scratch) -> None:
-    _backward_few(4, theta[chain.part.offset :], steps, last, weight, s.sums[chain.part.offset :], s)
-
-
-BY_STATES = {2: (forward_2, backward_2), 3: (forward_3, backward_3), 4: (forward_4, backward_4)}
+def backward_few(chain: Chain, theta: Floats, steps: int, last: Lanes, weight: Lanes, s: Scratch) -> None:
+    matrix, counts = theta[chain.part.offset :], s.sums[chain.part.offset :]
+    if chain.k == 2:
+        return _backward_few(2, matrix, steps, last, weight, counts, s)
+    if chain.k == 3:
+        return _backward_few(3, matrix, steps, last, weight, counts, s)
+    return _backward_few(4, matrix, steps, last, weight, counts, s)

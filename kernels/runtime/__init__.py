@@ -9,11 +9,11 @@ from .support import abandon, numba_internals
 with numba_internals():
     from .atomics import atomic_add, atomic_read, atomic_write
     from .elementary import exp, log, log1p, moderate_exp
-    from .foreign import nap, special
+    from .foreign import nap, special, thread_seconds
     from .jit import inline, kernel, summing_kernel
     from .lanes import WIDTH, Lanes, any_lane, maximum, minimum, splat, total, where
     from .records import Record, Records, Runs
-    from .threads import launch, pool_serves, thread_limit
+    from .threads import helpers, launch, pool_serves, thread_limit
     from .views import FloatMatrix, Floats, IntMatrix, Ints, LaneCube, LaneMatrix, LaneRow, apart, lane_zeros, registers
 
 __all__ = [
@@ -36,6 +36,7 @@ __all__ = [
     "atomic_read",
     "atomic_write",
     "exp",
+    "helpers",
     "inline",
     "kernel",
     "lane_zeros",
@@ -52,6 +53,7 @@ __all__ = [
     "splat",
     "summing_kernel",
     "thread_limit",
+    "thread_seconds",
     "total",
     "where",
 ]

@@ -1,4 +1,4 @@
-"""C functions that kernels call: SciPy's special functions, and a pause."""
+"""C functions that kernels call: SciPy's special functions, a pause and a clock."""
 
 import ctypes
 import re
@@ -42,5 +42,15 @@ def special(name: str, arguments: int) -> Any:
     return Foreign(name, types.float64(*[types.float64] * arguments), find)
 
 
-_NAP = ctypes.CFUNCTYPE(None)(lambda: time.sleep(1e-4))
-nap: Any = Foreign("nap", types.void(), lambda: ctypes.cast(_NAP, ctypes.c_void_p).value)
+def _from_python(name: str, function: Callable[[], Any]) -> Any:
+    """A Python function that returns a number. It takes the GIL, so it is for seldom use."""
+    callback = ctypes.CFUNCTYPE(ctypes.c_double)(function)
+    return Foreign(name, types.float64(), lambda: ctypes.cast(callback, ctypes.c_void_p).value)
+
+
+def _nap() -> float:
+    time.sleep(1e-4)
+    return 0.0
+
+
+nap, thread_seconds = _from_python("nap", _nap), _from_python("thread_seconds", time.thread_time)

@@ -176,9 +176,16 @@ class _Fields(AttributeTemplate):
         return _layout(kind.record)[0][name][0]
 
 
+def _align_stack(function: Any) -> None:
+    """Or spilled lanes straddle cache lines, which costs up to a fifth. Every kernel that spills reads a record."""
+    function.attributes.alignstack = 64
+    function.attributes.add("nounwind")  # llvmlite prints the alignment only beside another attribute
+
+
 @lower_getattr_generic(RecordType)
 def _field(context: Any, builder: Any, kind: RecordType, record: Any, name: str) -> Any:
     field, first = _layout(kind.record)[0][name]
+    _align_stack(builder.function)
 
     def word(offset: int, stored: Any) -> Any:
         value = builder.load(builder.bitcast(builder.gep(record, [WORD(first + offset)]), stored.as_pointer()))

@@ -8,9 +8,8 @@ import functools
 import multiprocessing
 import os
 import threading
-import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
 from typing import Any
 
 import numba
@@ -24,6 +23,8 @@ from .support import leave_if_abandoned
 from .views import WORD, Ints
 
 _STOPPED, _OUT_OF_BOUNDS = 1, 2
+_MOST_THREADS = 100_000  # a thread is started only when none is idle
+_LAUNCHER, _HELPER = "hmm-engine-launcher", "hmm-engine-helper"
 
 
 def _layer() -> str | None:
@@ -34,10 +35,24 @@ def _layer() -> str | None:
         return None
 
 
+class _Process:
+    """What belongs to one process. Its threads are kept, as new ones may share one core for their first 50 ms."""
+
+    def __init__(self, owns_pool: bool) -> None:
+        self.owns_pool = owns_pool
+        self.launchers = ThreadPoolExecutor(_MOST_THREADS, _LAUNCHER)  # under OpenMP, each keeps a team
+        self.helpers = ThreadPoolExecutor(_MOST_THREADS, _HELPER)
+
+
 # GNU OpenMP kills a forked child that uses its parent's pool. One that is already running may be a parent's.
-_pool = {"is ours": _layer() is None}
+process = _Process(owns_pool=_layer() is None)
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=lambda: _pool.update({"is ours": False}))
+    os.register_at_fork(after_in_child=lambda: _Process.__init__(process, owns_pool=False))
+
+
+def helpers() -> ThreadPoolExecutor:
+    """Plain threads, as many as are asked for at once."""
+    return process.helpers
 
 
 def thread_limit() -> int | None:
@@ -79,11 +94,14 @@ def _start_pool() -> None:
 
 def pool_serves(threads: int) -> bool:
     """Whether Numba's pool can safely run that many threads for the caller. Asking starts it."""
-    if not (_pool["is ours"] and 1 < threads <= numba.config.NUMBA_NUM_THREADS):
+    if not (process.owns_pool and 1 < threads <= numba.config.NUMBA_NUM_THREADS):
         return False
     _start_pool()
     # The workqueue layer aborts the process if two threads use it at once, and any other thread might.
-    return _layer() != "workqueue" or threading.active_count() == 1
+    if _layer() != "workqueue":
+        return True
+    others = (each for each in threading.enumerate() if not each.name.startswith((_LAUNCHER, _HELPER)))
+    return list(others) == [threading.current_thread()]
 
 
 def _under_prange(work: Any, record: Any, threads: int, stop: Ints) -> None:
@@ -93,33 +111,28 @@ def _under_prange(work: Any, record: Any, threads: int, stop: Ints) -> None:
         raise IndexError(f"{work.__name__} went out of bounds")
 
 
-def launch(work: Any, record: Any, threads: int, stop: Ints, tick: Callable[[], object] | None = None) -> float:
-    """Call `work(record, slot)` for each of `threads` slots at once. Returns the seconds that it took.
+def launch(work: Any, record: Any, threads: int, stop: Ints, tick: Callable[[], object] | None = None) -> None:
+    """Call `work(record, slot)` for each of `threads` slots at once.
 
     The caller's thread stays in Python, where it hears Ctrl-C and calls `tick` ten times a second. If either raises,
     stop[0] is set, at which the kernel must return.
     """
     _ = work.address  # compiles in this thread, where Ctrl-C is heard
-    if pool_serves(threads):
-        calls = [functools.partial(_under_prange, work, record, threads, stop)]
-    else:
-        calls = [functools.partial(work, record, slot) for slot in range(threads)]
-    with ThreadPoolExecutor(len(calls)) as pool:
-        try:
-            running = {pool.submit(_timed, call) for call in calls}
-            seconds = 0.0
-            while running:
-                finished, running = wait(running, timeout=0.1)
-                seconds = max([seconds, *(future.result() for future in finished)])
-                leave_if_abandoned()
-                if tick:
-                    tick()
-            return seconds
-        finally:
-            stop[0] = _STOPPED
-
-
-def _timed(call: Callable[[], None]) -> float:
-    began = time.perf_counter()
-    call()
-    return time.perf_counter() - began
+    running: list[Future[None]] = []
+    try:
+        if pool_serves(threads):
+            running.append(process.launchers.submit(_under_prange, work, record, threads, stop))
+        else:
+            running.extend(process.helpers.submit(work, record, slot) for slot in range(threads))
+        finished = False
+        while not finished:
+            done, waiting = wait(running, timeout=0.1, return_when=FIRST_EXCEPTION)
+            for future in done:
+                future.result()
+            leave_if_abandoned()
+            if tick:
+                tick()
+            finished = not waiting
+    finally:
+        stop[0] = _STOPPED
+        wait(running)  # the record's memory must outlive the kernel
