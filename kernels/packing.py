@@ -40,6 +40,7 @@ class Unpacked(Record):
 class Packed(NamedTuple):
     data: Records
     layouts: Layouts
+    merged: bool  # whether any sequence stands for others too
 
 
 class _Hashing(Record):
@@ -183,7 +184,7 @@ def pack(source: Unpacked, subsets: Subsets, observations: Floats, merge: bool, 
     """Pack data sets, none of them empty. With `merge`, equal sequences of a data set are packed once."""
     if source.cells.lengths[subsets.members].sum() * len(source.cells.columns) < _WORTH_THREADS:
         threads = 1
-    subsets = _merged(source, subsets, threads) if merge else subsets
+    given, subsets = subsets, _merged(source, subsets, threads) if merge else subsets
     layouts = lay_out(source.cells.lengths[subsets.members], subsets.bounds, sums)
     tiles, rows, count = layouts.tiles, layouts.rows, len(observations)
     data = Data.many(
@@ -196,4 +197,4 @@ def pack(source: Unpacked, subsets: Subsets, observations: Floats, merge: bool, 
     )
     owners = np.repeat(np.arange(count), np.diff(tiles))
     _run(_fill, _Filling(source, subsets, data, owners, tiles, np.zeros(1, np.int64)), threads)  # type: ignore[arg-type]
-    return Packed(data, layouts)
+    return Packed(data, layouts, len(subsets.members) < len(given.members))

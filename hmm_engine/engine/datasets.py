@@ -158,10 +158,13 @@ class DataSets:
     def packed(self) -> Packed:
         """With equal sequences merged."""
         if self._packed is None:
-            self._packed = self.pack(merge=True)
+            self._packed = self._pack(merge=True)
         return self._packed
 
-    def pack(self, merge: bool) -> Packed:
+    def unmerged(self) -> Packed:
+        return self._pack(merge=False) if self.packed.merged else self.packed
+
+    def _pack(self, merge: bool) -> Packed:
         source = Unpacked(self._cells, self._heads, self._blanks, self.means, self.scales)
         return pack(source, self.subsets, self.n_obs, merge, self._sums, self._threads)
 

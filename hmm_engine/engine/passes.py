@@ -29,9 +29,7 @@ def sequence_logliks(structure: Structure, thetas: Array, sample: Sample, subset
 def sequence_sums(structure: Structure, points: Array, data: DataSets) -> Array:
     """(members, size) at points of the search: each sequence's expected counts, and its gradient by the rest."""
     out = np.zeros((len(data.subsets.members), 1 + structure.size))
-    _read(
-        decoding.by_sequence, structure, points, data.pack(merge=False), data.subsets.bounds, np.arange(len(out)), out
-    )
+    _read(decoding.by_sequence, structure, points, data.unmerged(), data.subsets.bounds, np.arange(len(out)), out)
     return out[:, 1:]
 
 

@@ -147,7 +147,7 @@ def run_jobs(
     threads: int,
     advance: Callable[[int], Any] | None = None,
 ) -> float:
-    """Fill the outputs and results, as one batch. Returns its CPU seconds. `advance` is told how many more have ended."""
+    """Fill the outputs and results, as one batch, and return its CPU seconds. `advance` hears of jobs that end."""
     tasks = [
         each.problem.tasks(each.chosen, starts=each.starts, outputs=each.outputs, results=each.results) for each in jobs
     ]

@@ -13,7 +13,7 @@ from .threads import MOST_IN_FLIGHT
 
 __all__ = ["Subsets", "as_sequences", "by_runs", "by_units", "only", "slabs", "where_weighted"]
 
-_SLAB_CELLS, _SLAB_SETS, _SLAB_STARTS = 2_000_000, 2_000, 10_000_000
+_SLAB_CELLS, _SLAB_SETS, _SLAB_STARTS = 1_000_000, 2_000, 10_000_000
 _WORTH_A_SLAB = 50_000  # cells times starts; less would take about as long as a slab's own Python
 
 

@@ -28,6 +28,7 @@ MAX_SIZE = 5_000
 _STEP = 2e-4  # in complete-data standard errors
 _WORTH_THREADS = 100_000  # observations over all passes; fewer take less time than starting a thread
 _FLAT_SHARE = 1e-5  # the share of a quantity's variation that may lie along flat directions
+_CLEAR_SHARE = 1e-3  # of the information; this much is never taken for none
 _LARGE = 60  # parameters; beyond it a data set is worth working on alone, without those that cannot move
 _CELLS_AT_ONCE = 500_000
 
@@ -180,22 +181,37 @@ class Information:
 
     @cached_property
     def _observed(self) -> tuple[Array, Array]:
-        """Its eigenvalues and eigenvectors. A direction without information has -1."""
-        directions, wanted = self.directions * self.informed[..., None], np.tile(self.informed, 2)
+        return self._shares(np.ones(len(self.theta), bool))
+
+    def _shares(self, chosen: Mask) -> tuple[Array, Array]:
+        """The eigenvalues and eigenvectors of the observed information, which is the identity unless `chosen`.
+
+        A direction without complete-data information has -1.
+        """
+        wanted = self.informed & chosen[:, None]
+        directions, both = self.directions * wanted[..., None], np.tile(wanted, 2)
         points = self.points[:, None] + np.concatenate([self.steps * directions, -self.steps * directions], axis=1)
-        gradients = self.problem.evaluate(points, threads=self._threads_for(wanted.sum()), wanted=wanted)[1]
+        gradients = self.problem.evaluate(points, threads=self._threads_for(both.sum()), wanted=both)[1]
         ahead, behind = np.split(gradients, 2, axis=1)
         information = (behind - ahead) / (2 * self.steps) @ directions.swapaxes(1, 2)
         information = (information + information.swapaxes(1, 2)) / 2
-        np.einsum("gii->gi", information)[~self.informed] = -1.0
+        np.einsum("gii->gi", information)[~wanted] = np.where(self.informed, 1.0, -1.0)[~wanted]
         return np.linalg.eigh(information)
+
+    def _plainly_identified(self, slopes: Array) -> Mask:
+        """At a maximum where the units' scores vary in every direction. That takes one pass to see, and not dozens."""
+        plain = (slopes < _CLEAR_SHARE) & (self._n_units > 2 * self.informed.sum(axis=1))
+        if plain.any():
+            spreads = self._spread_of_scores + ~self.informed[..., None] * np.eye(self.informed.shape[1])
+            plain &= np.linalg.eigvalsh(spreads).min(axis=1, initial=1) > _CLEAR_SHARE
+        return plain
 
     def covariances(self, kind: str) -> tuple[Array, np.ndarray]:
         """The matrices (data sets, quantities, quantities), with NaN for what has one of the REASONS, and those."""
-        shares, rotations = self._observed
+        slopes = np.sqrt((((self.directions * self.gradients[:, None]).sum(axis=2) * self.informed) ** 2).sum(axis=1))
+        shares, rotations = self._shares(~self._plainly_identified(slopes)) if kind == "complete" else self._observed
         # Short of the maximum, a flat ridge that bends seems to hold about as much information as there is gradient.
-        slopes = (self.directions * self.gradients[:, None]).sum(axis=2) * self.informed
-        good = shares > np.sqrt((slopes**2).sum(axis=1, keepdims=True)).clip(1e-7, 1e-3)
+        good = shares > slopes.clip(1e-7, _CLEAR_SHARE)[:, None]
         turned = rotations.swapaxes(1, 2) @ self.effects
         variation = turned**2
         reasons = self._reasons((variation * ~good[..., None]).sum(axis=1) > _FLAT_SHARE * variation.sum(axis=1))
@@ -205,8 +221,11 @@ class Information:
         elif kind == "observed":
             left, right = turned, inverse * turned
         else:
+            needed = self.informed.sum(axis=1)
+            if len(few := needed[self._n_units <= needed]):
+                raise ModelError(f"The sandwich needs more units than the {few[0]} parameters that it covers.")
             left = rotations @ (inverse * turned)
-            right = self._spread_of_scores() @ left
+            right = self._spread_of_scores @ left
         matrices = left.swapaxes(1, 2) @ right
         unknown = np.where(reasons == _NONE, 0.0, np.nan)
         return (matrices + matrices.swapaxes(1, 2)) / 2 + unknown[:, None] + unknown[..., None], REASONS[reasons]
@@ -233,6 +252,19 @@ class Information:
             derived[0, np.repeat(np.array(lost, bool), 1 + structure.k)] = _UNIDENTIFIED
         return reasons
 
+    @cached_property
+    def _unit_starts(self) -> Indices:
+        """The members that are the first of their units."""
+        data = self.problem.data
+        units = data.sample.units[data.subsets.members]
+        return np.flatnonzero((np.diff(data.owners, prepend=-1) != 0) | (np.diff(units, prepend=-1) != 0))
+
+    @property
+    def _n_units(self) -> Array:
+        data = self.problem.data
+        return np.bincount(data.owners[self._unit_starts], data.subsets.weights[self._unit_starts])
+
+    @cached_property
     def _spread_of_scores(self) -> Array:
         """Σ w (s - s̄)(s - s̄)′ over units, along the directions. The mean score is not 0 under a penalty."""
         structure, data = self.structure, self.problem.data
@@ -240,12 +272,10 @@ class Information:
         directions[..., structure.derived] = self.effects[..., : structure.size][..., structure.derived]
         divisors = np.where(structure.traits.probability & (self.points > 0), self.points, 1.0)
         directions *= self.informed[..., None] / divisors[:, None]
-        owners, units = data.owners, data.sample.units[data.subsets.members]
-        opens = np.flatnonzero((np.diff(owners, prepend=-1) != 0) | (np.diff(units, prepend=-1) != 0))
-        sums, weights = np.add.reduceat(sequence_sums(structure, self.points, data), opens), data.subsets.weights[opens]
-        counts, needed = np.bincount(owners[opens]), self.informed.sum(axis=1)
-        if (few := np.bincount(owners[opens], weights) <= needed).any():
-            raise ModelError(f"The sandwich needs more units than the {needed[few][0]} parameters that it covers.")
+        sums = sequence_sums(structure, self.points, data)
+        if len(self._unit_starts) < len(sums):
+            sums = np.add.reduceat(sums, self._unit_starts)
+        weights, counts = data.subsets.weights[self._unit_starts], np.bincount(data.owners[self._unit_starts])
         spreads = np.empty((data.count, directions.shape[1], directions.shape[1]))
         for count in np.unique(counts):
             sets = np.flatnonzero(counts == count)

@@ -109,12 +109,16 @@ class Design:
             learnt.append(known._replace(transforms=found.learnt, constant_pi=found.constant_pi))
             values.append(value)
         design = self if self.learnt == tuple(learnt) else replace(self, learnt=tuple(learnt))
-        matrix = np.ones((len(design.names), source.size))
+        matrix = np.empty((len(design.names), source.size))
         columns = (parts for term in design.columns for parts in term)
         with np.errstate(invalid="ignore"):
             for column, parts in zip(matrix, columns):
-                for number, code, _ in parts:
-                    column *= values[number] == code if learnt[number].levels else values[number][code]
+                first, *others = (
+                    values[at] == code if learnt[at].levels else values[at][code] for at, code, _ in parts
+                )
+                column[:] = first
+                for other in others:
+                    column *= other
         if unusable.any():
             matrix[:, unusable] = np.nan
         return design, matrix
