@@ -1,5 +1,6 @@
-"""The numbers by which the kernels name the columns of a job's result, its status and its method."""
+"""The numbers by which the kernels name the columns of a job's result, its status and its method; and two limits."""
 
+from hmm_kernels.optimise.boundary import VAST_SHAPE
 from hmm_kernels.optimise.spreads import UNMEASURED
 from hmm_kernels.structures import (
     ACCELERATED,
@@ -32,4 +33,5 @@ __all__ = [
     "STALLED",
     "STATUS",
     "UNMEASURED",
+    "VAST_SHAPE",
 ]

@@ -6,7 +6,6 @@ from ..arrays import Array, Mask
 from ..model.structure import Structure
 
 RUNNING_OFF = 8  # a coefficient of the search beyond this may be on its way to infinity
-VAST_SHAPE = 1e4  # a shape beyond this has reached its limit
 
 
 def rescaled(structure: Structure) -> Mask:

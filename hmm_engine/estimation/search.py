@@ -18,7 +18,7 @@ from ..model.labels import in_stable_order
 from .options import Options
 from .progress import Progress
 from .spreads import heaps, spikes
-from .starts import drawn_starts, off_the_limits
+from .starts import drawn_starts
 from .visser import run_visser
 
 SAME_MAXIMUM = 1e-3  # objectives this close count as one maximum
@@ -38,8 +38,7 @@ class Search:
     """
 
     def __init__(self, problem: Problem, options: Options, given: Array | None = None, thorough: bool = False) -> None:
-        self.problem, self.options = problem, options
-        self._given = given if given is None or options.max_iter == 0 else off_the_limits(problem.structure, given)
+        self.problem, self.options, self._given = problem, options, given
         count, size = problem.data.count, problem.structure.size
         self._n_given = 0 if given is None else given.shape[1]
         self._growing = options.starts is None and (thorough or given is None)

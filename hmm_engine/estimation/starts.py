@@ -7,14 +7,12 @@ import numpy as np
 
 from ..arrays import Array, Indices
 from ..engine.problem import Problem
-from ..engine.scaling import VAST_SHAPE
 from ..model.blocks.base import ROUND
 from ..model.structure import Structure
 from ..model.values import read_start
 
 Starts = Sequence[Mapping[str, Array]]  # as users give them
 _FARTHEST = 30  # a standardised coefficient in a start
-_LARGE_SHAPE = 100
 
 
 def drawn_starts(problem: Problem, seed: int, first: int, stop: int, chosen: Indices) -> Array:
@@ -36,11 +34,6 @@ def drawn_starts(problem: Problem, seed: int, first: int, stop: int, chosen: Ind
 def given_starts(structure: Structure, starts: Starts) -> Array | None:
     """(1, starts, size) in the user's units."""
     return np.array([[read_start(structure, values) for values in starts]]) if starts else None
-
-
-def off_the_limits(structure: Structure, starts: Array) -> Array:
-    """With vast shapes drawn in. Out there the likelihood is so flat that a search would never leave."""
-    return np.where(structure.traits.shape & structure.traits.limit & (starts > VAST_SHAPE), _LARGE_SHAPE, starts)
 
 
 def as_start(problem: Problem, theta: Array) -> Array:

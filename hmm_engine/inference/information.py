@@ -11,12 +11,12 @@ from functools import cached_property
 import numpy as np
 
 from ..arrays import Array, Indices, Mask
-from ..engine.codes import UNMEASURED
+from ..engine.codes import UNMEASURED, VAST_SHAPE
 from ..engine.limits import spreads_of
 from ..engine.parts import with_stationary
 from ..engine.passes import sequence_sums
 from ..engine.problem import Problem
-from ..engine.scaling import RUNNING_OFF, VAST_SHAPE
+from ..engine.scaling import RUNNING_OFF
 from ..errors import ModelError
 from ..estimation.counting import AT_ZERO, unused
 from ..model.feasible import AT_BOUND

@@ -5,7 +5,7 @@ import math
 from ..runtime import kernel
 from ..structures import NONNEGATIVE, OBJECTIVE, REAL, SHAPE, Task
 from .em import step_towards
-from .metric import factor_constraints, factor_runs, find_step, set_rates, violation
+from .metric import factor_constraints, factor_runs, find_step, restore, set_rates, set_slack, violation
 from .objective import evaluate
 from .state import FLOOR, Workspace, copy_point, noise
 
@@ -13,6 +13,7 @@ FINITE, INFINITE, IMPROVED = range(3)
 _FLAT = 1e-4  # information below which a direction in standardised coefficients is worth a probe
 _NO_CHANGE = 1e-6
 _VAST = 1e3
+VAST_SHAPE = 1e4  # beyond this, a shape has as good as reached its limit
 
 
 @kernel
@@ -134,3 +135,27 @@ def probe_infinity(task: Task, w: Workspace) -> int:
     # A vast v is known only roughly, so doubling it may cost something. At a finite maximum it costs as removing does.
     allowed = max(change, 0.01 * (value - inner)) if size > _VAST else change
     return INFINITE if outer > value - allowed and value - change > inner else FINITE
+
+
+@kernel
+def leave_limits(task: Task, w: Workspace) -> bool:
+    """Bring back the vast shapes that would rather be smaller. Returns whether w.here gained.
+
+    Out there the likelihood is so flat that such a point passes for a maximum.
+    """
+    rules, here, any_vast = task.rules, w.here, False
+    for j in range(task.model.size):
+        any_vast = any_vast or (rules.role[j] == SHAPE and here.z[j] > VAST_SHAPE)
+    if not any_vast:
+        return False
+    projected_gradient(task, w)
+    for j in range(len(rules.kind)):
+        returns = rules.role[j] == SHAPE and VAST_SHAPE < here.z[j] and w.target[j] < here.z[j]
+        w.trial.z[j], w.trial.root[j] = VAST_SHAPE if returns else here.z[j], here.root[j]
+    for row in range(len(rules.targets)):
+        set_slack(task, row, w.trial.z)
+    if not (restore(task, w, w.trial) and evaluate(task, w, w.trial, False) > here.value[OBJECTIVE] + _NO_CHANGE):
+        return False
+    copy_point(len(rules.kind), w.trial, here)
+    evaluate(task, w, here, True)
+    return True

@@ -5,7 +5,7 @@ import math
 from ..runtime import Floats, kernel
 from ..structures import FIXED, NONNEGATIVE, OBJECTIVE, REAL, Task
 from .linear import copy
-from .metric import constraint_value, factor_runs, find_step, restore, set_rates, violation, weigh_by_size
+from .metric import factor_runs, find_step, restore, set_rates, set_slack, violation, weigh_by_size
 from .objective import evaluate
 from .spreads import hold_spreads
 from .state import FLOOR, Workspace, copy_point, noise
@@ -58,9 +58,7 @@ def enter(task: Task, w: Workspace, start: Floats) -> bool:
         here.z[j] = rules.centre[j] if rules.kind[j] == FIXED else start[j] if j < task.model.size else 0.0
         here.root[j], here.stiffness[j], m.reduced[j], m.rate[j] = 1.0, 0.0, 0.0, 1.0
     for row in range(len(rules.targets)):
-        slack = rules.columns[rules.pointers[row + 1] - 1]
-        if slack >= task.model.size:
-            here.z[slack] = max(rules.targets[row] - constraint_value(rules, row, here.z), 0.0)
+        set_slack(task, row, here.z)
     for j in range(task.model.curvature_size):
         m.curvature[j] = 0.0
     for j in range(n):

@@ -21,6 +21,16 @@ def constraint_value(rules: Rules, row: int, z: Floats) -> float:
 
 
 @kernel
+def set_slack(task: Task, row: int, z: Floats) -> None:
+    """If a constraint is an inequality, let its slack take up whatever room z leaves."""
+    rules = task.rules
+    slack = rules.columns[rules.pointers[row + 1] - 1]
+    if slack >= task.model.size:
+        z[slack] = 0.0
+        z[slack] = max(rules.targets[row] - constraint_value(rules, row, z), 0.0)
+
+
+@kernel
 def violation(rules: Rules, z: Floats) -> float:
     """How far z is from meeting the general constraints, each relative to the size of its terms."""
     worst = 0.0

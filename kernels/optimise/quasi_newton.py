@@ -15,6 +15,7 @@ from .objective import evaluate
 from .spreads import has_collapsed, hold_spreads
 from .state import ITERATION, MEMORY, N_UPDATES, Point, Workspace, copy_point, noise
 
+_LARGEST_SHAPE = 1e13
 _PATIENCE = 30  # iterations without a gain that rounding could not explain
 
 
@@ -70,6 +71,9 @@ def _find_direction(task: Task, w: Workspace) -> float:
     for update in range(oldest, updates):
         at = update % MEMORY
         add_multiple(n, shares[at] - inverse[at] * dot(n, w.turns[at], d), w.moves[at], d)
+    for j in range(task.model.size):  # on its way to a limit, a shape would take the whole of every step
+        if task.rules.role[j] == SHAPE:
+            d[j] = min(max(d[j], -task.rules.reach[j]), task.rules.reach[j] if w.here.z[j] < _LARGEST_SHAPE else 0.0)
     return dot(n, w.slope, d)
 
 

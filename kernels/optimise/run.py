@@ -18,7 +18,7 @@ from ..structures import (
     Plan,
     Task,
 )
-from .boundary import IMPROVED, INFINITE, follow_projection, probe_infinity, projected_gradient, snap_to_bounds
+from .boundary import IMPROVED, INFINITE, follow_projection, leave_limits, probe_infinity, projected_gradient, snap_to_bounds
 from .em import em_step, enter
 from .linear import copy
 from .metric import factor_runs
@@ -85,7 +85,7 @@ def _search(task: Task, w: Workspace, plan: Plan) -> int:
             return COLLAPSED
         if status == MAX_ITER:
             return status
-        verdict = probe_infinity(task, w)
+        verdict = IMPROVED if leave_limits(task, w) else probe_infinity(task, w)
         if verdict != IMPROVED:
             if status == CONVERGED:
                 snap_to_bounds(task, w)
