@@ -8,12 +8,13 @@ and lasts from call to call, for what is costly and seldom changes. y may be NaN
 A row of `values` holds the k log densities, and then those three rows for each state in turn.
 """
 
-from ..runtime import Floats, LaneMatrix, LaneRow, Lanes, exp, inline, kernel, registers, splat, where
+from ..runtime import Floats, LaneMatrix, LaneRow, Lanes, exp, inline, kernel, maximum, minimum, registers, splat, where
 from ..structures import LOG, Part, Scratch
 from .regression import information, pool, weigh
 from .table import exact_step
 
 __all__ = ["emit", "exact_step", "predict_parameters", "room", "tally"]
+_FARTHEST = 200.0  # of a log link from 0, so that a kernel may divide by the parameter, and square it
 
 
 def room(k: int, parameters: int, extras: int) -> int:
@@ -48,7 +49,7 @@ def predict_parameters(part: Part, theta: Floats, cells: LaneMatrix, values: Lan
                 row[0] += row[p]
             for a in range(p):
                 if part.links[a] == LOG:
-                    row[a] = exp(row[a])
+                    row[a] = exp(minimum(_FARTHEST, maximum(-_FARTHEST, row[a])))
     return False
 
 
