@@ -5,11 +5,17 @@ from collections.abc import Iterable
 
 
 class DataError(ValueError):
-    """The data cannot be used as given. The message names the column, unit or time at fault."""
+    """The data cannot be used as given.
+
+    The message names the column, unit or time at fault.
+    """
 
 
 class ModelError(ValueError):
-    """The model or an option has no meaning. The message names the term, value or constraint at fault."""
+    """The model or an option has no meaning.
+
+    The message names the term, value or constraint at fault.
+    """
 
 
 class Explosion(ModelError):

@@ -22,11 +22,24 @@ from .results import failure_note
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Assessment(Shown):
-    """Goodness of fit. A small p-value in `tests` says that the data differ from what the model would draw.
+    """Goodness of fit, as `Fit.assess` returns it. docs/inference.md defines each measure and test.
 
-    errors: mean one-step-ahead errors of the model and of two baselines; lower is better.
-    counts: observed and expected symbols, pairs and triples of each discrete response.
-    residuals: one-step-ahead quantile residuals of each count or continuous response.
+    Attributes
+    ----------
+    errors : pandas.DataFrame
+        Mean one-step-ahead errors of the model and of two baselines: independence, and a first-order Markov chain
+        or autoregression. Lower is better.
+    counts : pandas.DataFrame
+        Observed and expected symbols, pairs and triples of each response that has levels.
+    residuals : pandas.DataFrame
+        One-step-ahead quantile residuals of each count or continuous response.
+    tests : pandas.DataFrame
+        `statistic` and `p_value`, by response and test. A small p-value says that the data differ from what the
+        model would draw. They are not adjusted for their number.
+    replicates : int
+        The size of the bootstrap.
+    n_failed : int
+        The number of replicates that failed, and are left out.
     """
 
     errors: pd.DataFrame
@@ -38,9 +51,17 @@ class Assessment(Shown):
 
     @property
     def note(self) -> str:
+        """The warning about failed replicates, or an empty string."""
         return failure_note(self.n_failed, self.replicates)
 
     def summary(self) -> Summary:
+        """Show the prediction errors and the tests.
+
+        Returns
+        -------
+        str
+            Text that prints as it stands, and shows as tables in a notebook.
+        """
         tests = f"Tests, with p-values from {self.replicates - self.n_failed:,} refitted replicates"
         return Summary.of(("One-step-ahead prediction error", self.errors), (tests, self.tests), self.note)
 

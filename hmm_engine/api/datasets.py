@@ -7,6 +7,8 @@ import pandas as pd
 
 from .panel import Panel
 
+__all__ = ["moderate", "separated", "toy", "union"]
+
 
 def union() -> Panel:
     """Union membership of 545 men in each year from 1980 to 1987.

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
@@ -12,144 +11,87 @@ import pandas as pd
 
 from ..checks import MAX_REPLICATES, one_of, whole_number
 from ..errors import DataError, ModelError, suggestion
-from ..estimation.criteria import check_criterion
-from ..estimation.estimate import AnyFit, Fitted, criterion_of, with_data
+from ..estimation.estimate import AnyFit, Fitted, with_data
 from ..estimation.options import Options, SearchOptions
-from ..estimation.search import STATUS_NAMES
 from ..inference.bootstrap import bootstrap, irregular
-from ..inference.covariance import TOO_LARGE, covariance
-from ..inference.information import MAX_SIZE
+from ..inference.covariance import covariance
 from ..inference.profile import Profiler, can_profile
 from ..inference.reported import places_of, reported_names
-from ..inference.wald import wald_table
-from . import storage
 from .assessment import Assessment, assess
-from .display import Summary, warn
-from .given import Given
-from .panel import Panel, data_of, panel_of
+from .display import warn
+from .estimated import Estimated
+from .panel import Panel, data_of
 from .results import Bootstrap, Profile
-from .summary import summarise
 
 _MOST_POINTS = 10_000
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Fit(Given):
-    _valued: AnyFit
-    _PLOTS = (*Given._PLOTS, "coefficients", "starts", "profile")
+class Fit(Estimated):
+    """A fitted model: its estimates, their uncertainty, and all that a `Given` does.
+
+    `HMM.fit` and `load` return one. It cannot be changed, and can be pickled.
+
+    Attributes
+    ----------
+    params, se : pandas.Series
+        The estimates and their standard errors, by name.
+    initial, transition : numpy.ndarray
+        The probabilities of the chain.
+    loglik, objective : float
+        The log-likelihood, and that less the penalty.
+    status : str
+        "converged", "max_iter", "separated" or "failed". See also `converged`, `iterations`, `starts` and `seed`.
+    aic, bic, bic_units, aic_adjusted, bic_adjusted : float
+        The information criteria.
+    n_params, n_params_adjusted, n_obs, n_units : int
+        The counts behind them.
+    model : HMM
+        The model.
+    panel : Panel
+        The data.
+
+    Examples
+    --------
+    >>> fit = he.HMM(he.Categorical("y"), states=2).fit(he.datasets.toy())
+    >>> fit.transition.round(1)
+    array([[0.9, 0.1],
+           [0.3, 0.7]])
+    """
+
+    _PLOTS = (*Estimated._PLOTS, "coefficients", "starts", "profile")
 
     def __repr__(self) -> str:
         return f"<Fit of {self.model!r}: {self.status}, log-likelihood {self.loglik:.4f}>"
 
-    @property
-    def panel(self) -> Panel:
-        """The data that were fitted. A loaded fit has none."""
-        return panel_of(with_data(self._valued).data)
-
-    @property
-    def loglik(self) -> float:
-        return self._valued.loglik
-
-    @property
-    def objective(self) -> float:
-        """The log-likelihood less the penalty."""
-        return self._valued.objective
-
-    @property
-    def status(self) -> str:
-        """One of "converged", "max_iter", "separated" (the maximum lies at infinity) and "failed"."""
-        return self._valued.status
-
-    @property
-    def converged(self) -> bool:
-        return self.status == "converged"
-
-    @property
-    def iterations(self) -> int:
-        return self._valued.iterations
-
-    @property
-    def seed(self) -> int:
-        return self._valued.options.seed
-
-    @property
-    def starts(self) -> pd.DataFrame:
-        """Where each start ended. The objective is NaN if a Gaussian state collapsed, or was passed over as a spike."""
-        objective, iterations, status = self._valued.trials.T
-        columns = {
-            "objective": objective,
-            "iterations": iterations.astype(int),
-            "status": STATUS_NAMES[status.astype(int)],
-        }
-        return pd.DataFrame(columns, copy=True).rename_axis("start")
-
-    @property
-    def n_params(self) -> int:
-        """The dimension of the feasible set, less what the likelihood does not involve, such as moves nobody makes."""
-        return self._valued.n_params
-
-    @property
-    def n_params_adjusted(self) -> int:
-        """Visser's count: the free parameters, less those estimated at 0, plus those estimated at 1."""
-        return self._valued.n_params_adjusted
-
-    @property
-    def n_obs(self) -> int:
-        """The weighted number of occasions with a scored response."""
-        return self._valued.counts.n_obs
-
-    @property
-    def n_units(self) -> int:
-        return self._valued.counts.n_units
-
-    @property
-    def aic(self) -> float:
-        return criterion_of(self._valued, "aic")
-
-    @property
-    def bic(self) -> float:
-        """With log(n_obs), as in Visser's chapter and depmixS4."""
-        return criterion_of(self._valued, "bic")
-
-    @property
-    def bic_units(self) -> float:
-        """With log(n_units), as in LMest. One unit has none."""
-        check_criterion("bic_units", self.n_units)
-        return criterion_of(self._valued, "bic_units")
-
-    @property
-    def aic_adjusted(self) -> float:
-        return criterion_of(self._valued, "aic_adjusted")
-
-    @property
-    def bic_adjusted(self) -> float:
-        return criterion_of(self._valued, "bic_adjusted")
-
-    @property
-    def se(self) -> pd.Series:
-        """From the observed information. NaN for a parameter that is fixed, on the boundary or unidentified."""
-        index = self.params.index
-        return pd.Series(covariance(self._valued).se[: len(index)], index, name="se")
-
-    def cov(self, kind: str = "observed") -> pd.DataFrame:
-        """`kind` is "observed", "sandwich" (by unit), or "complete" (complete-data information, which is too small)."""
-        index = self.params.index
-        return pd.DataFrame(covariance(self._valued, kind).matrix[: len(index), : len(index)], index, index, copy=True)
-
-    def table(self, cov: str = "observed", level: float = 0.95) -> pd.DataFrame:
-        """Estimates with Wald tests and intervals, followed by each regression's `mu` and `alpha`.
-
-        Probabilities, standard deviations and thresholds have no test against 0.
-        """
-        warn([TOO_LARGE] if self._valued.structure.size > MAX_SIZE else [])
-        return wald_table(self._valued, cov, level)
-
     def conf_int(
         self, names: str | Sequence[str] | None = None, level: float = 0.95, method: str = "wald", **options: Any
     ) -> pd.DataFrame:
-        """`method` is "wald" (which takes `cov=`), "profile", or "bootstrap" (which takes the options of `bootstrap`).
+        """Compute confidence intervals.
 
-        If a profile finds a higher maximum, there is a warning, and that fit is in the table's `attrs["better"]`.
+        Parameters
+        ----------
+        names : str or list of str, optional
+            Parameter names, in which * means each index. By default all of `params`.
+        level : float, default 0.95
+            The confidence level.
+        method : {"wald", "profile", "bootstrap"}, default "wald"
+            Wald intervals are symmetric in the log odds of a probability and the log of a standard deviation.
+            Profile intervals exist on the boundary too. Those of the bootstrap are percentiles.
+        **options
+            `cov` for "wald", as in `table`. For "bootstrap", the arguments of `bootstrap`, which takes options of
+            `HMM.fit`. "profile" takes none.
+
+        Returns
+        -------
+        pandas.DataFrame
+            `lower` and `upper`, by parameter. If a profile finds a higher maximum, there is a warning, and that fit
+            is in the table's ``attrs["better"]``.
+
+        Examples
+        --------
+        >>> fit = he.HMM(he.Categorical("y"), states=2).fit(he.datasets.toy())
+        >>> fit.conf_int("transition[0,0]", method="profile").round(2).to_dict("records")
+        [{'lower': 0.85, 'upper': 0.96}]
         """
         structure = self._valued.structure
         known = reported_names(structure)
@@ -175,7 +117,31 @@ class Fit(Given):
     def profile(
         self, name: str, values: Sequence[float] | None = None, level: float = 0.95, points: int = 21
     ) -> Profile:
-        """The highest objective with one parameter held at each of `values`, by default around its interval."""
+        """Find the highest objective with one parameter held at each of several values.
+
+        Parameters
+        ----------
+        name : str
+            The parameter. Derived quantities, such as `y.mu`, have no profile.
+        values : list of float, optional
+            Where to hold it. By default a grid that reaches a little beyond its interval.
+        level : float, default 0.95
+            The confidence level.
+        points : int, default 21
+            The size of the default grid.
+
+        Returns
+        -------
+        Profile
+            The curve and the interval.
+
+        Examples
+        --------
+        >>> fit = he.HMM(he.Categorical("y"), states=2).fit(he.datasets.toy())
+        >>> curve = fit.profile("transition[0,0]", points=5)
+        >>> round(float(curve.lower), 2), round(float(curve.upper), 2), len(curve.table)
+        (0.85, 0.96, 5)
+        """
         known = reported_names(self._valued.structure)
         if len(places := places_of(known, name)) > 1:
             raise ModelError(f"A profile is of one parameter, and {name!r} stands for {len(places)}.")
@@ -203,7 +169,7 @@ class Fit(Given):
             f"The profile found a higher maximum, by {better.objective - self.objective:.4f}, so its intervals "
             f"are about the wrong point. The higher fit is in the result's .{where}."
         ])  # fmt: skip
-        return Fit(replace(better, options=self._valued.options))
+        return fit_of(replace(better, options=self._valued.options))
 
     def bootstrap(
         self,
@@ -213,9 +179,30 @@ class Fit(Given):
         starts: int | None = 5,
         **options: Unpack[SearchOptions],
     ) -> Bootstrap:
-        """Refit to data drawn from the fit ("parametric") or to resampled units ("unit").
+        """Refit the model to replicates of the data.
 
-        Each replicate starts from the estimate, and from `starts - 1` fresh points. It takes `fit`'s other options.
+        Parameters
+        ----------
+        replicates : int, default 500
+            How many.
+        kind : {"parametric", "unit"}, default "parametric"
+            Draw from the fit, with the data's covariates and missing cells, or resample units.
+        starts : int, default 5
+            Each replicate starts from the estimate, and from ``starts - 1`` fresh points.
+        **options
+            The other options of `HMM.fit`, except `start`. `seed` also governs the draws, and `equality` stays the
+            fit's own.
+
+        Returns
+        -------
+        Bootstrap
+            The replicates' estimates, with standard errors and percentile intervals.
+
+        Examples
+        --------
+        >>> fit = he.HMM(he.Categorical("y"), states=2).fit(he.datasets.toy())
+        >>> fit.bootstrap(replicates=20).estimates.shape
+        (20, 12)
         """
         kind = one_of("kind", "unit" if kind == "units" else kind, ("parametric", "unit"))
         settings = self._for_refits(starts=starts, **options)
@@ -238,7 +225,31 @@ class Fit(Given):
         starts: int | None = 3,
         **options: Unpack[SearchOptions],
     ) -> Assessment:
-        """Goodness of fit on the fitted data or a held-out `panel`, with p-values from a refitting bootstrap."""
+        """Judge the goodness of fit by one-step-ahead predictions.
+
+        Parameters
+        ----------
+        panel : Panel, optional
+            Held-out data. By default the fitted data are judged.
+        replicates : int, default 199
+            The size of the parametric bootstrap that gives the p-values, and refits the model. 0 gives none.
+        starts : int, default 3
+            Each replicate starts from the estimate, and from ``starts - 1`` fresh points.
+        **options
+            The other options of `HMM.fit`, except `start`. `seed` also governs the draws, and `equality` stays the
+            fit's own.
+
+        Returns
+        -------
+        Assessment
+            Prediction errors, counts or residuals, and tests.
+
+        Examples
+        --------
+        >>> fit = he.HMM(he.Categorical("y"), states=2).fit(he.datasets.toy())
+        >>> fit.assess(replicates=19).tests.loc["y"].index.tolist()
+        ['brier', 'log_score', 'symbols', 'pairs', 'triples']
+        """
         count = whole_number("replicates", replicates, 0, MAX_REPLICATES)
         held_out = None if panel is None else data_of(panel)
         result = assess(with_data(self._valued), held_out, count, self._for_refits(starts=starts, **options))
@@ -248,12 +259,10 @@ class Fit(Given):
     def _for_refits(self, **options: Any) -> Options:
         return Options.for_refits([self._valued.options.equality], **options)
 
-    def summary(self, cov: str = "observed") -> Summary:
-        return summarise(self._valued, cov)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the fit as JSON, without any row of the data. `hmm_engine.load` reads it back."""
-        storage.save(self._valued, path)
+def fit_of(found: AnyFit) -> Fit:
+    """What users get for an estimate."""
+    return Fit._holding(_valued=found)
 
 
 def _refuse_others(options: dict[str, Any], method: str, *known: str) -> None:

@@ -3,39 +3,62 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from ..estimation.criteria import CRITERIA
 from ..estimation.many import ManyFits
 from ..model.contrasts import comparable_names, usual_levels
-from .display import Shown, Summary
-from .fit import Fit
+from .display import Summary
+from .fit import Fit, fit_of
+from .held import Held
 
 _COUNTS = ("iterations", "n_obs", "n_units", "n_params")
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Fits(Shown):
-    """`fits[key]` is the full `Fit` of one data set, or raises the error that fitting it alone would."""
+class Fits(Held):
+    """The fits of one model to many data sets, as `HMM.fit_many` returns them.
 
-    _batch: ManyFits
-    _keys: pd.Index
+    ``fits[key]`` is the full `Fit` of one data set, or raises the error that fitting it alone would. The key is a
+    position in a list, a key of a dict, or a value of `by`. Iteration gives the fits in order, and `len` their number.
+
+    Attributes
+    ----------
+    table : pandas.DataFrame
+        A row for each data set, failed ones included.
+
+    Examples
+    --------
+    >>> fits = he.HMM(he.Categorical("y"), states=2).fit_many({"toy": he.datasets.toy()})
+    >>> fits["toy"].status
+    'converged'
+    """
+
+    if TYPE_CHECKING:
+        _batch: ManyFits
+        _keys: pd.Index
 
     def __len__(self) -> int:
         return len(self._keys)
 
     def __iter__(self) -> Iterator[Fit]:
-        return (Fit(self._batch.fitted(position)) for position in range(len(self)))
+        return (fit_of(self._batch.fitted(position)) for position in range(len(self)))
 
     def __getitem__(self, key: Hashable) -> Fit:
         if isinstance(self._keys, pd.RangeIndex) or (isinstance(key, int) and self._keys.inferred_type == "string"):
-            return Fit(self._batch.fitted(range(len(self))[key]))  # type: ignore[call-overload]
-        return Fit(self._batch.fitted(self._keys.get_loc(key)))
+            return fit_of(self._batch.fitted(range(len(self))[key]))  # type: ignore[call-overload]
+        return fit_of(self._batch.fitted(self._keys.get_loc(key)))
 
     def keys(self) -> pd.Index:
+        """List the keys of the data sets.
+
+        Returns
+        -------
+        pandas.Index
+            In the order of `table`.
+        """
         return self._keys.copy()
 
     @property
@@ -63,6 +86,18 @@ class Fits(Shown):
         return table.reindex(columns=list(dict.fromkeys([*first, *table]))).astype(dict.fromkeys(_COUNTS, "Int64"))
 
     def summary(self) -> Summary:
+        """Show the batch's warning, if any, and the start of `table`.
+
+        Returns
+        -------
+        str
+            Text that prints as it stands, and shows as tables in a notebook.
+        """
         heading = f"{len(self):,} fits of {self._batch.spec.model!r}"
         shown = self._table.iloc[:10].drop(columns=["message", "objective", *_COUNTS, *CRITERIA[2:]]).iloc[:, :12]
         return Summary.of(heading, self._batch.warning, ("The start of .table", shown.set_axis(list(shown.index))))
+
+
+def fits_of(batch: ManyFits, keys: pd.Index) -> Fits:
+    """What users get for a batch, whose data sets have these keys."""
+    return Fits._holding(_batch=batch, _keys=keys)

@@ -2,94 +2,126 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
 from ..arrays import Array
-from ..checks import listed, one_of, whole_number
+from ..checks import one_of, whole_number
 from ..data.panel import PanelData
 from ..data.pieces import copies
 from ..errors import DataError, ModelError
 from ..model.values import as_mapping
-from ..prediction import chain
 from ..prediction.forecast import forecast
 from ..prediction.on_data import ModelOnData
 from ..prediction.simulation import simulate
 from ..prediction.valued import ValuedModel
-from .display import Shown, Summary, picture
+from .display import picture
 from .panel import Panel, data_of, panel_of
+from .values import Values
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Given(Shown):
-    """Tables by occasion are indexed by unit and time. They have skipped occasions, not those conditioned on."""
+class Given(Values):
+    """A model with values for its parameters, to simulate from or to apply to data.
 
-    _valued: ValuedModel
-    _PLOTS: ClassVar[tuple[str, ...]] = ("transition", "states", "paths", "response")
+    `HMM.at` returns one, and every `Fit` is one too. Its tables by occasion are indexed by unit and time. They
+    include skipped occasions, and leave out those that are conditioned on.
 
-    @property
-    def model(self) -> Any:
-        return self._valued.structure.spec.model
+    Attributes
+    ----------
+    model : HMM
+        The model.
+    params : pandas.Series
+        The values, by name.
+    initial, transition : numpy.ndarray
+        The probabilities of the chain.
 
-    @property
-    def params(self) -> pd.Series:
-        index = pd.Index(self._valued.structure.names, name="parameter")
-        params = pd.Series(self._valued.theta, index, name="estimate", copy=True)
-        if transforms := self._valued.transforms:
-            params.attrs["transforms"] = transforms
-        return params
+    Examples
+    --------
+    >>> values = {"initial": [1, 0], "transition": [[0.9, 0.1], [0.2, 0.8]], "y": [[0.9, 0.1], [0.1, 0.9]]}
+    >>> given = he.HMM(he.Categorical("y"), states=2).at(values)
+    >>> given.decode(he.Panel({"y": [0, 0, 1, 1, 1]})).tolist()
+    [0, 0, 1, 1, 1]
+    """
+
+    if TYPE_CHECKING:
+        _PLOTS: ClassVar[tuple[str, ...]]
+    _PLOTS = ("transition", "states", "paths", "response")
 
     def at(self, values: Any) -> Given:
-        """Other values, given as for `HMM.at`, under the same levels and transforms. What is not given stays.
+        """Change some values, under the same levels and transforms.
 
-        The rest of a row of probabilities keeps its proportions.
+        Parameters
+        ----------
+        values : dict, pandas.Series or Fit
+            As for `HMM.at`. What is not given stays, and the rest of a row of probabilities keeps its proportions.
+
+        Returns
+        -------
+        Given
+            A new one.
+
+        Examples
+        --------
+        >>> fit = he.HMM(he.Categorical("y"), states=2).fit(he.datasets.toy())
+        >>> fit.at({"transition[0,0]": 0.75}).transition[0]
+        array([0.75, 0.25])
         """
-        return Given(self._valued.changed(as_mapping(params_of(values))))
-
-    @property
-    def _complete(self) -> ValuedModel:
-        """The setting, if it can be applied to data without learning from them."""
-        if unlearnt := [name for name, state in self._valued.transforms.items() if state is None]:
-            raise ModelError(
-                f"These values do not say what {listed(unlearnt)} learnt from data, and learning it afresh would "
-                "change their meaning. Use fit.at(values), or make the transformed variable a column."
-            )
-        return self._valued
-
-    @property
-    def initial(self) -> Array:
-        """(k), averaged over the data where it varies."""
-        return self._valued.initial.copy()
-
-    @property
-    def transition(self) -> Array:
-        """(k, k) from the row's state to the column's. Where it varies, each row's mean over the time in its state."""
-        return self._valued.transition.copy()
-
-    def initial_at(self, frame: Any) -> Array:
-        """(rows, k) at each row of a table of covariates. A lag is read from a column `lag(x)` or else `x`."""
-        return chain.initial_at(self._complete, _as_rows(frame))
-
-    def transition_at(self, frame: Any) -> Array:
-        """(rows, k, k) at each row of a table of covariates, or of times. A lag is read as in `initial_at`."""
-        return chain.transition_at(self._complete, _as_rows(frame))
+        return given_of(self._valued.changed(as_mapping(params_of(values))))
 
     def score(self, panel: Panel) -> float:
-        """The log-likelihood, never penalised; -inf for impossible data."""
+        """Compute the log-likelihood of a panel.
+
+        Parameters
+        ----------
+        panel : Panel
+            The data, with the model's responses and covariates.
+
+        Returns
+        -------
+        float
+            Never penalised, and -inf for impossible data.
+        """
         return ModelOnData.of(self._complete, data_of(panel)).loglik()
 
     def filter(self, panel: Panel) -> pd.DataFrame:
-        """The probability of each state, given the responses so far."""
+        """Compute the probability of each state, given the responses so far.
+
+        Parameters
+        ----------
+        panel : Panel
+            The data, with the model's responses and covariates.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each occasion and a column for each state.
+        """
         return self._probabilities(panel, smoothed=False)
 
     def smooth(self, panel: Panel) -> pd.DataFrame:
-        """The probability of each state, given all the unit's responses."""
+        """Compute the probability of each state, given all the unit's responses.
+
+        Parameters
+        ----------
+        panel : Panel
+            The data, with the model's responses and covariates.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each occasion and a column for each state.
+
+        Examples
+        --------
+        >>> fit = he.HMM(he.Categorical("y"), states=2).fit(he.datasets.toy())
+        >>> fit.smooth(fit.panel).shape
+        (1000, 2)
+        """
         return self._probabilities(panel, smoothed=True)
 
     def _probabilities(self, panel: Panel, smoothed: bool) -> pd.DataFrame:
@@ -99,14 +131,43 @@ class Given(Shown):
         return _by_occasion(on_data, found, pd.RangeIndex(self.model.states, name="state"))
 
     def decode(self, panel: Panel) -> pd.Series:
-        """The most probable path of states (Viterbi)."""
+        """Find each unit's most probable path of states (Viterbi).
+
+        Parameters
+        ----------
+        panel : Panel
+            The data, with the model's responses and covariates.
+
+        Returns
+        -------
+        pandas.Series
+            The state at each occasion. ``frame.join(path, on=[id, time])`` adds it to your table.
+
+        Examples
+        --------
+        >>> fit = he.HMM(he.Categorical("y"), states=2).fit(he.datasets.toy())
+        >>> fit.panel.to_frame().join(fit.decode(fit.panel), on=["id", "t"]).columns.tolist()
+        ['id', 't', 'y', 'state']
+        """
         on_data = ModelOnData.of(self._complete, data_of(panel))
         on_data.refuse_impossible()
         path = _by_occasion(on_data, on_data.path()[:, None], ["state"])["state"]
         return path.astype("Int64" if path.hasnans else "int64")
 
     def fitted(self, panel: Panel) -> pd.DataFrame:
-        """The expected response in each state. Several responses, or text levels, add a level of columns."""
+        """Compute the expected response in each state.
+
+        Parameters
+        ----------
+        panel : Panel
+            The data, with the model's responses and covariates.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each occasion and a column for each state. Several responses, or text levels, add a level of
+            columns.
+        """
         on_data, states = ModelOnData.of(self._complete, data_of(panel)), pd.RangeIndex(self.model.states, name="state")
         found = on_data.expectations()
         columns = (
@@ -117,13 +178,53 @@ class Given(Shown):
         return _by_occasion(on_data, np.hstack(list(found.values())), columns)
 
     def predict(self, panel: Panel) -> pd.DataFrame:
-        """Each response given earlier ones: its mean, the event's probability, or a column `y[level]` a level."""
+        """Predict each response from the earlier ones.
+
+        Parameters
+        ----------
+        panel : Panel
+            The data, with the model's responses and covariates.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each occasion, with each response's mean, its event's probability, or a column `y[level]` for
+            each level.
+
+        Examples
+        --------
+        >>> fit = he.HMM(he.Categorical("y"), states=2).fit(he.datasets.toy())
+        >>> fit.predict(fit.panel).columns.tolist()
+        ['y[1]', 'y[2]', 'y[3]']
+        """
         on_data = ModelOnData.of(self._complete, data_of(panel))
         found = on_data.predictions()
         return _by_occasion(on_data, np.column_stack(list(found.values())), list(found))
 
     def forecast(self, panel: Panel, steps: int = 1, future: Any = None) -> pd.DataFrame:
-        """As `predict`, for `steps` occasions past each unit's end. `future` holds ids, times and covariates."""
+        """Predict the responses past each unit's end.
+
+        Parameters
+        ----------
+        panel : Panel
+            The data so far.
+        steps : int, default 1
+            The number of occasions ahead.
+        future : table, dict or Panel, optional
+            The ids, times and covariates of those occasions. A column that is constant within units is carried
+            forward without it.
+
+        Returns
+        -------
+        pandas.DataFrame
+            As from `predict`, for those occasions. A unit without responses gets NaN where one would be needed.
+
+        Examples
+        --------
+        >>> fit = he.HMM(he.Categorical("y"), states=2).fit(he.datasets.toy())
+        >>> len(fit.forecast(fit.panel, steps=3))
+        3
+        """
         data = data_of(panel)
         future = data_of(future) if isinstance(future, Panel) else future
         extended, rows, columns = forecast(self._complete, data, whole_number("steps", steps, 1), future)
@@ -138,10 +239,32 @@ class Given(Shown):
         seed: int | np.random.Generator | None = None,
         state_column: str = "state",
     ) -> Panel:
-        """Draw a panel, with the true path in `state_column`.
+        """Draw a panel, either of a given size or like another.
 
-        `like` gives the covariates, lengths, missing cells and conditioned values. Its weighted units become
-        independent copies, told apart by a new id column.
+        Parameters
+        ----------
+        units : int, optional
+            The number of units. By default, one for each length.
+        length : int or list of int, optional
+            The number of occasions: one for all units, or one for each. Needed without `like`.
+        like : Panel, optional
+            Gives the covariates, lengths, missing cells and conditioned values, in place of `units` and `length`.
+            Its weighted units become independent copies, told apart by a new id column.
+        seed : int or numpy.random.Generator, optional
+            By default each call draws afresh.
+        state_column : str, default "state"
+            The name of the column that gets the true path.
+
+        Returns
+        -------
+        Panel
+            With the responses and the true path.
+
+        Examples
+        --------
+        >>> fit = he.HMM(he.Categorical("y"), states=2).fit(he.datasets.toy())
+        >>> fit.simulate(units=10, length=20, seed=1)
+        <Panel: 10 units, 200 occasions, step 1; columns id, t, y, state>
         """
         if (like is None) == (length is None) or (like is not None and units is not None):
             raise ModelError("Give either units= and length=, or like= a panel.")
@@ -160,11 +283,26 @@ class Given(Shown):
         return panel_of(simulate(self._valued, data, uniforms, state_column))
 
     def plot(self, kind: str = "transition", *arguments: Any, **options: Any) -> Axes:
-        """Draw one of the pictures in `hmm_engine.plots`, which takes the further arguments."""
+        """Draw one of the pictures in `hmm_engine.plots`. It needs matplotlib.
+
+        Parameters
+        ----------
+        kind : str, default "transition"
+            "transition", "states", "paths" or "response". A fit also has "coefficients", "starts" and "profile".
+        *arguments, **options
+            For the function of that name in `hmm_engine.plots`, such as `panel` and `ax`.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes that were drawn on.
+        """
         return picture(one_of("kind", kind, self._PLOTS))(self, *arguments, **options)
 
-    def summary(self) -> Summary:
-        return Summary.of((repr(self.model), self.params.to_frame("value")))
+
+def given_of(valued: ValuedModel) -> Given:
+    """What users get for a model with values."""
+    return Given._holding(_valued=valued)
 
 
 def valued_of(given: Given) -> Any:
@@ -175,10 +313,6 @@ def valued_of(given: Given) -> Any:
 def params_of(values: Any) -> Any:
     """A fit, or a model with values, stands for its parameters."""
     return values.params if isinstance(values, Given) else values
-
-
-def _as_rows(frame: Any) -> PanelData:
-    return PanelData.from_table(frame.to_frame() if isinstance(frame, Panel) else frame)
 
 
 def _by_occasion(on_data: ModelOnData, values: Array, columns: Any) -> pd.DataFrame:

@@ -19,33 +19,77 @@ from ..model.values import as_mapping
 from ..prediction.valued import valued_at
 from . import storage
 from .display import warn
-from .fit import Fit
-from .fits import Fits
-from .given import Given, params_of
+from .fit import Fit, fit_of
+from .fits import Fits, fits_of
+from .given import Given, given_of, params_of
 from .panel import Panel, data_of
 
 
 class HMM(Arguments):
     """A hidden Markov model.
 
-    response: a family such as `Logit("y ~ x")`, or a list of them, independent given the state.
-    states: the number of hidden states, which count from 0.
-    penalty: λ in ℓ - λ Σ(α - ᾱ)², on the state intercepts of each regression response. They stand at the
-        covariates' means, and those of a measurement are in its standard deviations.
-    initial: "auto" (free, by the response conditioned on where a lag is unknown), "free", "stationary" or "~ x".
-        A formula gains the lag of such a response by itself; "~ x - lag(y)" leaves it out.
-    transition: "constant", "by_time" or "~ x".
-    constraints: linear relations between parameter names, such as "transition[2,0] = 2 * initial[0]".
-    known_states: a column that holds the state where it is known.
+    A model cannot be changed: `replace` makes another. Its arguments are its attributes.
+
+    Parameters
+    ----------
+    response : family or list of families
+        Such as ``Logit("y ~ x")``. Several are independent given the state.
+    states : int
+        The number of hidden states, which count from 0.
+    penalty : float, default 0
+        λ in ℓ - λ Σ(α - ᾱ)², on the state intercepts of each regression response. They stand at the covariates'
+        means, and those of a measurement are in its standard deviations.
+    initial : str, default "auto"
+        "auto" is free, and by the response conditioned on where a lag is unknown. "free" is one distribution for
+        all, and "stationary" that of the chain. "~ x" is a multinomial logit against state 0. A formula gains the lag
+        of such a response by itself; "~ x - lag(y)" leaves it out.
+    transition : str, default "constant"
+        "constant", "by_time" for a matrix at each calendar time, or "~ x" for a multinomial logit against staying,
+        in which the move into an occasion uses x there.
+    constraints : list of str, optional
+        Linear relations between parameter names, by =, <= or >=, such as "transition[2,0] = 2 * initial[0]". A *
+        means each index. By default there are none.
+    known_states : str, optional
+        A column that holds the state where it is known, and is missing elsewhere. By default none is known.
+    allowed : array of bool, "left_right" or "next", optional
+        The possible moves from state i to state j: a k × k array, "left_right" for j >= i, or "next" for j = i or
+        i + 1. The diagonal governs staying, and other moves are fixed at 0. By default all are possible. Keyword only.
+
+    Examples
+    --------
+    >>> model = he.HMM(he.Logit("union ~ married"), states=2, penalty=0.05)
+    >>> model.fit(he.datasets.union()).status
+    'converged'
+    >>> he.HMM(he.Gaussian("y"), states=3, allowed="left_right")
+    HMM(Gaussian('y'), states=3, allowed='left_right')
     """
 
     def at(self, values: Any) -> Given:
-        """The model with given parameters: numbers by name, or arrays for blocks such as "transition" and "y".
+        """Give the model values for its parameters.
 
-        A fit, or its `params`, also brings what `scale`, `poly` and other transforms learnt; see `Fit.at`.
+        Parameters
+        ----------
+        values : dict, pandas.Series or Fit
+            Numbers by name, or arrays for blocks such as "initial", "transition", "y" and "y.intercept". What the
+            model determines can be left out. A fit, or its `params`, also brings what `scale`, `poly` and other
+            transforms learnt; see `Fit.at`.
+
+        Returns
+        -------
+        Given
+            To simulate from, or to apply to data.
+
+        Examples
+        --------
+        >>> values = {"initial": [1, 0], "transition": [[0.9, 0.1], [0.2, 0.8]], "y": [[0.7, 0.3], [0.1, 0.9]]}
+        >>> he.HMM(he.Categorical("y"), states=2).at(values).transition
+        array([[0.9, 0.1],
+               [0.2, 0.8]])
         """
         values = params_of(values)
-        return Given(valued_at(spec_of(self), as_mapping(values), getattr(values, "attrs", {}).get("transforms", {})))
+        return given_of(
+            valued_at(spec_of(self), as_mapping(values), getattr(values, "attrs", {}).get("transforms", {}))
+        )
 
     def fit(
         self,
@@ -62,22 +106,78 @@ class HMM(Arguments):
     ) -> Fit:
         """Maximise the likelihood, less the penalty, from many starts.
 
-        starts: how many. By default 25, and up to 200 while the best maximum is rare or new ones keep appearing.
-        start: values as for `at`, a `Fit`, or a list of those. Alone, they are the only starts.
-        method: "auto" for EM and then quasi-Newton steps, or "em" for plain EM.
-        equality: "exact", or Visser's "weighted", "search" or "unweighted".
-        tol: the size of the projected gradient to stop at, 1e-5 by default. 0 runs to `max_iter`.
-        threads: by default, every core. The result does not depend on it.
+        Parameters
+        ----------
+        panel : Panel
+            The data.
+        starts : int, optional
+            How many; the first is deterministic. By default 25, and up to 200 while the best maximum is rare or new
+            ones keep appearing.
+        seed : int, default 0
+            The seed of the random starts.
+        start : dict, Fit or list of those, optional
+            Values as for `at`. Alone, they are the only starts; `starts` adds others up to that total.
+        method : {"auto", "em"}, default "auto"
+            EM and then quasi-Newton steps, or plain EM.
+        equality : {"exact", "weighted", "search", "unweighted"}, default "exact"
+            How equality constraints are met: exactly, or in one of Visser's three ways.
+        max_iter : int, optional
+            The most iterations of a start. By default 5,000, or 50,000 for plain EM and Visser's ways.
+        tol : float, optional
+            The size of the projected gradient to stop at, by default 1e-5. 0 runs to `max_iter`.
+        threads : int, optional
+            By default every usable core, or what `numba.set_num_threads` or NUMBA_NUM_THREADS says. The result does
+            not depend on it.
+        progress : bool, optional
+            Whether to show a bar. By default one appears after two seconds, at a terminal or in a notebook.
+
+        Returns
+        -------
+        Fit
+            From the best start. A `FitWarning` comes with one that needs care, as when it has not converged.
+
+        Examples
+        --------
+        >>> fit = he.HMM(he.Categorical("y"), states=2).fit(he.datasets.toy())
+        >>> fit.status, round(fit.loglik, 1)
+        ('converged', -886.7)
         """
         options = Options(starts, seed, method, equality, max_iter, tol, threads, progress)
         found = fit_one(spec_of(self), data_of(panel), options, given_starts(start))
         warn(cautions(found))
-        return Fit(found)
+        return fit_of(found)
 
     def fit_many(
         self, panels: Any, by: str | Sequence[str] | None = None, *, start: Any = None, **options: Unpack[FitOptions]
     ) -> Fits:
-        """Fit each of a list or dict of panels, or each part of one panel split `by` columns, with `fit`'s options."""
+        """Fit the model to each of many data sets.
+
+        A data set that is bad or fails gets a row with the reason. The others finish, and the batch warns once.
+
+        Parameters
+        ----------
+        panels : list or dict of Panel, or Panel
+            The data sets, or one panel to split, which is faster.
+        by : str or list of str, optional
+            The columns to split one panel by. Its parts take the step and the responses' levels from the whole.
+            Leave it out for a list or dict.
+        start : dict, Fit or list of those, optional
+            Starting values for every data set, as for `HMM.fit`.
+        **options
+            The other options of `HMM.fit`.
+
+        Returns
+        -------
+        Fits
+            For each data set, what `fit` gives for it.
+
+        Examples
+        --------
+        >>> toy = he.datasets.toy().to_frame()
+        >>> halves = he.Panel(toy.assign(half=np.repeat(["first", "second"], 500)), id="half", time="t")
+        >>> he.HMM(he.Categorical("y"), states=2).fit_many(halves, by="half").table["n_obs"].to_dict()
+        {'first': 500, 'second': 500}
+        """
         if isinstance(panels, Panel) != (by is not None):
             raise ModelError("Give either a list of panels, or one panel and by=, the column to split it by.")
         parts: Sequence[PanelData | DataError]
@@ -94,7 +194,7 @@ class HMM(Arguments):
             raise DataError("There are no data sets to fit.")
         batch = ManyFits(spec_of(self), parts, Options.of(**options), given_starts(start))
         warn([batch.warning])
-        return Fits(batch, keys)
+        return fits_of(batch, keys)
 
 
 def _data_or_error(panel: Any) -> PanelData | DataError:
@@ -111,5 +211,28 @@ def given_starts(start: Any) -> Starts:
 
 
 def load(path: str | os.PathLike[str]) -> Fit:
-    """Read a fit that `Fit.save` wrote. It holds none of the data, and is applied to a panel like any other."""
-    return Fit(storage.read(path, HMM))
+    """Read a fit that `Fit.save` wrote.
+
+    No code is run from the file. A damaged, edited or newer file is refused.
+
+    Parameters
+    ----------
+    path : str or path
+        The JSON file.
+
+    Returns
+    -------
+    Fit
+        It holds none of the data, and is applied to a panel like any other. Profiles, the bootstrap and `assess`
+        need the data again: ``fit.model.fit(panel, start=fit)``.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> fit = he.HMM(he.Categorical("y"), states=2).fit(he.datasets.toy())
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     fit.save(pathlib.Path(folder, "fit.json"))
+    ...     he.load(pathlib.Path(folder, "fit.json")).loglik == fit.loglik
+    True
+    """
+    return fit_of(storage.read(path, HMM))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from os import PathLike
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -47,7 +47,8 @@ class Panel:
     <Panel: 2 units, 6 occasions, 1 inserted, step 1; columns person, year, y>
     """
 
-    _data: PanelData
+    if TYPE_CHECKING:  # or help would print the annotation
+        _data: PanelData
 
     def __init__(
         self,
@@ -286,7 +287,7 @@ class Panel:
         Returns
         -------
         int
-            Inserted ones are included, and weights are not on_data.
+            Inserted ones are included, and weights are not applied.
         """
         return self._data.n_occasions
 

@@ -16,7 +16,23 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Profile(Shown):
-    """`table` has the columns `value`, `objective` and `deviance`. `better` is a higher maximum, if one turned up."""
+    """The profile of one parameter, as `Fit.profile` returns it.
+
+    Attributes
+    ----------
+    name : str
+        The parameter.
+    estimate : float
+        Its value in the fit.
+    lower, upper : float
+        The interval in which the deviance is below the χ² quantile with one degree of freedom.
+    level : float
+        The confidence level.
+    table : pandas.DataFrame
+        The curve: `value`, `objective` and `deviance`.
+    better : Fit or None
+        A higher maximum, if one turned up.
+    """
 
     name: str
     estimate: float
@@ -27,19 +43,47 @@ class Profile(Shown):
     better: Any
 
     def summary(self) -> Summary:
+        """Show the interval and the curve.
+
+        Returns
+        -------
+        str
+            Text that prints as it stands, and shows as tables in a notebook.
+        """
         interval = f"{100 * self.level:g}% profile interval {number(self.lower)} to {number(self.upper)}"
         note = f"A higher maximum, {self.better.objective:.4f}, is in .better." if self.better else ""
         return Summary.of((f"{self.name} = {number(self.estimate)}, {interval}", self.table), note)
 
     def plot(self, **options: Any) -> Axes:
+        """Draw the curve with its interval. It needs matplotlib.
+
+        Parameters
+        ----------
+        **options
+            `ax`, as for `hmm_engine.plots.profile`.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes that were drawn on.
+        """
         return picture("profile")(self, **options)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Bootstrap(Shown):
-    """`estimates` has a row for each replicate, with its states aligned to the fit's, or NaN if it failed.
+    """The replicates of a fit, as `Fit.bootstrap` returns them.
 
-    `irregular` names the estimates that are on the boundary or unidentified. They get no error and no interval.
+    Attributes
+    ----------
+    kind : str
+        "parametric" or "unit".
+    estimates : pandas.DataFrame
+        A row for each replicate, with its states aligned to the fit's, or NaN if it failed.
+    status : pandas.Series
+        Each replicate's status, as for `Fit.status`.
+    irregular : tuple of str
+        The estimates that are on the boundary or unidentified. They get no error and no interval.
     """
 
     kind: str
@@ -49,6 +93,7 @@ class Bootstrap(Shown):
 
     @property
     def n_failed(self) -> int:
+        """The number of replicates that failed or reached `max_iter`, and are left out."""
         return int(self.status.isin(["failed", "max_iter"]).sum())
 
     @property
@@ -57,21 +102,41 @@ class Bootstrap(Shown):
 
     @property
     def se(self) -> pd.Series:
+        """The standard deviation of each estimate over the replicates; NaN for the `irregular` ones."""
         return self._regular.std().rename("se")
 
     def conf_int(self, level: float = 0.95) -> pd.DataFrame:
-        """Percentile intervals."""
+        """Compute percentile intervals.
+
+        Parameters
+        ----------
+        level : float, default 0.95
+            The confidence level.
+
+        Returns
+        -------
+        pandas.DataFrame
+            `lower` and `upper`, by parameter. NaN for the `irregular` ones.
+        """
         tail = (1 - share("level", level)) / 2
         return self._regular.quantile([tail, 1 - tail]).set_axis(["lower", "upper"]).T
 
     @property
     def note(self) -> str:
+        """The warning about failed or separated replicates, or an empty string."""
         separated = int((self.status == "separated").sum())
         notes = [failure_note(self.n_failed, len(self.status))]
         notes.append(f"{separated} have their maximum at infinity: trust the intervals, not the se." * (separated > 0))
         return " ".join(filter(None, notes))
 
     def summary(self) -> Summary:
+        """Show the standard errors and the 95% intervals.
+
+        Returns
+        -------
+        str
+            Text that prints as it stands, and shows as tables in a notebook.
+        """
         title = f"Bootstrap ({self.kind}), {len(self.status):,} replicates"
         lacking = f"On the boundary or not identified, so use a profile interval: {listed(self.irregular, 40)}."
         table = pd.concat([self.se, self.conf_int()], axis=1)
@@ -80,7 +145,21 @@ class Bootstrap(Shown):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LikelihoodRatio(Shown):
-    """`replicates` holds the bootstrap's statistics, NaN where a refit failed; it is None for the χ² test."""
+    """A likelihood-ratio test, as `lr_test` returns it.
+
+    Attributes
+    ----------
+    statistic : float
+        Twice the full fit's gain over the restricted one.
+    df : int
+        The difference in `n_params`.
+    p_value : float
+        From χ², or (1 + exceedances) / (1 + replicates) over the replicates that did not fail.
+    replicates : pandas.Series or None
+        The bootstrap's statistics, NaN where a refit failed. None for the χ² test.
+    note : str
+        Any warnings, and whether the restricted model was fitted again. Otherwise empty.
+    """
 
     statistic: float
     df: int
@@ -90,9 +169,17 @@ class LikelihoodRatio(Shown):
 
     @property
     def n_failed(self) -> int:
+        """The number of replicates that failed, and are left out. 0 for the χ² test."""
         return 0 if self.replicates is None else int(self.replicates.isna().sum())
 
     def summary(self) -> Summary:
+        """Show the statistic, its degrees of freedom and the p-value.
+
+        Returns
+        -------
+        str
+            Text that prints as it stands, and shows as tables in a notebook.
+        """
         how = "chi-squared" if self.replicates is None else f"parametric bootstrap, {len(self.replicates):,} replicates"
         table = pd.DataFrame({"statistic": [self.statistic], "df": [self.df], "p_value": [self.p_value]})
         return Summary.of((f"Likelihood-ratio test ({how})", table), self.note)

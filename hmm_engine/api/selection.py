@@ -22,7 +22,7 @@ from ..inference.comparable import refuse_incomparable
 from ..inference.hypothesis import LABELS, null_of
 from ..model.spec import spec_of
 from .display import Shown, Summary, picture, warn
-from .fit import Fit
+from .fit import Fit, fit_of
 from .hmm import HMM
 from .panel import Panel, data_of
 from .results import LikelihoodRatio, failure_note
@@ -33,7 +33,19 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Selection(Shown):
-    """`table` has a row for each number of states, and `fits` their fits."""
+    """The choice of a number of states by a criterion, as `select` returns it.
+
+    Attributes
+    ----------
+    criterion : str
+        The criterion that chose.
+    table : pandas.DataFrame
+        A row for each number of states, with the columns of `compare`.
+    best : Fit
+        The fit with the lowest criterion.
+    fits : dict
+        The fits by number of states, without any that could not be made.
+    """
 
     criterion: str
     table: pd.DataFrame
@@ -41,6 +53,13 @@ class Selection(Shown):
     fits: Mapping[int, Fit]
 
     def summary(self) -> Summary:
+        """Show the criteria and the choice.
+
+        Returns
+        -------
+        str
+            Text that prints as it stands, and shows as tables in a notebook.
+        """
         return Summary.of(
             ("Information criteria", self.table), f"{self.criterion} chooses {self.best.model.states} states."
         )
@@ -48,7 +67,22 @@ class Selection(Shown):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class CrossValidation(Shown):
-    """`table` has a row for each cell of the grid, `scores` a column for each fold. `best` is fitted to all data."""
+    """The choice of states and penalty on held-out units, as `cross_validate` returns it.
+
+    Attributes
+    ----------
+    rule : str
+        The rule that chose.
+    table : pandas.DataFrame
+        A row for each cell of the grid: `states`, `penalty`, the mean `score` over folds and its `se`, the numbers
+        of `separated`, `unconverged` and `failed` training fits, and that of `impossible` held-out units.
+    scores : pandas.DataFrame
+        The held-out log-likelihoods, with a row for each cell and a column for each fold.
+    best : Fit
+        The chosen cell, fitted to all data.
+    note : str
+        The warning about folds and training fits that failed or did not converge, or an empty string.
+    """
 
     rule: str
     table: pd.DataFrame
@@ -57,11 +91,30 @@ class CrossValidation(Shown):
     note: str
 
     def summary(self) -> Summary:
+        """Show the scores and the choice.
+
+        Returns
+        -------
+        str
+            Text that prints as it stands, and shows as tables in a notebook.
+        """
         title, model = f"Held-out log-likelihood, mean of {self.scores.shape[1]} folds", self.best.model
         choice = f"The rule {self.rule!r} chooses states={model.states}, penalty={model.penalty:g}."
         return Summary.of((title, self.table), f"{choice} {self.note}".strip())
 
     def plot(self, **options: Any) -> Axes:
+        """Draw each cell's score, with one standard error. It needs matplotlib.
+
+        Parameters
+        ----------
+        **options
+            `ax`, as for `hmm_engine.plots.cross_validation`.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes that were drawn on.
+        """
         return picture("cross_validation")(self, **options)
 
 
@@ -76,11 +129,41 @@ def cross_validate(
     rule: str = "best",
     **options: Unpack[SearchOptions],
 ) -> CrossValidation:
-    """Choose the number of states and the penalty by the log-likelihood of held-out units. Takes `fit`'s options.
+    """Choose the number of states and the penalty by the log-likelihood of held-out units.
 
-    folds: a count, or a mapping from unit to fold. groups: a column, or a mapping, whose units stay together.
-    rule: "best", or "one_se" for the fewest states and then the largest penalty within a standard error of the best.
     A held-out unit that an estimated 0 rules out is scored by a softened training fit, and counted as `impossible`.
+
+    Parameters
+    ----------
+    model : HMM
+        The model, whose states and penalty are varied.
+    panel : Panel
+        The data, which are split by unit.
+    states : int or list of int, optional
+        The numbers of states to try. By default the model's own.
+    penalties : float or list of float, optional
+        The penalties to try with each. By default the model's own.
+    folds : int or dict, default 10
+        A number of random folds, or a mapping from unit to fold.
+    groups : str or dict, optional
+        A column, or a mapping from unit to group. A group's units stay together. By default each is dealt alone.
+    starts : int, default 25
+        The number of starts of each fit.
+    rule : {"best", "one_se"}, default "best"
+        The highest score, or the fewest states and then the largest penalty within a standard error of it.
+    **options
+        The other options of `HMM.fit`, except `start`. `seed` also deals the folds.
+
+    Returns
+    -------
+    CrossValidation
+        With the chosen model, fitted to all data, in `best`.
+
+    Examples
+    --------
+    >>> model = he.HMM(he.Categorical("union"), states=2)
+    >>> he.cross_validate(model, he.datasets.union(), states=[1, 2], folds=3, starts=3).best.model.states
+    2
     """
     found = validate_one(
         grid_of(spec_of(model), states, penalties),
@@ -91,26 +174,65 @@ def cross_validate(
         Options.of(starts=starts, **options),
     )
     warn([found.note, *cautions(found.best)])
-    return CrossValidation(rule, found.table, found.scores, Fit(found.best), found.note)
+    return CrossValidation(rule, found.table, found.scores, fit_of(found.best), found.note)
 
 
 def select(
     model: HMM, panel: Panel, states: int | Iterable[int], criterion: str = "bic", **options: Unpack[FitOptions]
 ) -> Selection:
-    """Fit each number of states, with `fit`'s options, and choose by a criterion.
+    """Fit each number of states, and choose by an information criterion.
 
-    That is "aic", "bic", "bic_units", "aic_adjusted" or "bic_adjusted".
+    Parameters
+    ----------
+    model : HMM
+        The model, whose number of states is varied.
+    panel : Panel
+        The data.
+    states : int or list of int
+        The numbers of states to try.
+    criterion : {"aic", "bic", "bic_units", "aic_adjusted", "bic_adjusted"}, default "bic"
+        The property of `Fit` to minimise. None of them allows for a penalty; see `cross_validate`.
+    **options
+        The options of `HMM.fit`, except `start`.
+
+    Returns
+    -------
+    Selection
+        With the chosen fit in `best`.
+
+    Examples
+    --------
+    >>> he.select(he.HMM(he.Categorical("y"), states=2), he.datasets.toy(), states=[1, 2]).best.model.states
+    2
     """
     best, found = select_one(grid_of(spec_of(model), states, None), data_of(panel), criterion, Options.of(**options))
     notes = {k: [str(each)] if isinstance(each, ValueError) else cautions(each) for k, each in found.items()}
     warn(f"With {k} states: {message}" for k, messages in notes.items() for message in messages)
-    fits = {k: Fit(each) for k, each in found.items() if isinstance(each, Fitted)}
+    fits = {k: fit_of(each) for k, each in found.items() if isinstance(each, Fitted)}
     rows = [_row(fits[k]) if k in fits else {"states": k, "status": "failed"} for k in found]
-    return Selection(criterion, pd.DataFrame(rows, columns=list(_row(Fit(best)))), fits[best.structure.k], fits)
+    return Selection(criterion, pd.DataFrame(rows, columns=list(_row(fit_of(best)))), fits[best.structure.k], fits)
 
 
 def compare(fits: Sequence[Fit] | Mapping[Any, Fit]) -> pd.DataFrame:
-    """A row of criteria for each of a list or dict of fits, which must score the same observations."""
+    """Tabulate the information criteria of several fits.
+
+    Parameters
+    ----------
+    fits : list or dict of Fit
+        They must score the same observations, and condition on the same ones.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each fit, by position or key: `states`, `penalty`, `loglik`, `n_params`, `n_params_adjusted`, each
+        criterion and `status`.
+
+    Examples
+    --------
+    >>> fits = {f"k={k}": he.HMM(he.Categorical("y"), states=k).fit(he.datasets.toy()) for k in (1, 2)}
+    >>> he.compare(fits)["bic"].idxmin()
+    'k=2'
+    """
     named = dict(fits) if isinstance(fits, Mapping) else dict(enumerate(fits))
     refuse_incomparable(_estimates(named.values()))
     return pd.DataFrame(map(_row, named.values()), pd.Index(list(named), name="model", tupleize_cols=False))
@@ -124,11 +246,34 @@ def lr_test(
     labels: str | None = None,
     **options: Unpack[FitOptions],
 ) -> LikelihoodRatio:
-    """Test a restricted fit against a full one, by χ² or by `bootstrap` replicates refitted with `fit`'s options.
+    """Test a restricted fit against a full one by their likelihood ratio.
 
-    labels: which states a constraint names. "full": those that the full fit numbers so; the restricted model is
-        fitted again under its labels. "restricted": whichever fit best. It is needed only where the two differ.
-    By default each model is searched on a replicate as it was on the data.
+    Parameters
+    ----------
+    restricted, full : Fit
+        Fits of nested models to the same observations.
+    bootstrap : int, optional
+        A number of replicates to draw from the restricted fit, to which both models are refitted. By default the
+        test is by χ², which is refused where it does not hold, as for different numbers of states, an inequality,
+        a penalty or a null on the boundary.
+    labels : {"full", "restricted"}, optional
+        Which states a constraint names. "full": those that the full fit numbers so; the restricted model is fitted
+        again under its labels. "restricted": whichever fit best. It is needed only where the two differ.
+    **options
+        The options of `HMM.fit`, except `start`, for the bootstrap's refits. By default each model is searched on a
+        replicate as it was on the data. The χ² test takes only `threads` and `progress`.
+
+    Returns
+    -------
+    LikelihoodRatio
+        With `statistic`, `df` and `p_value`.
+
+    Examples
+    --------
+    >>> union, model = he.datasets.union(), he.HMM(he.Logit("union ~ married"), states=2)
+    >>> test = he.lr_test(model.replace(constraints=["union.married = 0"]).fit(union), model.fit(union))
+    >>> test.df, round(test.p_value, 2)
+    (1, 0.68)
     """
     small, large = map(with_data, _estimates([restricted, full]))
     settings = Options.for_refits([small.options.equality, large.options.equality], **options)

@@ -18,7 +18,22 @@ def _nudges(count: int) -> np.ndarray:
 
 
 def cross_validation(result: CrossValidation, ax: Axes | None = None) -> Axes:
-    """Each cell's score, with one standard error. Hollow cells have a separated fold; those that failed are absent."""
+    """Draw each cell's score, with one standard error.
+
+    Hollow cells have a separated fold; those that failed are absent.
+
+    Parameters
+    ----------
+    result : CrossValidation
+        From `cross_validate`.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default in a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+    """
     table, best, ax = result.table, result.best.model, axes(ax)
     groups = table[np.isfinite(table["score"])].groupby("penalty")
     for (penalty, own), colour, nudge in zip(groups, colours(len(groups)), _nudges(max(len(groups), 1))):
@@ -42,10 +57,26 @@ def cross_validation(result: CrossValidation, ax: Axes | None = None) -> Axes:
 def study(
     results: StudyResults, measure: str = "rmsre", baseline: Any = None, parameters: Any = None, ax: Axes | None = None
 ) -> Axes:
-    """A column of the study's `overview` by scenario and estimator, with two Monte Carlo standard errors.
+    """Draw one measure of a study by scenario and estimator, with two Monte Carlo standard errors.
 
-    "bias", "rmse" and "coverage" come from its `summary`, for one parameter. With a `baseline`, it shows the percentage
-    change against that estimator.
+    Parameters
+    ----------
+    results : StudyResults
+        From `Study.run` or `load_study`.
+    measure : str, default "rmsre"
+        A column of the study's `overview`. "bias", "rmse" and "coverage" come from its `summary`, for one parameter.
+    baseline : hashable, optional
+        An estimator's name, to show the percentage change against it in "rmsre", "rmse", "mean_se" or "seconds".
+        By default the measure itself is shown.
+    parameters : str or list of str, optional
+        The parameters that the measure covers. By default all.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default in a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
     """
     table = (results.summary if measure in ("bias", "rmse", "coverage") else results.overview)(baseline, parameters)
     if "parameter" in table and table["parameter"].nunique() > 1:

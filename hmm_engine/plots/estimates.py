@@ -18,7 +18,27 @@ _STATUSES = {"converged": "o", "separated": "^", "max_iter": "s", "failed": "x",
 
 
 def transition(fit: Given, ax: Axes | None = None) -> Axes:
-    """The transition matrix, averaged over the data where it varies."""
+    """Draw the transition matrix, averaged over the data where it varies.
+
+    Parameters
+    ----------
+    fit : Fit or Given
+        The model with its values.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default in a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> from hmm_engine import plots
+    >>> fit = he.HMM(he.Categorical("y"), states=2).fit(he.datasets.toy())
+    >>> plots.transition(fit).get_xlabel()
+    'To state'
+    """
     matrix, ax = fit.transition, axes(ax, (4.8, 4.0))
     image = ax.imshow(matrix, cmap="Blues", vmin=0, vmax=1)
     for (i, j), value in np.ndenumerate(matrix) if len(matrix) <= 12 else ():
@@ -33,7 +53,27 @@ def transition(fit: Given, ax: Axes | None = None) -> Axes:
 def coefficients(
     fit: Fit, names: Any = None, level: float = 0.95, cov: str = "observed", ax: Axes | None = None
 ) -> Axes:
-    """Estimates with Wald intervals: by default the slopes or, without any, the parameters of the responses."""
+    """Draw estimates with their Wald intervals. Hollow ones have no standard error.
+
+    Parameters
+    ----------
+    fit : Fit
+        The fit.
+    names : str or list of str, optional
+        Parameter names, in which * means each index. By default the slopes or, without any, the parameters of the
+        responses.
+    level : float, default 0.95
+        The confidence level.
+    cov : {"observed", "sandwich", "complete"}, default "observed"
+        The kind of standard errors, as for `Fit.cov`.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default in a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+    """
     table, structure = fit.table(cov, level), valued_of(fit).structure
     slopes = np.flatnonzero(structure.traits.per >= 0).tolist()
     places = (
@@ -51,7 +91,20 @@ def coefficients(
 
 
 def starts(fit: Fit, ax: Axes | None = None) -> Axes:
-    """Where each start ended, best first. A step is a local maximum."""
+    """Draw where each start ended, best first. A step is a local maximum.
+
+    Parameters
+    ----------
+    fit : Fit
+        The fit.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default in a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+    """
     table, ax = fit.starts.sort_values("objective", ascending=False, ignore_index=True), axes(ax)
     for (status, marker), colour in zip(_STATUSES.items(), colours(len(_STATUSES))):
         if len(own := table[table["status"] == status]):
@@ -66,7 +119,24 @@ def starts(fit: Fit, ax: Axes | None = None) -> Axes:
 
 
 def profile(curve: Profile | Fit, name: str | None = None, ax: Axes | None = None, **options: Any) -> Axes:
-    """A profile curve with its interval, from a `Profile`, or from a fit and a parameter's name."""
+    """Draw a profile curve with its interval.
+
+    Parameters
+    ----------
+    curve : Profile or Fit
+        A profile, or the fit to make one from.
+    name : str, optional
+        The parameter. A fit needs it, and a profile takes none.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default in a new figure.
+    **options
+        With a fit, `values`, `level` and `points` as for `Fit.profile`.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+    """
     if isinstance(curve, Profile) and (name or options):
         raise ModelError(f"The profile is made already, so its plot takes no {next(iter(options), 'name')}=.")
     curve, ax = curve if isinstance(curve, Profile) else curve.profile(str(name), **options), axes(ax)

@@ -67,7 +67,33 @@ def _unit_label(unit: Any) -> str:
 def states(
     fit: Given, panel: Panel | None = None, unit: Any = None, smooth: bool = True, ax: Axes | None = None
 ) -> Axes:
-    """The probability of each state along one unit, by default the first: smoothed, or else filtered."""
+    """Draw the probability of each state along one unit.
+
+    Parameters
+    ----------
+    fit : Fit or Given
+        The model with its values.
+    panel : Panel, optional
+        The data. By default those that were fitted, which a `Given` or a loaded fit does not have.
+    unit : hashable, optional
+        The unit's id, or a tuple if there are several id columns. By default the first.
+    smooth : bool, default True
+        Smoothed probabilities, or else filtered ones.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default in a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> from hmm_engine import plots
+    >>> fit = he.HMM(he.Categorical("y"), states=2).fit(he.datasets.toy())
+    >>> plots.states(fit, smooth=False).get_ylabel()
+    'Filtered probability'
+    """
     data = _data(fit, panel)
     unit = data.units[0] if unit is None else unit
     if unit not in data.units:
@@ -88,9 +114,25 @@ def states(
 
 
 def paths(fit: Given, panel: Panel | None = None, sort: bool = True, ax: Axes | None = None) -> Axes:
-    """The decoded path of every unit, a row each. `sort` puts like paths together.
+    """Draw the decoded path of every unit, a row each.
 
     If the units' times interleave, as with weekly visits on different days, the axis counts each unit's occasions.
+
+    Parameters
+    ----------
+    fit : Fit or Given
+        The model with its values.
+    panel : Panel, optional
+        The data. By default those that were fitted, which a `Given` or a loaded fit does not have.
+    sort : bool, default True
+        Whether to put like paths together. Otherwise the units are in the order of their ids.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default in a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
     """
     data = _data(fit, panel)
     decoded, index, ax = _by_time(fit.decode(panel_of(data)).astype(float), data), _index(data), axes(ax)
@@ -113,9 +155,23 @@ def paths(fit: Given, panel: Panel | None = None, sort: bool = True, ax: Axes | 
 
 
 def response(fit: Given, panel: Panel | None = None, name: str | None = None, ax: Axes | None = None) -> Axes:
-    """The expected response in each state over time, averaged over the units.
+    """Draw the expected response in each state over time, averaged over the units.
 
-    `name` picks a response, or a level as `y[level]`, where `fitted` has several.
+    Parameters
+    ----------
+    fit : Fit or Given
+        The model with its values.
+    panel : Panel, optional
+        The data. By default those that were fitted, which a `Given` or a loaded fit does not have.
+    name : str, optional
+        A response, or a level as `y[level]`, where `fitted` has several. By default the first.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default in a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
     """
     data, family = _data(fit, panel), fit.model.responses[0]
     table = _by_time(fit.fitted(panel_of(data)), data)

@@ -25,10 +25,30 @@ _COLUMNS = ("scenario", "estimator", "replicate", "parameter", "truth", "estimat
 
 @dataclass(frozen=True, eq=False)
 class Scenario:
-    """A true model, from `model.at(values)` or a fit, and the size of the panels to draw from it.
+    """A true model, and the size of the panels that a `Study` draws from it.
 
-    `covariates(rng, units, length)` returns a table with a row for each occasion, unit after unit, or for each unit.
-    `labels`, such as {"separation": "wide"}, become columns of the study's tables.
+    Parameters
+    ----------
+    truth : Given
+        From ``model.at(values)``, or a fit.
+    units : int
+        The number of units.
+    length : int or list of int
+        The number of occasions: one for all units, or one for each.
+    covariates : callable, optional
+        ``covariates(rng, units, length)`` returns a table with a row for each occasion, unit after unit, or for each
+        unit. It must draw from `rng` alone. A local study calls it in order, on the caller's thread. Without it the
+        panels have only `id` and `t` to serve as covariates.
+    labels : dict, optional
+        Such as ``{"separation": "wide"}``. They become columns of the study's tables. By default there are none.
+
+    Examples
+    --------
+    >>> truth = he.HMM(he.Logit("y ~ x"), states=1).at({"y.intercept": [0], "y.x": 1})
+    >>> def covariates(rng, units, length):
+    ...     return {"x": rng.normal(size=units * length)}
+    >>> he.Scenario(truth, units=100, length=10, covariates=covariates, labels={"n": 100}).labels
+    {'n': 100}
     """
 
     truth: Given
@@ -56,11 +76,38 @@ class Scenario:
 
 
 class Estimator:
-    """A model with `fit`'s options or, given `states` or `penalties` to choose from, a selection procedure.
+    """How a `Study` fits each draw: a model with its options, or a selection among states and penalties.
 
-    criterion: one of `select`'s, or "cv" with `cross_validate`'s `folds` and `rule`. By default "bic", or "cv" if
+    Parameters
+    ----------
+    model : HMM
+        The model. Its constraints name the truth's states.
+    states : int or list of int, optional
+        The numbers of states to choose from. By default the model's own.
+    penalties : float or list of float, optional
+        The penalties to choose from, by cross-validation only. By default the model's own.
+    criterion : str, optional
+        One of `select`'s, or "cv" for cross-validation. Where there is a choice it is by default "bic", or "cv" if
         there are penalties, folds or a rule.
-    cov: the kind of standard errors, or None to save the time.
+    folds : int or dict, optional
+        As for `cross_validate`, and by default 10.
+    rule : {"best", "one_se"}, optional
+        As for `cross_validate`, and by default "best".
+    cov : {"observed", "sandwich", "complete", None}, default "observed"
+        The kind of standard errors, as for `Fit.cov`, or None to save the time.
+    start : dict, Fit or list of those, optional
+        Starting values, as for `HMM.fit`. A selection takes none.
+    **options
+        The other options of `HMM.fit`. Under "cv", `starts` is 25 by default. `Study.run` decides `threads` and
+        `progress`.
+
+    Examples
+    --------
+    >>> model = he.HMM(he.Gaussian("y"), states=2)
+    >>> plain = he.Estimator(model, starts=3)
+    >>> by_bic = he.Estimator(model, states=[1, 2, 3], criterion="bic", cov=None)
+    >>> by_bic.model
+    HMM(Gaussian('y'), states=2)
     """
 
     def __init__(

@@ -21,16 +21,52 @@ _STATUSES = ("converged", "separated", "max_iter", "failed")
 
 @dataclass(frozen=True, eq=False, repr=False)
 class StudyResults:
-    """`fits` has a row for each fit, `estimates` one for each of its parameters, and `scenarios` the labels."""
+    """The results of a study, as `Study.run` and `load_study` return them.
+
+    Fits take the truth's labels. Separated and unconverged ones are counted, and their estimates included. Failed
+    ones are counted, and have none. In the summaries, columns that end in `_mcse` are Monte Carlo standard errors.
+
+    Attributes
+    ----------
+    scenarios : pandas.DataFrame
+        A row for each scenario: `true_states` and its labels.
+    fits : pandas.DataFrame
+        A row for each fit: `status`, `message`, `seconds`, `iterations`, `loglik`, `states`, `penalty` and `release`.
+    estimates : pandas.DataFrame
+        A row for each fit and parameter: `truth`, `estimate`, `se`, `status`, the 95% Wald interval from `lower` to
+        `upper`, and whether it is `estimated` rather than fixed.
+
+    Examples
+    --------
+    >>> fit = he.HMM(he.Categorical("y"), states=2).fit(he.datasets.toy())
+    >>> results = he.Study({"toy": he.Scenario(fit, 1, 1000)}, {"plain": fit.model}, replicates=3).run()
+    >>> results.summary(parameters="transition[0,*]")[["parameter", "n_estimates"]]
+             parameter  n_estimates
+    0  transition[0,0]            3
+    1  transition[0,1]            3
+    """
 
     scenarios: pd.DataFrame
     fits: pd.DataFrame
     estimates: pd.DataFrame
 
     def overview(self, baseline: Any = None, parameters: Any = None) -> pd.DataFrame:
-        """A row for each scenario and estimator: statuses, time, how often k is right, RMSRE and mean standard error.
+        """Summarise each estimator in each scenario.
 
-        RMSRE covers the estimated parameters, or the named ones, whose true value is not 0.
+        Parameters
+        ----------
+        baseline : hashable, optional
+            An estimator's name. Adds the percentage changes against it: `rmsre_change`, `mean_se_change` and
+            `seconds_change`. By default there are none.
+        parameters : str or list of str, optional
+            The names that `rmsre` and `mean_se` cover, in which * means each index. By default all that are
+            estimated. RMSRE leaves out those whose true value is 0.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each scenario and estimator: the count of each status, `convergence`, `right_states` (how often
+            k is right), `rmsre`, `rmsre_median`, `mean_se`, `seconds` and the scenario's labels.
         """
         estimates = self._chosen(parameters).query("estimated and truth == truth")
         squares = ((estimates["estimate"] / estimates["truth"].replace(0, np.nan) - 1) ** 2).rename("rmsre")
@@ -52,8 +88,23 @@ class StudyResults:
         )
 
     def summary(self, baseline: Any = None, parameters: Any = None) -> pd.DataFrame:
-        """A row for each scenario, estimator and parameter: bias, RMSE, mean standard error and coverage, with Monte
-        Carlo standard errors and the percentage change against a baseline estimator. The `overview` is joined on."""
+        """Summarise each parameter, for each estimator in each scenario.
+
+        Parameters
+        ----------
+        baseline : hashable, optional
+            An estimator's name. Adds the percentage changes against it, such as `rmse_change` and `mean_se_change`.
+            By default there are none.
+        parameters : str or list of str, optional
+            Parameter names, in which * means each index. By default all.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each scenario, estimator and parameter: `truth`, `mean`, `bias`, `sd` and `rmse` over
+            `n_estimates` fits, `mean_se` over `n_se`, and `coverage`, with Monte Carlo standard errors. An interval
+            that does not exist, or a failed fit, is a miss. The `overview` is joined on.
+        """
         rows = self._chosen(parameters)
         error = rows["estimate"] - rows["truth"]
         covered = self._covered().loc[rows.index]
@@ -93,7 +144,14 @@ class StudyResults:
         return covered.where(rows["truth"].notna() & estimated & asked)
 
     def selection(self) -> pd.DataFrame:
-        """How often each estimator ended with each number of states and penalty. Failed fits have neither."""
+        """Count how often each estimator ended with each number of states and penalty.
+
+        Returns
+        -------
+        pandas.DataFrame
+            `count` and `rate`, by scenario, estimator, `states` and `penalty`. Failed fits have neither of the last
+            two.
+        """
         table = (
             self.fits.groupby([*_CELL, "states", "penalty"], sort=False, dropna=False)
             .size()
@@ -106,6 +164,20 @@ class StudyResults:
         )
 
     def plot(self, measure: str = "rmsre", **options: Any) -> Axes:
+        """Draw one measure by scenario and estimator. It needs matplotlib.
+
+        Parameters
+        ----------
+        measure : str, default "rmsre"
+            A column of `overview`, or one parameter's "bias", "rmse" or "coverage".
+        **options
+            `baseline`, `parameters` and `ax`, as for `hmm_engine.plots.study`.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes that were drawn on.
+        """
         return picture("study")(self, measure, **options)
 
     def _shown(self) -> Summary:

@@ -32,9 +32,32 @@ from .workers import run_locally, run_on
 
 @dataclass(frozen=True, eq=False)
 class Study:
-    """Every estimator on the same `replicates` draws from every scenario. Both are dicts by name.
+    """A simulation study: every estimator on the same draws from every scenario.
 
     A draw depends only on the seed, the scenario with its name, and the replicate's number.
+
+    Parameters
+    ----------
+    scenarios : dict of Scenario
+        By name.
+    estimators : dict of Estimator or HMM
+        By name. A bare model is fitted with the default options.
+    replicates : int, default 100
+        The number of draws from each scenario.
+    seed : int, default 0
+        The seed of the draws.
+
+    Examples
+    --------
+    >>> model = he.HMM(he.Gaussian("y"), states=2)
+    >>> chain = {"initial": [0.5, 0.5], "transition": [[0.9, 0.1], [0.2, 0.8]]}
+    >>> truth = model.at(chain | {"y.intercept": [0, 3], "y.sd": [1, 1]})
+    >>> study = he.Study({"small": he.Scenario(truth, 50, 10)}, {"plain": model}, replicates=5)
+    >>> study.run().overview()[["scenario", "estimator", "converged"]]
+      scenario estimator  converged
+    0    small     plain          5
+    >>> study.draw("small", 0)
+    <Panel: 50 units, 500 occasions, step 1; columns id, t, y, state>
     """
 
     scenarios: Mapping[Any, Scenario]
@@ -61,7 +84,20 @@ class Study:
             object.__setattr__(self, name, value)
 
     def draw(self, scenario: Any, replicate: int) -> Panel:
-        """The data of one replicate, counted from 0."""
+        """Draw the data of one replicate.
+
+        Parameters
+        ----------
+        scenario : hashable
+            The scenario's name.
+        replicate : int
+            The replicate's number, from 0.
+
+        Returns
+        -------
+        Panel
+            What every estimator gets, with the true path in the column `state`.
+        """
         if scenario not in self.scenarios:
             raise ModelError(f"There is no scenario {scenario!r}.{suggestion(str(scenario), map(str, self.scenarios))}")
         recipe = self._recipe(scenario)
@@ -77,8 +113,31 @@ class Study:
     ) -> StudyResults:
         """Fit everything, or what `directory` does not hold yet.
 
-        `executor` is a Dask `Client` or a `concurrent.futures` executor. Without one, the study uses `threads` cores
-        of this machine, by default all.
+        Parameters
+        ----------
+        directory : str or path, optional
+            A folder that keeps results as they finish, so that the study can be resumed, or given more replicates
+            or scenarios. One that holds a different study is refused. By default nothing is written.
+        executor : Dask Client or concurrent.futures executor, optional
+            Runs the tasks, each on one core. By default the study runs on threads in this process, and calls
+            `covariates` in order on the caller's thread.
+        threads : int, optional
+            How many to use without an executor. By default every usable core, or what `numba.set_num_threads` or
+            NUMBA_NUM_THREADS says.
+        progress : bool, optional
+            Whether to show a bar, as for `HMM.fit`.
+
+        Returns
+        -------
+        StudyResults
+            With a `FitWarning` if some fits did not converge.
+
+        Examples
+        --------
+        >>> fit = he.HMM(he.Categorical("y"), states=2).fit(he.datasets.toy())
+        >>> study = he.Study({"toy": he.Scenario(fit, 1, 1000)}, {"plain": fit.model}, replicates=3)
+        >>> study.run(threads=1).fits["replicate"].tolist()
+        [0, 1, 2]
         """
         if not (executor is None or hasattr(executor, "submit")):
             raise ModelError(f"executor must be a Dask Client or a concurrent.futures executor, not {executor!r:.60}.")
@@ -134,7 +193,28 @@ class Study:
 
 
 def load_study(directory: str | os.PathLike[str]) -> StudyResults:
-    """The results that a study's folder holds, finished or not."""
+    """Read the results that a study's folder holds, finished or not.
+
+    Parameters
+    ----------
+    directory : str or path
+        The folder that was given to `Study.run`.
+
+    Returns
+    -------
+    StudyResults
+        Of the finished replicates, with the names of scenarios and estimators as strings.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> fit = he.HMM(he.Categorical("y"), states=2).fit(he.datasets.toy())
+    >>> study = he.Study({"toy": he.Scenario(fit, 1, 1000)}, {"plain": fit.model}, replicates=3)
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = study.run(folder)
+    ...     len(he.load_study(folder).fits)
+    3
+    """
     folder = Directory(directory)
     manifest = folder.manifest()
     states = {name: each["model"]["states"] for name, each in manifest["scenarios"].items()}

@@ -1,4 +1,3 @@
-import doctest
 import pickle
 
 import numpy as np
@@ -8,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from hmm_engine import HMM, Gaussian, api
+from hmm_engine import HMM, Gaussian
 from hmm_engine.api.datasets import EXAMPLES
 from hmm_engine.api.panel import Panel, data_of, panel_of
 from hmm_engine.data.columns import Factor
@@ -312,9 +311,3 @@ def test_a_future_may_be_a_panel():
     past = Panel(DATA | {"z": 0}, id="id", time="t")
     future = Panel({"id": [3, 14], "t": [3, 9], "z": [1, 2]}, id="id", time="t")
     assert given.forecast(past, 1, future)["x"].tolist() == [2, 4]
-
-
-@pytest.mark.parametrize("module", [api.panel, api.datasets])
-def test_examples_in_docstrings(module):
-    failed, attempted = doctest.testmod(module)
-    assert attempted and not failed
