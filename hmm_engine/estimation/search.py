@@ -19,6 +19,7 @@ from .options import Options
 from .progress import Progress
 from .spreads import heaps, spikes
 from .starts import drawn_starts
+from .suiting import can_be_suited, suited_starts
 from .visser import run_visser
 
 SAME_MAXIMUM = 1e-3  # objectives this close count as one maximum
@@ -63,8 +64,11 @@ class Search:
         done = self.trials.shape[1]
         if not len(self._active) or done == self._target:
             return None
-        first = max(done - self._n_given, 0)
-        starts = drawn_starts(self.problem, self.options.seed, first, self._target - self._n_given, self._active)
+        first, stop = max(done - self._n_given, 0), self._target - self._n_given
+        if self._growing and stop > first and can_be_suited(self.problem.structure):
+            starts = suited_starts(self.problem, self.options, first, stop, self._active)
+        else:
+            starts = drawn_starts(self.problem, self.options.seed, first, stop, self._active)
         if self._given is not None and not done:
             starts = np.concatenate([self.problem.scaling.to_search(self._given)[self._active], starts], axis=1)
         return self.problem.jobs(starts, self._active, self.ends.shape[1])

@@ -37,14 +37,15 @@ def given_starts(structure: Structure, starts: Starts) -> Array | None:
 
 
 def as_start(problem: Problem, theta: Array) -> Array:
-    """θ (size) or (data sets, any, size) as starts in the user's units, with what has run off drawn in.
+    """θ (size) or (data sets, any, size) as starts in the user's units."""
+    return problem.scaling.to_user(drawn_in(problem.structure, problem.scaling.to_search(np.array(theta, ndmin=3))))
 
-    From afar, a search would only crawl back.
-    """
-    structure, points = problem.structure, problem.scaling.to_search(np.array(theta, ndmin=3))
+
+def drawn_in(structure: Structure, points: Array) -> Array:
+    """Points (..., size) of the search, with what has run off drawn in. From afar, a search would only crawl back."""
+    points = points.copy()
     for block in structure.blocks:
         places = block.offset + np.flatnonzero(structure.traits.may_run_off[block.span])
-        points[..., places] /= np.maximum(
-            np.abs(points[..., places]).max(axis=-1, keepdims=True, initial=0) / _FARTHEST, 1
-        )
-    return problem.scaling.to_user(points)
+        farthest = np.abs(points[..., places]).max(axis=-1, keepdims=True, initial=0)
+        points[..., places] /= np.maximum(farthest / _FARTHEST, 1)
+    return points

@@ -51,7 +51,7 @@ def projected_gradient(task: Task, w: Workspace) -> float:
 
 @kernel
 def follow_projection(task: Task, w: Workspace) -> bool:
-    """Workspace along the projected gradient, which lets items leave or reach zero. Returns whether w.here gained."""
+    """Search along the projected gradient, which lets items leave or reach zero. Returns whether w.here gained."""
     n, start = len(task.rules.kind), w.here.value[OBJECTIVE]
     margin, share = noise(task, w.here), 1.0
     value = step_towards(task, w, w.target, share, False)

@@ -32,6 +32,10 @@ class ChainBlock(Block):
         """The θ (..., size) that gives the probabilities (..., origins, k) everywhere."""
         raise NotImplementedError
 
+    def held(self, theta: Array) -> Array:
+        """The opposite of `holding`: the mean of a table's cases, or the logits' probabilities at covariates of 0."""
+        raise NotImplementedError
+
     def gathered(self, full: Array) -> Array:
         """The θ of logits, from coefficients (..., origins, k, terms) against any reference."""
         raise NotImplementedError
@@ -80,6 +84,9 @@ class ChainTable(ChainBlock):
 
     def holding(self, rows: Array) -> Array:
         return np.tile(rows.reshape(*rows.shape[:-2], self.width), self.shape[0])
+
+    def held(self, theta: Array) -> Array:
+        return theta.reshape(*theta.shape[:-1], *self.shape).mean(axis=-3)
 
     def fill(self, value: Array) -> Array:
         rows = shaped(self.title, value, self.allowed.shape, *[self.shape] * (self.shape[0] > 1))
@@ -135,6 +142,12 @@ class ChainLogits(ChainBlock):
         full = np.zeros((*rows.shape, self.n_columns))
         full[..., 0] = np.log(np.maximum(rows, 1e-100))
         return self.gathered(full)
+
+    def held(self, theta: Array) -> Array:
+        logits = np.tile(np.where(self.allowed, 0.0, -np.inf), (*theta.shape[:-1], 1, 1))
+        logits[..., self.free] = theta[..., :: self.n_columns]
+        odds = np.exp(logits - logits.max(axis=-1, keepdims=True))
+        return odds / odds.sum(axis=-1, keepdims=True)
 
     def fill(self, value: Array) -> Array:
         rows = shaped(self.title, value, self.allowed.shape)
