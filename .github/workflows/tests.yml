@@ -24,3 +24,14 @@ jobs:
           python-version: ${{ matrix.python }}
       - run: pip install ".[test]" && pytest
         shell: bash
+
+  # Adds ruff, mypy and a run with bounds checks.
+  checks:
+    runs-on: ubuntu-latest
+    timeout-minutes: 40
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+      - run: .ci/run

@@ -18,7 +18,15 @@ from ..structures import (
     Plan,
     Task,
 )
-from .boundary import IMPROVED, INFINITE, follow_projection, leave_limits, probe_infinity, projected_gradient, snap_to_bounds
+from .boundary import (
+    IMPROVED,
+    INFINITE,
+    follow_projection,
+    leave_limits,
+    probe_infinity,
+    projected_gradient,
+    snap_to_bounds,
+)
 from .em import em_step, enter
 from .linear import copy
 from .metric import factor_runs

@@ -119,9 +119,12 @@ def launch(work: Any, record: Any, threads: int, stop: Ints, tick: Callable[[], 
     """
     _ = work.address  # compiles in this thread, where Ctrl-C is heard
     running: list[Future[None]] = []
+    served = pool_serves(threads)
+    # TBB cannot prepare for a fork while a thread that has used it lives.
+    launchers = ThreadPoolExecutor(1, _LAUNCHER) if _layer() == "tbb" else process.launchers
     try:
-        if pool_serves(threads):
-            running.append(process.launchers.submit(_under_prange, work, record, threads, stop))
+        if served:
+            running.append(launchers.submit(_under_prange, work, record, threads, stop))
         else:
             running.extend(process.helpers.submit(work, record, slot) for slot in range(threads))
         finished = False
@@ -136,3 +139,5 @@ def launch(work: Any, record: Any, threads: int, stop: Ints, tick: Callable[[], 
     finally:
         stop[0] = _STOPPED
         wait(running)  # the record's memory must outlive the kernel
+        if launchers is not process.launchers:
+            launchers.shutdown()

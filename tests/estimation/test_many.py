@@ -3,7 +3,7 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
-from cases import TRUTHS, drawn, panel_of, symbols
+from cases import CHAIN, TRUTHS, drawn, panel_of, symbols
 
 import hmm_engine as he
 from hmm_engine import api
@@ -82,3 +82,19 @@ def test_an_ordinal_column_counts_from_one_threshold():
     table = he.HMM(he.Ordinal("y"), 1).fit_many(panels).table
     assert table["y.cut[4]"].isna().tolist() == [False, True]
     assert table.loc[1, "y.intercept[0]|y=3"] == pytest.approx(np.log(2), abs=1e-5)
+
+
+@pytest.mark.parametrize("caller", ["bootstrap", "assess", "study"])
+def test_memory_does_not_grow_with_the_replicates(caller):
+    truth = he.HMM(he.Gaussian("y"), 2).at(CHAIN | {"y.intercept": [0, 5], "y.sd": [1, 1]})
+    fit = truth.model.fit(truth.simulate(1000, 20, seed=0), starts=1)
+    scenarios, estimators = {"a": he.Scenario(truth, 1000, 20)}, {"ml": he.Estimator(truth.model, starts=1)}
+
+    def work(count):
+        if caller == "study":
+            return he.Study(scenarios, estimators, count).run(threads=1)
+        return getattr(fit, caller)(replicates=count, starts=1, threads=1)
+
+    work(19)
+    few, many = (peak_bytes(lambda count=count: work(count)) for count in (100, 400))
+    assert many < 1.2 * few

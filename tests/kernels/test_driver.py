@@ -1,17 +1,23 @@
 """The batch driver among threads and processes, and the compiled cache."""
 
 import concurrent.futures
+import functools
 import multiprocessing
 import os
 import signal
 import subprocess
 import sys
 import threading
+from pathlib import Path
 
 import joblib
+import numba
+import numpy as np
 import pandas as pd
 import pytest
 from cases import TRUTHS, drawn
+
+from hmm_kernels.runtime import Floats, Record, kernel, launch
 
 
 def loglik_of(seed):
@@ -44,6 +50,16 @@ def test_fitting_is_safe_inside_users_workers(kind):
         assert list(pool.map(loglik_of, range(4), timeout=120)) == wanted
 
 
+@pytest.mark.parametrize("layer", ["workqueue", "omp", "tbb"])
+def test_prange_is_used_and_safe_under_each_threading_layer(layer):
+    environment = os.environ | {"NUMBA_THREADING_LAYER": layer, "NUMBA_NUM_THREADS": "4"}
+    run = functools.partial(subprocess.run, capture_output=True, text=True, env=environment, timeout=300)
+    if run([sys.executable, "-c", "import numba; numba.get_num_threads()"]).returncode:
+        pytest.skip(f"Numba has no {layer} here.")
+    done = run([sys.executable, Path(__file__).with_name("layer_probe.py")])
+    assert done.stdout.split() == [layer], done.stderr
+
+
 def test_an_interrupt_ends_a_fit_that_would_never_end(toy, toy_fit):
     before = threading.active_count()
     timer = threading.Timer(0.3, signal.raise_signal, [signal.SIGINT])
@@ -66,3 +82,19 @@ def test_compiling_is_announced_once(tmp_path):
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True, env=environment)
     assert done.stderr.count("compiling") == len(done.stderr.splitlines()) == 1
+
+
+class Cells(Record):
+    values: Floats
+
+
+@kernel
+def write_past_the_end(cells: Cells, slot: int) -> None:
+    cells.values[len(cells.values) + slot] = 1.0
+
+
+@pytest.mark.skipif(not numba.config.BOUNDSCHECK, reason="It needs NUMBA_BOUNDSCHECK=1.")
+@pytest.mark.parametrize("threads", [1, 2])
+def test_a_run_with_bounds_checks_would_notice(threads):
+    with pytest.raises(IndexError, match="out of bounds"):
+        launch(write_past_the_end, Cells(np.zeros(8)[:4]), threads, np.zeros(1, np.int64))
