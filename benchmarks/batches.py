@@ -1,6 +1,7 @@
 """Work on many data sets, to be timed against other work or on other numbers of threads, in one process."""
 
 from collections.abc import Callable
+from functools import partial
 from time import perf_counter
 from typing import Any
 
@@ -8,6 +9,8 @@ import numpy as np
 import pandas as pd
 
 import hmm_engine as he
+
+from . import cores
 
 Call = Callable[[int], Any]  # of the number of threads
 
@@ -27,6 +30,12 @@ def in_turns(*calls: Callable[[], Any], repeats: int = 5) -> list[float]:
         calls[number]()
         seconds[repeat, number] = perf_counter() - began
     return seconds[1:].min(axis=0).tolist()
+
+
+def on_one_and_all(calls: dict[str, Call]) -> dict[str, list[float]]:
+    """The seconds of each call on one thread, and on every core."""
+    seconds = in_turns(*(partial(call, threads) for call in calls.values() for threads in (1, len(cores.AVAILABLE))))
+    return dict(zip(calls, np.reshape(seconds, (-1, 2)).tolist()))
 
 
 def normal_x(rng: np.random.Generator, units: int, length: int) -> dict[str, Any]:
@@ -61,6 +70,16 @@ def refits(replicates: int) -> dict[str, Call]:
         "Parametric bootstrap, Gaussian, 100 × 10": lambda threads: measured.bootstrap(replicates, threads=threads),
         "assess, the union data": lambda threads: fit.assess(replicates=replicates, threads=threads),
         "assess, Gaussian, 100 × 10": lambda threads: measured.assess(replicates=replicates, threads=threads),
+    }
+
+
+def large_replicates(count: int) -> dict[str, Call]:
+    """Each replicate has 10,000 observations, and a result of a few numbers."""
+    fit = GAUSSIAN.model.fit(GAUSSIAN.simulate(500, 20, seed=0), starts=1)
+    study = he.Study({"only": he.Scenario(GAUSSIAN, 500, 20)}, {"ml": he.Estimator(GAUSSIAN.model, starts=1)}, count)
+    return {
+        "a study": lambda threads: study.run(threads=threads),
+        "a bootstrap": lambda threads: fit.bootstrap(count, starts=1, threads=threads),
     }
 
 

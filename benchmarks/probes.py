@@ -16,7 +16,7 @@ import pandas as pd
 
 import hmm_engine as he
 
-from . import data, rows
+from . import batches, cores, data, rows
 from .adapters import engine
 from .work import Work
 
@@ -82,6 +82,24 @@ def many_fits(datasets: int) -> float:
     run = engine.prepare(rows.batch(datasets))
     run(100)
     return run(datasets).seconds
+
+
+def small_fits(count: int, starts: int) -> dict[str, dict[str, list[float]]]:
+    return {name: batches.on_one_and_all(batches.small_fits(name, count, starts)) for name in batches.SMALL_FITS}
+
+
+def refits(replicates: int) -> dict[str, list[float]]:
+    return batches.on_one_and_all(batches.refits(replicates))
+
+
+def lags(units: int, length: int) -> dict[str, float]:
+    return batches.lags(units, length)
+
+
+def replicated(caller: int, replicates: int) -> float:
+    """The peak memory of the process."""
+    list(batches.large_replicates(replicates).values())[caller](len(cores.AVAILABLE))
+    return peak_bytes()
 
 
 def per_observation(frame: pd.DataFrame, constraints: tuple[str, ...] = ()) -> float:

@@ -6,6 +6,7 @@ start, and its standard errors are the complete-data ones, as in the slides.
 
 import argparse
 import itertools
+import time
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -41,7 +42,9 @@ estimators = {
     f"λ={penalty}": he.Estimator(MODEL.replace(penalty=penalty), starts=1, cov="complete")
     for penalty in (0, 0.01, 0.05)
 }
+began = time.perf_counter()
 results = he.Study(dict(scenarios()), estimators, args.replicates).run()
+print(f"{len(results.fits):,} fits in {time.perf_counter() - began:.1f} s")
 
 table = results.overview(baseline="λ=0")
 table[["mean_se", "mean_se_change"]] = results.overview("λ=0", list(SLOPES))[["mean_se", "mean_se_change"]]

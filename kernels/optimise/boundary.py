@@ -149,7 +149,7 @@ def leave_limits(task: Task, w: Workspace) -> bool:
     if not any_vast:
         return False
     for j in range(len(rules.kind)):
-        returns = rules.role[j] == SHAPE and VAST_SHAPE < here.z[j] and here.gradient[j] < 0.0
+        returns = rules.role[j] == SHAPE and here.z[j] > VAST_SHAPE and here.gradient[j] < 0.0
         w.trial.z[j], w.trial.root[j] = VAST_SHAPE if returns else here.z[j], here.root[j]
     for row in range(len(rules.targets)):
         set_slack(task, row, w.trial.z)
