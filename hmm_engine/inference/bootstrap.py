@@ -53,7 +53,7 @@ def in_slabs(
     `bulk` is how many times as much memory the work needs as a refit does.
     """
     panel = fitted.data
-    cells = int(panel.weights @ np.diff(panel.bounds)) * len(fitted.problem.data.sample.cells) * bulk
+    cells = int((panel.weights * np.diff(panel.bounds)).sum()) * len(fitted.problem.data.sample.cells) * bulk
     slabs = search_slabs(np.full(replicates, cells), fitted.structure.size, options)
     return pipeline(work, (chance(slab.stop - slab.start) for slab in slabs), len(slabs), options.n_threads)
 

@@ -53,7 +53,7 @@ def _score_test(estimate: Fitted, row: int) -> float:
     structure, data = estimate.structure, estimate.problem.data
     members, weights, sample = data.subsets.members, data.subsets.weights, data.sample
     known = ~np.isnan(sample.before[row, members])
-    if weights @ known < FEWEST_STARTS:
+    if (weights * known).sum() < FEWEST_STARTS:
         return 1.0
     members, weights, on_data = members[known], weights[known], estimate.on_data
     columns = np.array(list(candidates(structure.spec, structure.coding, sample.before[:, members])[row].values()))[1:]

@@ -92,7 +92,8 @@ def encode(
         coding = replace(coding, known=tuple(sorted({*coding.known, *map(int, np.unique(known[used]))})))
     sources, lengths, units = _sequences(panel.bounds, breaks)
     spans, counts = _spans(informative, sources, lengths), _counts(scored, sources)
-    if fitting and not panel.weights[units] @ counts:
+    # Not by a dot product: that would wake BLAS's threads, which then spin on the cores that the search needs.
+    if fitting and not (panel.weights[units] * counts).any():
         raise DataError(NOTHING_TO_FIT)
     if spec.transition != "constant":
         needed = np.zeros(source.size, bool)
