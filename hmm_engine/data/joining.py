@@ -72,13 +72,13 @@ def _kind(cells: Any) -> Hashable:
     if type(cells) is np.ndarray:
         return cells.dtype
     if isinstance(cells, Factor):
-        return cells.levels, cells.declared
+        return repr(cells.levels), cells.declared  # the text tells the level 1 from True
     if not isinstance(cells, Coded):
         return None
     if cells.dtype is not None or not isinstance(cells.values, np.ndarray):
-        return tuple(cells.values), cells.dtype is not None and cells.dtype.ordered, cells.dtype is None
+        return repr(list(cells.values)), cells.dtype is not None and cells.dtype.ordered, cells.dtype is None
     try:
-        return frozenset(cells.values.tolist())
+        return frozenset((type(value), value) for value in cells.values.tolist())
     except TypeError:  # lists and the like
         return id(cells)
 

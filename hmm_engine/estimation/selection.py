@@ -165,7 +165,10 @@ def validate_each(
     if not sound.any():
         return [], failures
     reading = reading.only(np.flatnonzero(sound))
-    held_out = held_out_weights(reading.panel(0), folds, None, options.seed)
+    try:
+        held_out = held_out_weights(reading.panel(0), folds, None, options.seed)
+    except (DataError, ModelError) as error:
+        return [], failures | dict.fromkeys(reading.positions.tolist(), error.with_traceback(None))
     results = score_folds(specs, reading, held_out, options, Progress(False))
     chosen = _Scores.of(results).choose(specs, rule)
     for number in np.flatnonzero(chosen == _NONE).tolist():

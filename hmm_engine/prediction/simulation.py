@@ -1,16 +1,17 @@
 """Drawing states and responses on the occasions of panels."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, Mask
+from ..arrays import Array, Indices, Mask
 from ..data.grid import owners
-from ..data.joining import repeated
+from ..data.joining import repeated, some_of
 from ..data.panel import PanelData
 from ..data.pieces import Pieces
 from ..engine import sampler
-from ..errors import Explosion, ModelError
+from ..errors import DataError, Explosion, ModelError
 from ..model.coding import Coding
 from ..model.encoding import Sample, encode, source_of
 from ..model.formulas.feedback import Feedback
@@ -92,21 +93,37 @@ class Template:
         copies = uniforms.shape[1] // like.panel.n_occasions
         whole = repeated(like.panel, copies)
         pieces = Pieces(whole.panel, np.append((whole.cuts[:-1, None] + like.cuts[:-1]).ravel(), whole.cuts[-1]))
-        uniforms, responses = np.maximum(uniforms, 1e-300, order="C"), np.tile(self._responses, copies)
-        failures: dict[int, str] = {}
-        if self._feedback.complete and all(map(sampler.has_quantile_kernel, structure.responses)):
-            states = sampler.draw(structure, self.theta, self._sample, self._feedback, uniforms, responses)
-            self._set_failures_aside(responses, pieces, failures)
-        elif copies > 1:
-            return Template(self._valued, pieces).draw(uniforms)
-        else:
-            states = self._draw_in_rounds(uniforms, responses, failures)
+        responses, states, failures = self._responses_and_states(np.maximum(uniforms, 1e-300, order="C"), pieces)
         columns = {
             block.title: block.response.write(y, block.levels) for block, y in zip(structure.responses, responses)
         }
         if (known := structure.spec.known_states) in like.panel.columns:
             columns[str(known)] = states + 0 * np.tile(self._sample.cells[-1], copies)
         return Draws(Pieces(pieces.panel.with_columns(columns), pieces.cuts), states, failures)
+
+    def _responses_and_states(self, uniforms: Array, pieces: Pieces) -> tuple[Array, Array, dict[int, str]]:
+        structure, copies = self.structure, len(pieces) // len(self._like)
+        responses, failures = np.tile(self._responses, copies), dict[int, str]()
+        if self._feedback.complete and all(map(sampler.has_quantile_kernel, structure.responses)):
+            states = sampler.draw(structure, self.theta, self._sample, self._feedback, uniforms, responses)
+            self._set_failures_aside(responses, pieces, failures)
+            return responses, states, failures
+        if copies > 1:
+            return Template(self._valued, pieces)._responses_and_states(uniforms, pieces)
+        try:
+            return responses, self._draw_in_rounds(uniforms, responses, failures), failures
+        except DataError as error:
+            if len(pieces) == 1:
+                failure = f"A term is not defined for a simulated response that it lags. {error}"
+                return np.array(self._responses), np.zeros(uniforms.shape[1]), {0: failure}
+        parts = []
+        for own, shares in halves(pieces, uniforms):
+            half = some_of(pieces, own)
+            responses, states, failed = Template(self._valued, half)._responses_and_states(shares, half)
+            parts.append(np.vstack([responses, states]))
+            failures |= {int(own[number]): text for number, text in failed.items()}
+        whole = np.hstack(parts)
+        return whole[:-1], whole[-1], failures
 
     def _draw_in_rounds(self, uniforms: Array, responses: Array, failures: dict[int, str]) -> Array:
         """What the kernel cannot feed back is redrawn, from the same random numbers, until nothing changes.
@@ -127,9 +144,9 @@ class Template:
             self._set_failures_aside(responses, self._like, failures)
             if np.array_equal(responses[lagged], before, equal_nan=True):
                 return states
-            sample = encode(structure.spec, structure.coding, self._like.panel, fitting=False, responses=[*responses])[
-                1
-            ]
+            _, sample = encode(
+                structure.spec, structure.coding, self._like.panel, fitting=False, responses=[*responses]
+            )
 
     def _set_failures_aside(self, responses: Array, pieces: Pieces, failures: dict[int, str]) -> None:
         """Note the data sets with a response that is not a usable number, and give them the template's responses."""
@@ -145,6 +162,13 @@ class Template:
         if failures:
             rows = np.flatnonzero(np.isin(owners(bounds), list(failures)))
             responses[:, rows] = np.array(self._responses)[:, rows % occasions]
+
+
+def halves(pieces: Pieces, uniforms: Array) -> Iterator[tuple[Indices, Array]]:
+    """The numbers of the pieces in each half, with their random numbers. Halving finds the few that are at fault."""
+    middle = len(pieces) // 2
+    shares = np.split(uniforms, [pieces.panel.bounds[pieces.cuts[middle]]], axis=1)
+    return zip(np.split(np.arange(len(pieces)), [middle]), map(np.ascontiguousarray, shares))
 
 
 def _failure(name: str, value: float, where: str) -> str:

@@ -1,6 +1,7 @@
 """A study's folder: `study.json` says what the study is, and `chunks/` holds a JSON file for each finished piece."""
 
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -35,11 +36,14 @@ class Directory:
             differing = [
                 f"the scenario {name!r}"
                 for name, each in stored["scenarios"].items()
-                if manifest["scenarios"].get(name) != each
+                if each not in _ways_to_write(manifest["scenarios"].get(name), stored["version"])
             ]
             differing += [f"the {name}" for name in ("seed", "estimators") if stored[name] != manifest[name]]
             if differing:
-                raise ModelError(f"{self.path} holds a different study (see {differing[0]}). Choose another directory.")
+                hint = " If its truth was fitted by release 0.1, load that fit." * (stored["version"] == 1)
+                raise ModelError(
+                    f"{self.path} holds a different study (see {differing[0]}). Choose another directory.{hint}"
+                )
             if redefined and stored["version"] == 1:
                 return False
         elif any(self._chunks.glob("*.json")):
@@ -61,3 +65,11 @@ class Directory:
             stored = map(from_one_run, chunk["runs"]) if chunk["version"] == 1 else chunk["runs"]
             runs.setdefault(chunk["scenario"], []).extend({"release": _FIRST_RELEASE} | each for each in stored)
         return runs
+
+
+def _ways_to_write(scenario: dict[str, Any] | None, version: int) -> list[Any]:
+    """A fit of version 1 gains `- lag(y)` in its start's formula when it is loaded, and is the same truth."""
+    if scenario is None or version > 1:
+        return [scenario]
+    model = scenario["model"] | {"initial": re.sub(r"( - lag\(.*\))$", "", scenario["model"]["initial"])}
+    return [scenario, scenario | {"model": model}]

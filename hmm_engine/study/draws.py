@@ -6,6 +6,7 @@ depends only on the seed, the scenario with its name, and its number.
 
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
+from copy import deepcopy
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -16,11 +17,12 @@ from ..api.storage import describe
 from ..arrays import Array, Indices
 from ..data.frames import to_frame
 from ..data.grid import owners, positions
-from ..data.joining import joined, repeated
+from ..data.joining import joined, repeated, some_of
 from ..data.panel import PanelData
 from ..data.pieces import Pieces
 from ..data.storage import series_of, stored_columns
 from ..errors import DataError
+from ..prediction.simulation import halves
 from ..prediction.valued import ValuedModel
 
 
@@ -34,6 +36,11 @@ class Ingredients(NamedTuple):
     replicates: Indices
     like: Pieces
     uniforms: Array  # as `Template.draw` takes them
+
+    def halves(self) -> Iterator["Ingredients"]:
+        """Of replicates that each have a piece."""
+        for own, uniforms in halves(self.like, self.uniforms):
+            yield Ingredients(self.replicates[own], some_of(self.like, own), uniforms)
 
 
 class Recipe(NamedTuple):
@@ -50,19 +57,34 @@ class Recipe(NamedTuple):
     def blank(self) -> PanelData:
         return PanelData.blank(self.units, self.length)
 
-    def ingredients(self, replicates: Indices) -> list[Ingredients]:
-        """This is all that is done for one replicate at a time, and it happens on the caller's thread."""
+    def ingredients(self, replicates: Indices, keep_ids: bool = False) -> list[Ingredients]:
+        """This is all that is done for one replicate at a time, and it happens on the caller's thread.
+
+        Replicates that are drawn together lose any ids of their own, so `keep_ids` keeps those apart.
+        """
         generators, rows = list(self._generators(replicates)), 1 + len(self.truth.structure.responses)
         if self.covariates is None:
             groups = [(list(range(len(replicates))), repeated(self.blank, 1))]
         else:
-            groups = self._designs([self.covariates(rng, self.units, self.length) for rng in generators])
+            groups = self._designs([self._table(*each) for each in zip(replicates, generators)], keep_ids)
         found = []
         for places, like in groups:
             lengths = np.resize(np.diff(like.panel.bounds[like.cuts]), len(places)).tolist()
             uniforms = [generators[place].random((rows, length)) for place, length in zip(places, lengths)]
             found.append(Ingredients(replicates[places], like, np.concatenate(uniforms, axis=1)))
         return found
+
+    def _table(self, replicate: int, rng: np.random.Generator) -> Any:
+        """A copy of what the user's function returns, since it may fill the same table again."""
+        assert self.covariates is not None
+        try:
+            table = self.covariates(rng, self.units, self.length)
+        except Exception as error:
+            error.add_note(f"This came from covariates, in replicate {replicate} of the scenario {self.name!r}.")
+            raise
+        if isinstance(table, dict):
+            return {name: [*cells] if type(cells) is list else deepcopy(cells) for name, cells in table.items()}
+        return deepcopy(table)
 
     def _generators(self, replicates: Indices) -> Iterator[np.random.Generator]:
         """`default_rng([seed, digest, replicate])`, with the numbers cut into its 32-bit words once for all."""
@@ -71,7 +93,7 @@ class Recipe(NamedTuple):
         entropy = np.c_[np.tile(words, (len(replicates), 1)), replicates].astype(np.uint32)
         return map(np.random.Generator, map(np.random.PCG64, entropy))
 
-    def _designs(self, tables: Sequence[Any]) -> list[tuple[list[int], Pieces]]:
+    def _designs(self, tables: Sequence[Any], keep_ids: bool) -> list[tuple[list[int], Pieces]]:
         """The replicates in groups that can be drawn together, each with its panels."""
         structure, everyone = self.truth.structure, list(range(len(tables)))
         learns = None in self.truth.transforms.values() or (
@@ -80,7 +102,7 @@ class Recipe(NamedTuple):
         if not learns and (stacked := _stacked(tables)) is not None:
             return [(everyone, self._counted(*stacked, len(tables)))]
         panels = [structure.coding.aligned(self._design(table)) for table in tables]
-        if learns or len(panels) == 1:
+        if learns or keep_ids or len(panels) == 1:
             return [([place], repeated(panel, 1)) for place, panel in enumerate(panels)]
         return list(joined(panels, dict.fromkeys(name for panel in panels for name in panel.columns), times=True))
 
@@ -112,11 +134,20 @@ class Recipe(NamedTuple):
                 f"covariates returned {rows:,} rows for {self.units:,} units on {blank.n_occasions:,} occasions."
             )
 
+    def _example(self) -> PanelData | None:
+        return self._design(self._table(0, np.random.default_rng(0))) if self.covariates else None
+
+    @property
+    def redefined(self) -> bool:
+        """Whether release 0.1 drew something else: it put weekends between business days."""
+        example = self._example()
+        return example is not None and getattr(example.grid.step, "unit", "") == "business day"
+
     def description(self) -> dict[str, Any]:
         """A function cannot be stored, so `covariates` is known by what it draws."""
         structure, known_by = self.truth.structure, None
-        if self.covariates:
-            frame = to_frame(self._design(self.covariates(np.random.default_rng(0), self.units, self.length)))
+        if (example := self._example()) is not None:
+            frame = to_frame(example)
             known_by = hashlib.sha256(frame.to_csv(float_format="%.8g", lineterminator="\n").encode()).hexdigest()
         return {
             "model": describe(structure.spec),
@@ -151,5 +182,8 @@ def _stacked(tables: Sequence[Any]) -> tuple[Any, int] | None:
         return _stacked([pd.DataFrame(series_of(table)) for table in tables])
     if {"id", "t"} & set(first) or any(first.index.names) or len({table.shape for table in tables}) > 1:
         return None
+    for name in first.select_dtypes("category"):  # pandas takes categories in any order for the same
+        if len({repr(list(getattr(table[name].dtype, "categories", ()))) for table in tables if name in table}) > 1:
+            return None
     whole = pd.concat(tables, ignore_index=True)
     return (whole, len(first)) if whole.dtypes.equals(first.dtypes) else None

@@ -4,10 +4,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from ..arrays import Indices
 from ..data.joining import some_of
 from ..data.panel import PanelData
+from ..errors import DataError
 from ..estimation.reading import Reader
 from ..prediction.simulation import Template, with_states
 from ..prediction.valued import ValuedModel
@@ -25,7 +27,8 @@ class Chunk(NamedTuple):
     replicates: Indices
 
     def ingredients(self) -> list[Ingredients]:
-        return self.recipe.ingredients(self.replicates)
+        by_id = any(isinstance(each.folds, Mapping | pd.Series) for each in self.procedures.values())
+        return self.recipe.ingredients(self.replicates, by_id)
 
     def run(self, ingredients: Sequence[Ingredients], threads: int) -> list[Runs]:
         return [
@@ -35,7 +38,12 @@ class Chunk(NamedTuple):
         ]
 
     def _fits(self, ingredients: Ingredients, threads: int) -> Iterator[tuple[Any, Runs]]:
-        replicates, template = ingredients.replicates, Template(self.recipe.truth, ingredients.like)
+        replicates = ingredients.replicates
+        try:
+            template = Template(self.recipe.truth, ingredients.like)
+        except DataError as error:
+            yield from self._without_bad_covariates(ingredients, error, threads)
+            return
         draws, truth = template.draw(ingredients.uniforms), ValuedModel(template.structure, template.theta)
         pieces, sound = with_states(draws, truth, "state"), np.delete(np.arange(len(replicates)), list(draws.failures))
         failures = {int(replicates[number]): message for number, message in draws.failures.items()}
@@ -50,3 +58,16 @@ class Chunk(NamedTuple):
             if len(sound):
                 reader = procedure.read(some_of(pieces, sound), replicates[sound], panel_at, seen, threads)
                 yield from ((label, runs) for runs in procedure.run(reader, truth, threads))
+
+    def _without_bad_covariates(
+        self, ingredients: Ingredients, error: DataError, threads: int
+    ) -> Iterator[tuple[Any, Runs]]:
+        """Covariates that the truth cannot take fail their replicate. In the first, the scenario itself is at fault."""
+        if len(ingredients.like) > 1:
+            for half in ingredients.halves():
+                yield from self._fits(half, threads)
+        elif ingredients.replicates[0] == 0 or self.recipe.covariates is None:
+            raise DataError(f"The scenario {self.recipe.name!r} cannot be drawn. {error}") from None
+        else:
+            failure = {int(ingredients.replicates[0]): f"The replicate cannot be drawn. {error}"}
+            yield from ((label, failed_runs(failure, self.recipe.truth)) for label in self.procedures)

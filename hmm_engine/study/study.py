@@ -145,13 +145,14 @@ class Study:
         recipes = [self._recipe(name) for name in self.scenarios]
         procedures = {name: each._procedure for name, each in self.estimators.items()}
         folder = None if directory is None else Directory(directory)
-        redefined = [name for name, each in procedures.items() if each.redefined]
+        redefined = [f"the estimator {name!r}" for name, each in procedures.items() if each.redefined]
+        redefined += [f"the scenario {each.name!r}" for each in recipes if folder and each.redefined]
         can_add = folder is None or folder.claim(self._manifest(recipes), bool(redefined))
         runs = folder.read() if folder else {}
         left = [(each, own) for each in recipes if len(own := self._left(runs.get(str(each.name), [])))]
         if left and not can_add:
             raise ModelError(
-                f"{directory} was begun by release 0.1, in which the estimator {redefined[0]!r} meant something else "
+                f"{directory} was begun by release 0.1, in which {redefined[0]} meant something else "
                 "(see the changelog), so more results would not mix. load_study reads it; run in another directory."
             )
         chunks = list(chunks_of(left, procedures, options.n_threads if executor is None else None, bool(folder)))

@@ -79,3 +79,10 @@ def test_what_fit_refuses_fails_in_a_batch_and_in_a_fold(spoilt):
     with pytest.raises(he.DataError) as in_a_fold:
         he.cross_validate(model, panel_of(frame), folds={unit: unit % 2 for unit in range(80)}, starts=2)
     assert str(refused.value) in str(in_a_fold.value)
+
+
+def test_levels_that_python_takes_for_equal_keep_their_names():
+    events = np.arange(50) % 3 == 0
+    panels = [he.Panel({"b": pd.Categorical(each)}) for each in (events, 1 * events)]
+    fits = he.HMM(he.Categorical("b"), 1).fit_many(panels)
+    assert [fits[number].params.index[-1] for number in (0, 1)] == ["b[0,True]", "b[0,1]"]

@@ -66,3 +66,13 @@ def test_a_lag_through_a_learnt_transform_is_fed_back_too():
     given = fit.at({"y.sd": [1e-9]})
     drawn = given.simulate(like=panel_of(frame), seed=0)
     np.testing.assert_allclose(drawn.to_frame()["y"], given.predict(drawn)["y"], atol=1e-7)
+
+
+def test_a_draw_that_a_term_is_not_defined_for_fails_alone_however_it_is_fed_back():
+    panel = he.Panel({"y": np.random.default_rng(0).normal(2.3, 1, 40).clip(0.2)})
+    failed = []
+    for term in ("log(lag(y))", "scale(log(lag(y)))"):
+        with pytest.warns(he.FitWarning):
+            resampled = he.HMM(he.Gaussian(f"y ~ {term}"), 1).fit(panel).bootstrap(30)
+        failed.append(resampled.n_failed)
+    assert 0 < failed[0] <= failed[1] < 30
