@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
 from ..checks import listed, share
@@ -102,8 +103,9 @@ class Bootstrap(Shown):
 
     @property
     def se(self) -> pd.Series:
-        """The standard deviation of each estimate over the replicates; NaN for the `irregular` ones."""
-        return self._regular.std().rename("se")
+        """The standard deviation of each estimate over the replicates; NaN if it is `irregular`, or ever infinite."""
+        estimates = self._regular
+        return estimates.loc[:, ~np.isinf(estimates).any()].std().reindex(estimates.columns).rename("se")
 
     def conf_int(self, level: float = 0.95) -> pd.DataFrame:
         """Compute percentile intervals.
@@ -119,7 +121,8 @@ class Bootstrap(Shown):
             `lower` and `upper`, by parameter. NaN for the `irregular` ones.
         """
         tail = (1 - share("level", level)) / 2
-        return self._regular.quantile([tail, 1 - tail]).set_axis(["lower", "upper"]).T
+        limits = self._regular.clip(upper=1e300).quantile([tail, 1 - tail])  # infinity cannot be interpolated
+        return limits.mask(limits > 1e200, np.inf).set_axis(["lower", "upper"]).T
 
     @property
     def note(self) -> str:

@@ -9,6 +9,7 @@ import numpy as np
 from hmm_kernels.chains import dense, sparse, varying
 from hmm_kernels.chains.stationary import fill_stationary
 from hmm_kernels.families import general
+from hmm_kernels.runtime import Kernel
 from hmm_kernels.structures import IDENTITY, LOG, Chain, Model, Part
 from hmm_kernels.workspace import new_elimination
 
@@ -38,6 +39,8 @@ def _is_tuned(block: Block) -> bool:
 def part_of(block: Block, uses: tuple[str, ...] = _USES, curvature: int = 0) -> Part:
     """The part with those of its kernels that are going to be used, since only those are then compiled."""
     own, tuned, predicted = kernels_of(block), _is_tuned(block), block.predictors
+    if not tuned and not isinstance(getattr(own, "density", None), Kernel):
+        raise ModelError(f"The module {block.kernels} needs a function `density`, marked with @kernel.")
     source = own if tuned else general
     functions: Any = {name: getattr(source, name) if name in uses else None for name in _USES}
     functions["density"] = own.density if uses and not tuned else None

@@ -16,6 +16,7 @@ _BY_STATUS = {
     STALLED: "The search could not improve on its best point, though the gradient there is not 0.",
     IMPOSSIBLE: "The constraints make the data impossible.",
 }
+_STEEP = 4.0  # a standardised slope of the logarithm of a spread
 
 
 def messages_of(search: Search) -> np.ndarray:
@@ -56,6 +57,13 @@ def _on_spreads(search: Search) -> Iterator[tuple[int, str]]:
                 g,
                 f"{block.title} is rounded to steps of {step:.3g}, and a state holds little but one value. Its "
                 f"{name} is kept at half a step. An Ordinal or Poisson response may suit it better.",
+            )
+        slopes = search.ends[:, spread.placement.places[spread.placement.columns > 0]]
+        for g in np.flatnonzero(usable & (np.abs(slopes) > _STEEP).any(axis=1)).tolist():
+            yield (
+                g,
+                f"{spread.placement.title} changes by orders of magnitude with a covariate. If that singles out a few "
+                "observations, as a rare level does, the likelihood has no bound: leave the term out.",
             )
         fewest = np.where(search.spikes(number, search.ends[:, None])[:, 0] > 0, support, np.inf).min(axis=1)
         regular = ((search.charges == 0) & np.isfinite(search.trials[..., OBJECTIVE])).any(axis=1)

@@ -20,6 +20,7 @@ from .progress import Progress
 from .spreads import heaps, spikes
 from .starts import drawn_starts
 from .suiting import can_be_suited, suited_starts
+from .vetting import vet_families
 from .visser import run_visser
 
 SAME_MAXIMUM = 1e-3  # objectives this close count as one maximum
@@ -50,6 +51,7 @@ class Search:
                 f"{self._target:,} starts of {size:,} parameters each are beyond the limit of {MAX_START_CELLS:,} "
                 "for starts times parameters. Use fewer starts."
             )
+        vet_families(problem)
         self.spreads = list(spreads_of(problem.structure))
         width = 0 if len(self._active) else 1
         self.trials = np.full((count, width, 4), np.nan)  # every start's result; NaN beyond a data set's last

@@ -10,6 +10,7 @@ from ..arrays import Array
 from ..data.joining import narrowed, repeated
 from ..data.panel import PanelData
 from ..data.pieces import copies
+from ..engine.codes import VAST_SHAPE
 from ..engine.datasets import DataSets
 from ..engine.problem import Problem
 from ..engine.subsets import by_units
@@ -95,7 +96,9 @@ def bootstrap(fitted: Fitted, replicates: int, kind: str, options: Options) -> t
             outcomes = _searched(fitted, problem, options, progress)
         outcomes = labels.align(problem, outcomes, options)
         theta = np.where(outcomes.at_maximum[:, None], outcomes.theta, fitted.theta)
-        rows = np.where(outcomes.at_maximum[:, None], np.c_[theta, derived(fitted, theta)], np.nan)
+        at_limit = structure.traits.shape & structure.traits.limit & (theta > VAST_SHAPE)
+        rows = np.c_[np.where(at_limit, np.inf, theta), derived(fitted, theta)]
+        rows[~outcomes.at_maximum] = np.nan
         return rows, outcomes.status.tolist()
 
     with Progress(options.progress, replicates * (options.starts or ROUND)) as progress:

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..arrays import Array, Mask
 from ..checks import listed
+from ..engine.codes import VAST_SHAPE
 from ..errors import ModelError
 from ..estimation.counting import AT_ZERO, row_totals, unused
 from ..estimation.estimate import Fitted
@@ -114,7 +115,8 @@ def _thin(restricted: Fitted, full: Fitted, embedding: Embedding) -> Mask:
     empty = probability & (Labels(full.problem, image).matched(full.theta) <= AT_ZERO)
     estimated = (probability | structure.traits.may_run_off) & ~structure.feasible.fixed & ~structure.derived
     estimated &= _freed(restricted, full) & ~unused(full.problem)[0]
-    return estimated & (expected < np.where(empty, _THIN_AT_ZERO, _THIN))
+    at_limit = structure.traits.shape & (image > VAST_SHAPE) & _freed(restricted, full)
+    return at_limit | (estimated & (expected < np.where(empty, _THIN_AT_ZERO, _THIN)))
 
 
 def _freed(restricted: Fitted, full: Fitted) -> Mask:

@@ -19,6 +19,7 @@ from ..model.labels import generic_point, orders, relabel
 from ..prediction.distributions import ResponseAt
 
 _NAMES_A_STATE = re.compile(r"\[\s*\d|\b(initial|transition)\[")
+_INFINITE = 1e13
 
 
 class Embedding(NamedTuple):
@@ -79,7 +80,7 @@ def rewritten(source: Fitted, target: Fitted) -> Array | None:
 
 
 def _rewritten(source: Problem, theta: Array, target: Problem) -> tuple[Array, bool]:
-    """The target's θ that comes nearest, and whether it sends a logit of the chain to infinity."""
+    """The target's θ that comes nearest, and whether it sends a logit of the chain or a shape to infinity."""
     ours, theirs = source.data, target.data
     if not np.array_equal(ours.sample.spans[ours.subsets.members], theirs.sample.spans[theirs.subsets.members]):
         raise _NotNested
@@ -101,7 +102,16 @@ def _rewritten(source: Problem, theta: Array, target: Problem) -> tuple[Array, b
         own = blocks[block.title]
         columns, own_columns = _where_scored(block, theirs.sample.cells), _where_scored(own, ours.sample.cells)
         parts.append(_response(block, columns, own, theta, own_columns))
+        emptied |= _is_a_limit(own, block)
     return np.concatenate(parts), emptied
+
+
+def _is_a_limit(simpler: ResponseBlock, block: ResponseBlock) -> bool:
+    """Whether a family may be what another becomes as its further parameters grow, as the Gaussian is of the t."""
+    ours, theirs = ([each.parameter for each in own.predictors] for own in (simpler, block))
+    further = theirs[len(ours) :]
+    alike = [each.unit for each in ours] == [each.unit for each in theirs[: len(ours)]]
+    return bool(ours and further) and alike and all(each.limit for each in further)
 
 
 def _where_scored(block: ResponseBlock, cells: Array) -> Array:
@@ -134,6 +144,10 @@ def _response(block: ResponseBlock, columns: Array, own: ResponseBlock, theta: A
     if block.response.regression and type(block.response.family) is type(own.response.family):
         plain = [theta[each.places] for each in own.placements[len(own.predictors) :]]
         return _coefficients(block, columns, rows.parameters(own, theta[None], own_columns), plain)
+    if _is_a_limit(own, block):
+        values = rows.parameters(own, theta[None], own_columns)
+        vast = np.full((len(block.predictors) - len(values), *values.shape[1:]), _INFINITE)
+        return _coefficients(block, columns, np.r_[values, vast], [])
     names, wanted = list(map(level_name, own.levels)), list(map(level_name, block.levels))
     if not names or not set(names) <= set(wanted):
         raise _NotNested

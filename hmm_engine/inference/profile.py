@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from ..arrays import Array
-from ..engine.codes import OBJECTIVE
+from ..engine.codes import OBJECTIVE, VAST_SHAPE
 from ..engine.problem import Problem
 from ..errors import DataError, ModelError
 from ..estimation.estimate import Fitted, fitted_by
@@ -148,6 +148,11 @@ class Profiler:
     def grid(self, lower: float, upper: float, points: int) -> Array:
         """Values that reach a little beyond an interval."""
         lower, upper = max(lower, min(self.points)), min(upper, max(self.points))
+        if self.structure.traits.shape[self.place]:  # in logarithms, and not far into the flat towards its limit
+            lower = max(lower, 1e-3)
+            upper = min(upper, max(VAST_SHAPE, 10 * lower))
+            margin = (upper / lower) ** 0.1
+            return np.geomspace(max(lower / margin, self.low), min(upper * margin, self.high), points)
         margin = 0.2 * (upper - lower)
         return np.linspace(max(lower - margin, self.low), min(upper + margin, self.high), points)
 

@@ -17,7 +17,7 @@ from ..data.columns import level_name
 from ..errors import DataError, ModelError
 from .blocks.base import Block, Place
 from .blocks.responses import KnownStates, ResponseBlock, response_block
-from .chains.allowed import allowed_moves, has_one_closed_class
+from .chains.allowed import allowed_moves, has_one_closed_class, reachable
 from .chains.blocks import ChainBlock, ChainLogits, ChainTable
 from .coding import Coding, class_name, measured, tabled
 from .constraints import Relation, Vocabulary, parse_constraint
@@ -90,6 +90,11 @@ class Structure:
 
     def _transition_block(self, place: Place) -> ChainBlock:
         allowed = allowed_moves(self.spec.allowed, self.k)
+        if self.stationary and not reachable(allowed).all():
+            raise ModelError(
+                "Under allowed= the chain leaves some states for good, so a stationary chain would never be in them. "
+                "Let it start freely."
+            )
         if self.coding.transition is not None:
             return ChainLogits(place, "transition", self._left_open("transition", allowed), self.coding.transition)
         return ChainTable(place, "transition", allowed, [f"@{level_name(time)}" for time in self.coding.times] or [""])

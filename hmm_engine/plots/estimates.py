@@ -145,7 +145,10 @@ def profile(curve: Profile | Fit, name: str | None = None, ax: Axes | None = Non
     ax.axvspan(*ends, color=colour, alpha=0.12, linewidth=0, label=f"{100 * curve.level:g}% interval")
     ax.axhline(critical_value(curve.level) ** 2, color="grey", linestyle="--", linewidth=0.8, label="χ² cut-off")
     ax.plot(table["value"], table["deviance"], color=colour)
-    ax.plot(curve.estimate, 0, "o", color=accent, label="estimate", clip_on=False)
+    if curve.upper < np.inf or curve.estimate <= table["value"].max():
+        ax.plot(curve.estimate, 0, "o", color=accent, label="estimate", clip_on=False)
+    if table["value"].max() > 100 * table["value"].min() > 0 and table["value"].median() < table["value"].mean() / 2:
+        ax.set_xscale("log")  # as the values are spaced
     ax.set(xlabel=text(curve.name), ylabel="Deviance from the maximum")
     legend(ax)
     return ax

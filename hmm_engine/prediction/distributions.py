@@ -57,10 +57,12 @@ class ResponseAt:
         return self._law().ppf(shares)
 
     def expectation(self) -> Array:
-        """Along a new last axis: the mean, or the probability of each level."""
+        """Along a new last axis: the probability of each level, or the mean, or the median if there is no mean."""
         if self.block.response.discrete:
             return self._picked(self._level_probabilities())
         mean = self._parameters[0] if self.block.placements[0].parameter.name == "mean" else self._law().mean()
+        if self.block.placements[0].parameter.name != "mean" and not np.isfinite(mean).all():
+            mean = np.where(np.isfinite(mean), mean, self._law().median())
         if self.block.response.counts and (mean > _LARGEST_COUNT).any():
             name = self.block.title
             raise Explosion(f"The mean of {name} passes {_LARGEST_COUNT:.0e}. Does its lag make it explode?")

@@ -15,7 +15,7 @@ from ..arrays import Array, Indices, Mask
 from ..data.future import extend
 from ..data.panel import PanelData
 from ..engine.rows import transition_probabilities
-from ..errors import DataError, ModelError
+from ..errors import DataError, Explosion, ModelError
 from ..model.encoding import read_responses, source_of
 from ..model.formulas.source import Source, missing
 from .distributions import ResponseAt
@@ -23,6 +23,7 @@ from .on_data import ModelOnData
 from .valued import ValuedModel
 
 _BINS_PER_SD = 8
+_RUNAWAY = 1e6  # times the largest value seen
 _UNITS_AT_ONCE = 20_000  # divided by the states, and by far more where values are pooled
 
 
@@ -133,11 +134,25 @@ class _Carrier:
         )
         for step in range((self.ends[units] - origins).max()):
             cases = cases.take(self.origins[cases.unit] + step < self.ends[cases.unit])
-            cases = self._moved(cases, step) if step else cases
+            if step:
+                self._refuse_runaway_spreads(cases, step)
+                cases = self._moved(cases, step)
             rows = self.origins[cases.unit] + step
             distributions = list(self._distributions(cases, rows))
             yield cases, rows, distributions
             cases = self._emitted(cases, rows, distributions)
+
+    def _refuse_runaway_spreads(self, cases: _Cases, step: int) -> None:
+        """A spread that grows exponentially with its response's lag soon leaves the response without a mean."""
+        for number, lags in zip(self.lagged, cases.lags.T):
+            block, y = self.structure.responses[number], self.responses[number]
+            if len(block.response.linked) > 1 and np.isfinite(y).any():
+                sizes = np.bincount(cases.unit, cases.weight * np.abs(np.nan_to_num(lags)))
+                if sizes.max(initial=0) > _RUNAWAY * np.nanmax(np.abs(y)):
+                    raise Explosion(
+                        f"{block.title} has no mean {step + 1} steps past its last value, as its spread grows without "
+                        "bound with its lag. Forecast fewer steps, or let the spread depend on a logarithm of the lag."
+                    )
 
     def _source(self, cases: _Cases, rows: Indices) -> Source:
         blocks = [self.structure.responses[number] for number in self.lagged]

@@ -77,7 +77,7 @@ def snap_to_bounds(task: Task, w: Workspace) -> None:
     rules, trial, any_pinned = task.rules, w.trial, False
     projected_gradient(task, w)
     for j in range(len(rules.kind)):
-        trial.z[j] = w.target[j]
+        trial.z[j] = max(w.target[j], w.least[j]) if j < task.model.size else w.target[j]
         if rules.kind[j] == NONNEGATIVE and w.target[j] <= 0.0:
             trial.z[j], any_pinned = FLOOR if w.here.stiffness[j] > 0.0 else 0.0, True
     for row in range(len(rules.rows)):  # the largest free item takes up the rounding, so that a lone one is exactly 1

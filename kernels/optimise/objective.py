@@ -7,6 +7,7 @@ from ..estep import run_pass
 from ..runtime import kernel
 from ..structures import LOGLIK, OBJECTIVE, REAL, Task
 from .linear import copy
+from .spreads import detach_held
 from .state import Point, Workspace
 
 
@@ -41,6 +42,7 @@ def evaluate(task: Task, w: Workspace, point: Point, curved: bool) -> float:
         pass_gradient(model.k, matrix, z, gradient, gradient[at:], point.stiffness[at:], w.elimination)
     if curved:
         copy(model.curvature_size, sums[model.size :], w.metric.curvature)
+        detach_held(task, w, point)
     penalty = 0.0
     for pair in range(len(rules.pairs)):
         i, j, place = rules.pairs[pair, 0], rules.pairs[pair, 1], rules.pairs[pair, 2]

@@ -4,7 +4,7 @@ import math
 
 from ..runtime import kernel
 from ..structures import LOG_SPREAD, Task
-from .state import HAS_COLLAPSED, Workspace
+from .state import HAS_COLLAPSED, Point, Workspace
 
 UNMEASURED = 0.5  # a state with fewer expected observations than this says nothing of its spread
 
@@ -28,7 +28,21 @@ def hold_spreads(task: Task, w: Workspace) -> bool:
                 w.least[j] = least
                 if here.z[j] <= least:
                     here.gradient[j] = max(here.gradient[j], 0.0)
+    detach_held(task, w, here)
     return released
+
+
+@kernel
+def detach_held(task: Task, w: Workspace, point: Point) -> None:
+    """Take the items that press on their bounds out of the others' curvature, so that no step counts on moving them."""
+    rules = task.rules
+    for run in range(len(rules.runs)):
+        start, size, at = rules.runs[run, 0], rules.runs[run, 1], rules.runs[run, 2]
+        for j in range(size):
+            if point.z[start + j] <= w.least[start + j] and point.gradient[start + j] == 0.0:
+                for other in range(size):
+                    if other != j:
+                        w.metric.curvature[at + max(j, other) * size + min(j, other)] = 0.0
 
 
 @kernel

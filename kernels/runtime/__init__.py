@@ -10,7 +10,7 @@ with numba_internals():
     from .atomics import atomic_add, atomic_read, atomic_write
     from .elementary import exp, log, log1p, moderate_exp
     from .foreign import nap, special, thread_seconds
-    from .jit import inline, kernel, summing_kernel
+    from .jit import Kernel, inline, kernel, summing_kernel
     from .lanes import WIDTH, Lanes, any_lane, maximum, minimum, splat, total, where
     from .records import Record, Records, Runs
     from .threads import helpers, launch, pool_serves, thread_limit
@@ -22,6 +22,7 @@ __all__ = [
     "Floats",
     "IntMatrix",
     "Ints",
+    "Kernel",
     "LaneCube",
     "LaneMatrix",
     "LaneRow",

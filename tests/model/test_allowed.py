@@ -86,3 +86,8 @@ def test_a_matrix_is_saved(tmp_path):
     fit = truth.model.fit(truth.simulate(50, 20, seed=0), start=truth)
     fit.save(tmp_path / "fit.json")
     assert he.load(tmp_path / "fit.json").model == truth.model
+
+
+def test_a_stationary_chain_must_return_to_every_state():
+    with pytest.raises(he.ModelError, match="leaves some states for good"):
+        he.HMM(he.Gaussian("y"), 3, allowed="next", initial="stationary").fit(he.Panel({"y": np.arange(9.0)}))

@@ -126,3 +126,71 @@ def test_a_users_family_with_a_shape_by_state_works_throughout(family, values):
 def test_a_value_that_a_family_does_not_admit_is_named():
     with pytest.raises(he.DataError, match=r"-1.*unit 0"):
         he.HMM(Weibull("y"), 1).fit(panel_of(design([3]).assign(y=[1, -1, 2.0])))
+
+
+@pytest.mark.parametrize("method", ["auto", "em"])
+def test_a_rounded_t_keeps_its_scale_at_half_a_step_from_every_start(method):
+    y = np.round(2 * (np.arange(500) // 50 % 2) + 0.45 * np.random.default_rng(1).standard_t(4, 500))
+    with pytest.warns(he.FitWarning, match="half a step"):
+        fit = T.fit(he.Panel({"y": y}), starts=200 if method == "auto" else 5, method=method)
+    bounded = T.replace(constraints=["y.scale[*] >= 0.5"]).fit(fit.panel)
+    assert fit.converged
+    assert fit.loglik == pytest.approx(bounded.loglik, abs=1e-3)
+
+
+def test_without_a_mean_the_location_is_predicted():
+    given = T.at(HEAVY | {"y.df": [0.9, 1]})
+    np.testing.assert_allclose(given.fitted(given.simulate(1, 3, seed=0)), [[0, 4]] * 3, atol=1e-12)
+
+
+def test_a_spread_that_explodes_with_its_lag_is_not_forecast():
+    model = he.HMM(he.StudentT("y ~ lag(y, fill=0)", scale="~ lag(y, fill=0)"), 1)
+    values = {"y.intercept": [0], "y.lag(y)": 0.9, "y.scale.intercept": [0], "y.scale.lag(y)": 0.2, "y.df": [3]}
+    given, panel = model.at(values), he.Panel({"y": [0.0, 1.0]})
+    np.testing.assert_allclose(given.forecast(panel, 2)["y"], [0.9, 0.81], rtol=1e-6)
+    with pytest.raises(he.ModelError, match="no mean 3 steps"):
+        given.forecast(panel, 3)
+
+
+def test_inference_on_a_df_that_may_be_infinite(light):
+    fit = he.HMM(he.StudentT("y"), 1).fit(he.Panel({"y": np.random.default_rng(0).normal(size=500)}))
+    profile, resampled = fit.profile("y.df[0]"), fit.bootstrap(60, starts=1)
+    assert 0 < profile.table["value"].min() < profile.lower < profile.table["value"].iloc[4]
+    assert resampled.se.isna()["y.df[0]"]
+    assert resampled.conf_int().loc["y.df[0]"].tolist() == [pytest.approx(profile.lower, rel=0.4), np.inf]
+    with pytest.raises(he.ModelError, match="not chi-squared"):
+        he.lr_test(T.replace(constraints=["y.df[0] = y.df[1]"]).fit(light), T.fit(light))
+
+
+def test_the_gaussian_is_tested_against_the_t_by_the_bootstrap():
+    panel = T.at(HEAVY).simulate(50, 20, seed=1)
+    fits = NORMAL.fit(panel), T.fit(panel)
+    with pytest.raises(he.ModelError, match="boundary"):
+        he.lr_test(*fits)
+    assert he.lr_test(*fits, bootstrap=19, starts=1).p_value == 0.05
+
+
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        ("score[0], information[0] = 2.0 * (y - m) / (m * m), 1.0 / (m * m)", "score of Mine for mean"),
+        ("score[0], information[0] = (y - m) / (m * m), 0.0 * m", "no information for mean"),
+    ],
+)
+def test_a_wrong_kernel_is_caught(body, words, tmp_path, monkeypatch):
+    name = f"mine_{len(body)}"
+    (tmp_path / f"{name}.py").write_text(
+        "from hmm_kernels.runtime import LaneRow as R, Lanes, kernel, log\n@kernel\n"
+        "def density(y: Lanes, parameters: R, score: R, information: R, kept: R) -> Lanes:\n"
+        f"    m = parameters[0]\n    {body}\n    return -log(m) - y / m\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+
+    class Mine(he.Regression):
+        parameters, kernels = (he.Parameter("mean", "positive"),), name
+
+        def starts(self, shares, spread, marginal):
+            return [marginal.quantiles(shares)]
+
+    with pytest.raises(he.ModelError, match=words):
+        he.HMM(Mine("y"), 2).fit(he.Panel({"y": np.random.default_rng(0).exponential(size=100)}))

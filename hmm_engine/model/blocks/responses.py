@@ -140,7 +140,11 @@ class Coefficients(ResponseBlock):
         shares[0] = (np.arange(self.k) + 0.5) / self.k
         spread = np.r_[1.0, np.exp(rng.uniform(-1, 1.3, ROUND - 1))][:, None]
         proposed = self.response.family.starts(shares[wanted], spread[wanted], marginal)
-        for placement, values in zip(self.placements, proposed, strict=True):
+        if len(proposed) != len(self.placements):
+            raise ModelError(f"The starts of {self.title} must be a list of {len(self.placements)}, one a parameter.")
+        for placement, values in zip(self.placements, proposed):
+            if placement.parameter.support == "positive":  # a quantile of counts may well be 0
+                values = np.where(np.greater(values, 0), values, 0.1)
             in_logs = placement.linked and placement.parameter.support == "positive"
             theta[..., placement.intercepts - self.offset] = np.log(values) if in_logs else values
         theta[..., : self.k] -= marginal.offset[:, None, None]

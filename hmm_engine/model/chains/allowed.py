@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ...arrays import Mask
 from ...checks import one_of
@@ -16,6 +17,8 @@ def checked_allowed(allowed: Any, k: int) -> Allowed:
     """`HMM`'s argument in a form that can be hashed and saved."""
     if allowed is None or isinstance(allowed, str):
         return allowed if allowed is None else one_of("allowed", allowed, PATTERNS)
+    if isinstance(allowed, pd.DataFrame) and set(allowed.index) == set(allowed.columns) == set(range(k)):
+        allowed = allowed.loc[range(k), range(k)]
     try:
         matrix = np.array(allowed, float)
     except (TypeError, ValueError):
@@ -41,9 +44,14 @@ def allowed_moves(allowed: Allowed, k: int) -> Mask:
     return {None: np.ones((k, k), bool), "left_right": ahead >= 0, "next": (ahead == 0) | (ahead == 1)}[allowed]
 
 
-def has_one_closed_class(moves: Mask) -> bool:
-    """Whether some state can be reached from every other, which makes the stationary distribution unique."""
+def reachable(moves: Mask) -> Mask:
+    """(k, k) whether the column's state can be reached from the row's, in any number of moves."""
     reach = (moves | np.eye(len(moves), dtype=bool)) * 1.0
     for _ in range(len(moves).bit_length()):
         reach = np.sign(reach @ reach)
-    return bool(reach.all(axis=0).any())
+    return reach > 0
+
+
+def has_one_closed_class(moves: Mask) -> bool:
+    """Whether some state can be reached from every other, which makes the stationary distribution unique."""
+    return bool(reachable(moves).all(axis=0).any())

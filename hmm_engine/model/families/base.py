@@ -57,6 +57,7 @@ class Family:
     outcome: ClassVar[Literal["number", "count", "binary", "nominal", "ordered"]] = "number"
 
     def __post_init__(self) -> None:
+        _check_declaration(type(self))
         column, _ = sides(self.formula)
         if not column:
             raise ModelError(f"The formula {self.formula!r} needs the response column before '~'.")
@@ -130,7 +131,7 @@ class Regression(Family):
         -------
         A frozen distribution of scipy.stats.
         """
-        raise NotImplementedError
+        raise NotImplementedError(f"{type(self).__name__} needs a method `distribution`.")
 
     def starts(self, shares: Array, spread: Array, marginal: Marginal) -> Sequence[Array | float]:
         """Propose starting values, for slopes of 0.
@@ -142,14 +143,25 @@ class Regression(Family):
         spread : numpy.ndarray
             (starts, 1) numbers about 1, to vary how far apart or how wide the states are.
         marginal : Marginal
-            The response in each data set, standardised if a parameter has a unit.
+            The response in each data set, standardised if a parameter has a unit. It has `mean` and `variance` (data
+            sets), and `quantiles(shares)` (data sets, starts, k).
 
         Returns
         -------
         sequence of numpy.ndarray
             Each parameter on its own scale, in a shape that broadcasts to (data sets, starts, k).
         """
-        raise NotImplementedError
+        raise NotImplementedError(f"{type(self).__name__} needs a method `starts`.")
+
+
+def _check_declaration(family: type[Family]) -> None:
+    name, parameters = family.__name__, getattr(family, "parameters", None)
+    if not (isinstance(parameters, tuple | list) and parameters and all(isinstance(p, Parameter) for p in parameters)):
+        raise ModelError(f"{name}.parameters must be a tuple of he.Parameter. One alone needs a comma after it.")
+    if not isinstance(getattr(family, "kernels", None), str):
+        raise ModelError(f"{name}.kernels must be the name of the module that holds its density kernel.")
+    if any(each.unit for each in parameters) and parameters[0].unit != "location":
+        raise ModelError(f"The first parameter of {name} must have unit='location', or else none may have a unit.")
 
 
 def arguments_of(family: Family) -> dict[str, Any]:
@@ -168,8 +180,8 @@ def further_formulas(family: Family) -> dict[Parameter, str]:
             continue
         if not (isinstance(text, str) and text.lstrip().startswith("~")):
             raise ModelError(
-                f"{parameter.name}= takes a formula such as '~ x', not {text!r:.60}. To fix it, give the model a "
-                f"constraint such as '{family.column}.{parameter.name}[*] = 4'."
+                f"{parameter.name}= takes a formula such as '~ x', not {text!r:.60}. To hold it at a value, give "
+                f"the model a constraint such as '{family.column}.{parameter.name}[*] = 4'."
             )
         if parse(sides(text)[1]).terms:
             found[parameter] = sides(text)[1]
