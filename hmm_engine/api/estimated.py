@@ -10,6 +10,7 @@ import pandas as pd
 from ..estimation.criteria import check_criterion
 from ..estimation.estimate import AnyFit, criterion_of, with_data
 from ..estimation.search import STATUS_NAMES
+from ..estimation.starts import ORIGINS
 from ..inference.covariance import TOO_LARGE, covariance
 from ..inference.information import MAX_SIZE
 from ..inference.wald import wald_table
@@ -63,15 +64,17 @@ class Estimated(Given):
 
     @property
     def starts(self) -> pd.DataFrame:
-        """Where each start ended: a table of `objective`, `iterations` and `status`.
+        """Where each start ended: a table of `objective`, `iterations`, `status` and `origin`.
 
-        The objective is NaN if a Gaussian state collapsed, or was passed over with the status "spike".
+        The objective is NaN if a Gaussian state collapsed, or was passed over with the status "spike". The origin is
+        "random", "given", or the move or neighbouring model that the start came from.
         """
-        objective, iterations, status = self._valued.trials.T
+        objective, iterations, status, origin = self._valued.trials.T
         columns = {
             "objective": objective,
             "iterations": iterations.astype(int),
             "status": STATUS_NAMES[status.astype(int)],
+            "origin": [ORIGINS[int(each)] for each in origin],
         }
         return pd.DataFrame(columns, copy=True).rename_axis("start")
 

@@ -111,8 +111,8 @@ class HMM(Arguments):
         panel : Panel
             The data.
         starts : int, optional
-            How many; the first is deterministic. By default 25, and up to 200 while the best maximum is rare or new
-            ones keep appearing.
+            Exactly that many plain starts, of which the first is deterministic. By default 25 are followed by moves
+            that merge and split the states of the best maxima, which as a rule does better than any number.
         seed : int, default 0
             The seed of the random starts.
         start : dict, Fit or list of those, optional

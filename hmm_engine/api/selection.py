@@ -13,6 +13,7 @@ from ..checks import MAX_REPLICATES, one_of, whole_number
 from ..errors import ModelError
 from ..estimation.criteria import CRITERIA
 from ..estimation.estimate import AnyFit, Fitted, criterion_of, with_data
+from ..estimation.messages import UNSETTLED
 from ..estimation.options import FitOptions, Options, SearchOptions
 from ..estimation.selection import grid_of, select_one, validate_one
 from ..inference import likelihood_ratio
@@ -29,6 +30,8 @@ from .results import LikelihoodRatio, failure_note
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+_OUT_OF_REACH = 20  # in a criterion, so 10 in the log-likelihood
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -148,7 +151,8 @@ def cross_validate(
     groups : str or dict, optional
         A column, or a mapping from unit to group. A group's units stay together. By default each is dealt alone.
     starts : int, default 25
-        The number of starts of each fit.
+        The plain starts of each fit, besides those from neighbouring cells; None for the default search of `HMM.fit`.
+        With 25, the chosen cell is refitted by that search.
     rule : {"best", "one_se"}, default "best"
         The highest score, or the fewest states and then the largest penalty within a standard error of it.
     **options
@@ -206,11 +210,20 @@ def select(
     2
     """
     best, found = select_one(grid_of(spec_of(model), states, None), data_of(panel), criterion, Options.of(**options))
-    notes = {k: [str(each)] if isinstance(each, ValueError) else cautions(each) for k, each in found.items()}
-    warn(f"With {k} states: {message}" for k, messages in notes.items() for message in messages)
+    notes = {k: _notes_on(each, best, criterion) for k, each in found.items()}
+    warn(f"With {k} states: {message}" for k, messages in notes.items() for message in messages if message)
     fits = {k: fit_of(each) for k, each in found.items() if isinstance(each, Fitted)}
     rows = [_row(fits[k]) if k in fits else {"states": k, "status": "failed"} for k in found]
     return Selection(criterion, pd.DataFrame(rows, columns=list(_row(fit_of(best)))), fits[best.structure.k], fits)
+
+
+def _notes_on(found: Fitted | ValueError, best: Fitted, criterion: str) -> list[str]:
+    """That a search is unsettled matters only if a higher maximum could change the choice."""
+    if isinstance(found, ValueError):
+        return [str(found)]
+    if criterion_of(found, criterion) < criterion_of(best, criterion) + _OUT_OF_REACH:
+        return cautions(found)
+    return [message.removesuffix(UNSETTLED).strip() for message in cautions(found)]
 
 
 def compare(fits: Sequence[Fit] | Mapping[Any, Fit]) -> pd.DataFrame:

@@ -15,6 +15,7 @@ from ..errors import DataError, ModelError
 from ..estimation.estimate import AnyFit, Counts, Loaded
 from ..estimation.options import Options
 from ..estimation.search import STATUS_NAMES
+from ..estimation.starts import ORIGINS
 from ..inference.covariance import Covariance, every_covariance
 from ..inference.reported import reported_names
 from ..io.documents import read_document, write_document
@@ -44,7 +45,7 @@ def save(estimate: AnyFit, path: str | os.PathLike[str]) -> None:
                 f"The family {type(family).__name__} is not listed in FAMILIES, so its fit could not be loaded."
             )
     structure = estimate.structure
-    objectives, iterations, statuses = estimate.trials.T
+    objectives, iterations, statuses, origins = estimate.trials.T
     content = {
         "model": describe(structure.spec),
         "coding": _stored(structure.coding),
@@ -56,6 +57,7 @@ def save(estimate: AnyFit, path: str | os.PathLike[str]) -> None:
             "objective": objectives,
             "iterations": iterations.astype(int),
             "status": STATUS_NAMES[statuses.astype(int)],
+            "origin": [ORIGINS[int(origin)] for origin in origins],
         },
         "covariance": {kind: found._asdict() for kind, found in every_covariance(estimate).items()},
     }
@@ -91,6 +93,7 @@ def _estimate(document: dict[str, Any], model_type: type[Arguments]) -> Loaded:
     structure = structure_of(spec, _coding(spec, document["coding"]))
     starts, statuses = document["starts"], list(STATUS_NAMES)
     trials = [starts["objective"], starts["iterations"], list(map(statuses.index, starts["status"]))]
+    trials.append(list(map(ORIGINS.index, starts.get("origin", [""] * len(trials[0])))))
     size, k = len(reported_names(structure)), structure.k
     covariances = {
         kind: Covariance(_array(found["values"], size), _array(found["matrix"], size, size), found["reasons"])

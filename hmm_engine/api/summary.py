@@ -89,8 +89,9 @@ def _on_errors(estimate: AnyFit, kind: str, names: list[str]) -> Iterator[str]:
 def _on_the_search(estimate: AnyFit) -> Iterator[str]:
     if estimate.options.equality != "exact":
         yield f"Equalities are by Visser's {estimate.options.equality!r} way, so this is not the exact maximum."
-    if len(estimate.trials) > 1 and (estimate.trials[:, 0] >= estimate.objective - SAME_MAXIMUM).sum() == 1:
-        yield "One start alone reached the best maximum, so there may be a higher one. Try more starts."
+    alone = len(estimate.trials) > 1 and (estimate.trials[:, 0] >= estimate.objective - SAME_MAXIMUM).sum() == 1
+    if alone and estimate.options.starts:
+        yield "One start alone reached the best maximum, so there may be a higher one. Try the default search."
     if spikes := int((estimate.trials[:, 2] == SPIKE).sum()):
         yield f"{spikes} of the starts ended higher, on a spike of a few observations, and are passed over."
     if estimate.message:

@@ -18,7 +18,7 @@ from ..data.grid import offsets
 from ..model.feasible import Feasible
 from ..model.spec import Spec
 from ..model.structure import Structure, structure_of
-from .codes import EVALUATE, OBJECTIVE
+from .codes import EVALUATE, ITERATIONS, OBJECTIVE
 from .datasets import DataSets
 from .limits import Limits, limits_of
 from .parts import kernel_model
@@ -36,6 +36,12 @@ class Jobs(NamedTuple):
     starts: Array  # (data sets, starts, size)
     outputs: Array  # (data sets, starts, size or more) the estimates, and then the support of each spread
     results: Array  # (data sets, starts, 4)
+
+    @property
+    def work(self) -> Array:
+        """(data sets) in proportion to the time that each took."""
+        passes = (self.results[..., ITERATIONS] + 1).sum(axis=1)
+        return passes * self.problem.data.n_obs[self.chosen] * self.problem.structure.k
 
 
 class Problem:

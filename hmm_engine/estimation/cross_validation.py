@@ -20,11 +20,12 @@ from ..model.blocks.base import ROUND
 from ..model.encoding import encode
 from ..model.spec import Spec
 from ..model.structure import structure_of
+from .neighbours import run_grid
 from .options import Options
 from .outcomes import Outcomes
 from .progress import Progress
 from .reading import Reading, read_alike
-from .search import Search, run, search_slabs
+from .search import Search, search_slabs
 from .softening import softened
 
 if TYPE_CHECKING:
@@ -73,7 +74,7 @@ def score_folds(
         for number, fault in data.faults.items():
             results.faults[splits.sets[number], splits.folds[number]] = fault
         searches = [Search(Problem(structure_of(spec, structure.coding), data), options) for spec in specs]
-        run(searches, progress)
+        run_grid(searches, progress)
         for cell, search in enumerate(searches):
             found = Outcomes.of(search)
             results.seconds[own] += found.seconds

@@ -24,7 +24,7 @@ from .options import Options
 from .outcomes import Outcomes, Solved
 from .progress import Progress
 from .reading import Reading, read_one
-from .search import Search, solve
+from .search import Search, run
 from .starts import Starts, given_starts
 
 _CELLS_AT_ONCE = 2_000_000
@@ -212,6 +212,7 @@ def fitted_by(search: Search, reading: Reading) -> Fitted:
 
 def fit_one(spec: Spec, panel: PanelData, options: Options, starts: Starts = ()) -> Fitted:
     reading = read_one(spec, panel, threads=options.n_threads)
+    search = Search(reading.problem, options, given_starts(reading.problem.structure, starts), the_users=True)
     with Progress(options.progress) as progress:
-        search = solve(reading.problem, options, given_starts(reading.problem.structure, starts), progress)
+        run([search], progress)
     return fitted_by(search, reading)

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..engine.codes import COLLAPSED, IMPOSSIBLE, MAX_ITER, OBJECTIVE, SEPARATED, STALLED, UNMEASURED
+from ..engine.codes import COLLAPSED, IMPOSSIBLE, ITERATIONS, MAX_ITER, OBJECTIVE, SEPARATED, STALLED, UNMEASURED
 from ..engine.limits import Spread
 from ..model.structure import Structure
 from .search import STATUS_NAMES, Search
-from .spreads import heaps, n_coefficients
+from .spreads import charges_on, heaps, n_coefficients
+from .suiting import zeros_of
 
 _BY_STATUS = {
     MAX_ITER: "The best start had not converged when it reached max_iter.",
@@ -17,6 +18,14 @@ _BY_STATUS = {
     IMPOSSIBLE: "The constraints make the data impossible.",
 }
 _STEEP = 4.0  # a standardised slope of the logarithm of a spread
+_IDLE = (
+    "No start reached a regular maximum as high as the fit with fewer states. This is that fit, with a state that is "
+    "never entered."
+)
+UNSETTLED = (
+    "The search is unsettled: it found its best maximum late, among many, so there may be a higher one. Fit with other "
+    "values of seed= and keep the highest objective, or use fewer states."
+)
 
 
 def messages_of(search: Search) -> np.ndarray:
@@ -24,7 +33,9 @@ def messages_of(search: Search) -> np.ndarray:
     advice = _against_separation(search.problem.structure)
     texts = np.array([_BY_STATUS.get(status, "").format(advice=advice) for status in range(len(STATUS_NAMES))], object)
     messages = texts[search.statuses]
-    for number, text in _on_spreads(search):
+    messages[(search.statuses == STALLED) & (search.best[:, ITERATIONS] == 0)] = _IDLE
+    unsettled = ((number, UNSETTLED) for number in np.flatnonzero(search.unsettled & search.usable).tolist())
+    for number, text in [*_on_spreads(search), *unsettled]:
         messages[number] = f"{messages[number]} {text}".strip()
     for number, fault in search.problem.data.faults.items():
         messages[number] = fault
@@ -47,7 +58,9 @@ def _on_spreads(search: Search) -> Iterator[tuple[int, str]]:
         block, places = spread.block, spread.places
         collapses, bounds = search.collapses[:, number], spread.values(problem.limits.bounds)
         sds, support = spread.values(search.ends), search.ends[:, problem.structure.size + places]
-        most = (collapses > search.n_starts / 2) & (collapses > 2) & (support >= UNMEASURED).all(axis=1)
+        most = (collapses > search.n_opening / 2) & (collapses > 2) & (support >= UNMEASURED).all(axis=1)
+        if zeros_of(problem.structure):  # a state that cannot be returned to is easily left with one observation
+            most &= heaps(problem.data.marginals[block.title])[1]
         for g in np.flatnonzero(most | failed & (collapses > 0)).tolist():
             yield g, _collapsed(search, spread, g, int(collapses[g]))
         for g in np.flatnonzero(usable & ((sds <= bounds) & (support >= UNMEASURED)).any(axis=1)).tolist():
@@ -65,14 +78,14 @@ def _on_spreads(search: Search) -> Iterator[tuple[int, str]]:
                 f"{spread.placement.title} changes by orders of magnitude with a covariate. If that singles out a few "
                 "observations, as a rare level does, the likelihood has no bound: leave the term out.",
             )
-        fewest = np.where(search.spikes(number, search.ends[:, None])[:, 0] > 0, support, np.inf).min(axis=1)
+        fewest = np.where(charges_on(spread, problem, search.ends[:, None])[:, 0] > 0, support, np.inf).min(axis=1)
         regular = ((search.charges == 0) & np.isfinite(search.trials[..., OBJECTIVE])).any(axis=1)
         handful = (n_coefficients(block) + 2.5) * problem.data.mean_weights
         for g in np.flatnonzero(usable & (fewest < np.where(regular, handful, np.inf))).tolist():
             yield (
                 g,
                 f"A state is far narrower in {block.title} than the widest, on only {fewest[g]:.0f} observations, so "
-                "its intervals are too short. Look at those observations, and try fewer states or more starts.",
+                "its intervals are too short. Look at those observations, and try fewer states or another seed.",
             )
 
 
@@ -84,7 +97,7 @@ def _collapsed(search: Search, spread: Spread, number: int, count: int) -> str:
     bound = f"{title}.intercept[*] >= {np.log(scale / 10):.2g}" if linked else f"{title}[*] >= {scale / 10:.1g}"
     cause = f"Many values of {name} are exactly {scale * round(mean / scale + value, 12):.6g}. " if heaped else ""
     return (
-        f"In {count} of {search.n_starts[number]} starts, a state collapsed onto a single value of {name}, where the "
+        f"In {count} of {search.n_opening} starts, a state collapsed onto a single value of {name}, where the "
         f"likelihood has no bound. {cause}Check for outliers, floors and ceilings, use fewer states, or give a "
         f"constraint such as '{bound}'."
     )

@@ -7,6 +7,7 @@ from typing import Any, Literal, Self, TypedDict
 import numpy as np
 
 from ..checks import nonnegative, one_of, whole_number
+from ..engine.codes import ACCELERATED, PLAIN_EM
 from ..engine.threads import default_threads
 from ..errors import ModelError, suggestion
 
@@ -80,6 +81,10 @@ class Options:
     def for_any_thread(self) -> Self:
         """With the caller's number of threads written in, since `numba.set_num_threads` binds that thread alone."""
         return replace(self, threads=self.n_threads)
+
+    @property
+    def method_code(self) -> int:
+        return PLAIN_EM if self.method == "em" else ACCELERATED
 
     @property
     def iteration_cap(self) -> int:

@@ -101,9 +101,8 @@ def solve_all(
     searches, failures = [], Failures()
     for reading in readings:
         try:
-            searches.append(
-                (reading, Search(reading.problem, options, given_starts(reading.problem.structure, starts)))
-            )
+            given = given_starts(reading.problem.structure, starts)
+            searches.append((reading, Search(reading.problem, options, given, the_users=True)))
         except ModelError as error:
             failures |= dict.fromkeys(reading.positions.tolist(), error.with_traceback(None))
     run([search for _, search in searches], progress)

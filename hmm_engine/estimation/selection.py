@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,17 +13,19 @@ from ..arrays import Array, Indices, Mask
 from ..checks import listed, one_of
 from ..data.panel import PanelData
 from ..errors import DataError, ModelError
+from ..model.blocks.base import ROUND
 from ..model.spec import Spec
 from .counting import adjusted_counts, count_parameters
 from .criteria import CRITERIA, check_criterion, criteria
 from .cross_validation import FoldResults, score_folds
 from .estimate import Fitted, fit_one, fitted_by
 from .folds import held_out_weights
+from .neighbours import run_grid
 from .options import Options
 from .outcomes import Outcomes, Solved, sifted, solve_all
 from .progress import Progress
 from .reading import Failures, Reading, read_one
-from .search import Search, run
+from .search import Search
 
 RULES = ("best", "one_se")
 _NONE = -1  # no cell can be chosen
@@ -58,7 +61,7 @@ def _by_criterion(
     check_criterion(one_of("criterion", criterion, CRITERIA), reading.n_units.min())
     readings = [reading.under(spec) for spec in specs]
     searches = [Search(each.problem, options) for each in readings]
-    run(searches, progress)
+    run_grid(searches, progress)
     solved = [Solved(each, Outcomes.of(search)) for each, search in zip(readings, searches)]
     values = np.full((len(specs), len(reading)), np.inf)
     for row, each in zip(values, solved):
@@ -134,6 +137,11 @@ def _no_choice(faults: np.ndarray) -> DataError:
     return DataError("No cell of the grid could be fitted in every fold. Fit one model to all the data to see why.")
 
 
+def _for_the_chosen(options: Options) -> Options:
+    """The one fit that is reported deserves the default search, unless the user chose another number of starts."""
+    return replace(options, starts=None) if options.starts == ROUND else options
+
+
 def validate_one(
     specs: Sequence[Spec], panel: PanelData, folds: Any, groups: Any, rule: str, options: Options
 ) -> Validated:
@@ -152,7 +160,7 @@ def validate_one(
         table[name] = getattr(results, name).sum(axis=(1, 2)).astype(int)
     table["failed"] = np.isnan(results.scores).sum(axis=(1, 2))
     note = " ".join(_notes(table, chosen, results.faults[0]))
-    return Validated(table, by_fold, fit_one(specs[chosen], panel, options), note)
+    return Validated(table, by_fold, fit_one(specs[chosen], panel, _for_the_chosen(options)), note)
 
 
 def validate_each(
@@ -176,7 +184,7 @@ def validate_each(
     cells = [
         reading.only(np.flatnonzero(chosen == cell)).under(specs[cell]) for cell in np.unique(chosen[chosen != _NONE])
     ]
-    solved, further = solve_all(cells, options)
+    solved, further = solve_all(cells, _for_the_chosen(options))
     for each in solved:
         each.outcomes.seconds[:] += results.seconds.sum(axis=1)[reading.positions.searchsorted(each.reading.positions)]
     return solved, failures | further

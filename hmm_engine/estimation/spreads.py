@@ -5,15 +5,19 @@ Everything here is on the scale of the search.
 
 import numpy as np
 
-from ..arrays import Array, Mask
-from ..engine.codes import UNMEASURED
+from ..arrays import Array, Indices, Mask
+from ..engine.codes import COLLAPSED, MAX_ITER, STALLED, STATUS, UNMEASURED
+from ..engine.limits import Spread, spreads_of
+from ..engine.problem import ALL, Jobs, Problem
 from ..model.blocks.responses import ResponseBlock
 from ..model.families import Marginal
+from ..model.structure import Structure
 
 _NARROW, _FEW = 4.0, 10  # a spike is this much narrower than the widest state, with fewer observations a parameter
 _MARGIN = 8.0  # in log-likelihood: what a spike must gain, beyond what the freedom to place it explains
 _HANDFUL = 3, 7  # observations beyond its coefficients, over which that fades
 _EXTREME = 8, 20  # and ratios of width, over which it returns
+_NEAR_FLOOR = 100  # times
 
 
 def n_coefficients(block: ResponseBlock) -> int:
@@ -32,6 +36,38 @@ def spikes(block: ResponseBlock, sds: Array, support: Array, fixed: Mask) -> Arr
         suspect = (ratio > _NARROW) & (support >= UNMEASURED) & (support < _FEW * (q + 1)) & ~fixed
         margin = _MARGIN * np.maximum(np.interp(support - q, _HANDFUL, (1, 0)), np.interp(ratio, _EXTREME, (0, 1)))
         return np.where(suspect, margin + q * np.log(ratio), 0.0).round(2)  # so that equal maxima still tie
+
+
+def with_support(structure: Structure) -> int:
+    """The width of a job's output that has room for θ and, if there are spreads, for the support of each."""
+    return structure.size * (1 + any(spreads_of(structure)))
+
+
+def charges_on(spread: Spread, problem: Problem, outputs: Array, chosen: Indices | slice = ALL) -> Array:
+    """(chosen data sets, starts, k) the `spikes` of one spread. A copy is no new evidence."""
+    structure, copies = problem.structure, problem.data.mean_weights[chosen, None, None].clip(1e-300)
+    support = outputs[..., structure.size + spread.places] / copies
+    return copies * spikes(spread.block, spread.values(outputs), support, structure.feasible.fixed[spread.places])
+
+
+def charges_of(jobs: Jobs) -> Array:
+    """(chosen data sets, starts) for all states and spreads."""
+    each = (
+        charges_on(spread, jobs.problem, jobs.outputs, jobs.chosen) for spread in spreads_of(jobs.problem.structure)
+    )
+    return sum((charges.sum(axis=-1) for charges in each), np.zeros(jobs.results.shape[:2]))
+
+
+def collapsed_in(spread: Spread, jobs: Jobs) -> Mask:
+    """(chosen data sets, starts) whether a spread fell through its floor, or got stuck on the way, just above it."""
+    floors = spread.values(jobs.problem.limits.floors[jobs.chosen])[:, None]
+    near = (spread.values(jobs.outputs) < _NEAR_FLOOR * floors).any(axis=-1)
+    return near & np.isin(jobs.results[..., STATUS], (COLLAPSED, MAX_ITER, STALLED))
+
+
+def mark_collapses(jobs: Jobs) -> None:
+    for spread in spreads_of(jobs.problem.structure):
+        jobs.results[collapsed_in(spread, jobs), STATUS] = COLLAPSED
 
 
 def heaps(marginal: Marginal) -> tuple[Array, Mask]:

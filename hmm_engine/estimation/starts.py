@@ -1,7 +1,7 @@
 """Where searches start: at values that are drawn, or at values that are given."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,20 @@ from ..model.values import read_start
 
 Starts = Sequence[Mapping[str, Array]]  # as users give them
 _FARTHEST = 30  # a standardised coefficient in a start
+ORIGINS = (
+    *("random", "given", "reordered", "free fit", "stretches"),
+    *("split", "birth", "graft", "shake", "steepen", "swap"),
+    *("fewer states", "more states", "other penalty"),
+    "",  # of a fit that was saved without them
+)
+
+
+class Proposal(NamedTuple):
+    """Starts for some data sets, on the scale of the search."""
+
+    chosen: Indices
+    starts: Array  # (chosen, any, size)
+    origins: Indices  # (chosen, any) places in ORIGINS
 
 
 def drawn_starts(problem: Problem, seed: int, first: int, stop: int, chosen: Indices) -> Array:

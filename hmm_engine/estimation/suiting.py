@@ -1,65 +1,107 @@
-"""Starts that suit a chain with forbidden moves.
+"""Starts that suit a model's zeros: the moves that are forbidden, and the probabilities that are fixed at 0.
 
-Such a chain cannot mend the order of its states, and a random start seldom has it right. So the start first climbs
-with every move allowed, and its states are then put in the order in which the forbidden moves are the least used.
+The search cannot mend the order of such a model's states, and a random start seldom has it right.
 """
 
+import functools
 import itertools
+from typing import NamedTuple
 
 import numpy as np
 
 from ..arrays import Array, Indices, Mask
-from ..engine.codes import ACCELERATED, COLLAPSED, IMPOSSIBLE, STATUS
-from ..engine.problem import Problem, run_jobs
-from ..model.labels import orders, relabel
+from ..engine.problem import Problem
+from ..model.chains.allowed import reachable
+from ..model.labels import orders, relabel, swap
+from ..model.states import States, places_of
 from ..model.structure import Structure
-from .options import Options
-from .starts import drawn_in, drawn_starts
+from .births import Spots, born
 
-_MOST_STATES, _ALL_ORDERS = 12, 6
-_ITERATIONS, _TOLERANCE = 60, 0.1  # enough to choose the hill
-_SOFTENING = 0.02  # the share of each probability that is spread evenly, so that no data are impossible
+_MOST_STATES, _ALL_ORDERS = 12, 5
+_SOFTENING = 0.02
+_SOME = 48  # observations of each stretch of time
+
+
+class Zeros(NamedTuple):
+    moves: Mask  # (k, k)
+    entries: Mask  # (k) of the start
+    own: Mask  # (k, items) of the responses
+
+    @property
+    def ranks(self) -> Indices | None:
+        """Each state's place in time, if none can be returned to."""
+        reach = reachable(~self.moves)
+        return reach.sum(axis=0).argsort(kind="stable").argsort() if (reach & reach.T).sum() == len(reach) else None
+
+
+@functools.lru_cache(maxsize=256)
+def zeros_of(structure: Structure) -> Zeros | None:
+    """None if there are none, or if known states settle the labels."""
+    centre = States.of(structure, structure.feasible.centre)
+    own = (centre.own == 0) & structure.traits.probability[places_of(structure).own]
+    zeros = Zeros(centre.matrix == 0, centre.rows[0].sum(axis=0)[0] == 0, own)
+    return zeros if any(each.any() for each in zeros) and not structure.coding.known else None
 
 
 def can_be_suited(structure: Structure) -> bool:
-    return not (structure.transition.allowed.all() or structure.coding.known) and structure.k <= _MOST_STATES
+    return structure.k <= _MOST_STATES and zeros_of(structure) is not None
 
 
-def suited_starts(problem: Problem, options: Options, first: int, stop: int, chosen: Indices) -> Array:
-    """As `drawn_starts`, with every other one suited to the chain."""
-    structure, chain = problem.structure, problem.structure.transition
-    starts = drawn_starts(problem, options.seed, first, stop, chosen)
-    even = slice(first % 2, None, 2)
-    free = problem.under(structure.spec.replace(allowed=None, constraints=()))
-    jobs = free.jobs(drawn_starts(free, options.seed, first, stop, chosen)[:, even], chosen, free.structure.size)
-    run_jobs([jobs], ACCELERATED, _ITERATIONS, _TOLERANCE, options.n_threads)
-    climbed = ~np.isin(jobs.results[..., STATUS], (COLLAPSED, IMPOSSIBLE))
-    if climbed.any():
-        open_chain, ends = free.structure.transition, drawn_in(free.structure, jobs.outputs[climbed])
-        ends += _SOFTENING * free.structure.traits.probability * (free.structure.domain.centre - ends)
-        ends = relabel(free.structure, ends, best_orders(open_chain.held(ends[:, open_chain.span]), chain.allowed))
-        rows = (open_chain.held(ends[:, open_chain.span]) + _SOFTENING / structure.k) * chain.allowed
-        moves = chain.holding(rows / rows.sum(axis=-1, keepdims=True))
-        starts[:, even][climbed] = np.c_[ends[:, : open_chain.offset], moves, ends[:, open_chain.span.stop :]]
-    return starts
+def suited(structure: Structure, states: States) -> States:
+    """In the order that leaves the least probability where the structure has zeros."""
+    return states.renamed(_suiting_orders(structure, states)) if can_be_suited(structure) else states
 
 
-def best_orders(matrices: Array, allowed: Mask) -> Indices:
-    """(any, k) orders that leave the least of transition matrices (any, k, k) on moves that are not allowed."""
-    k = len(allowed)
-    changes = np.array(list(orders(k))) if k <= _ALL_ORDERS else _reinsertions(k)
-    places = changes.argsort(axis=1)
-    forbidden = ~allowed[places[:, :, None], places[:, None]].reshape(len(changes), -1)
-    found, each = np.tile(np.arange(k), (len(matrices), 1)), np.arange(len(matrices))[:, None, None]
-    whole = (1e6 * matrices).round()  # whose sums are exact, so that ties do not depend on the batch
+def reordered_to_suit(structure: Structure, starts: Array) -> Array:
+    """Those of some starts (any, size) that another order suits better, in it. They rule out no data."""
+    if not can_be_suited(structure):
+        return starts[:0]
+    found = _suiting_orders(structure, States.of(structure, starts))
+    starts = relabel(structure, starts, found)[(found != np.arange(structure.k)).any(axis=1)]
+    return starts + _SOFTENING * structure.traits.probability * (structure.feasible.centre - starts)
+
+
+def _suiting_orders(structure: Structure, states: States) -> Indices:
+    zeros, k = zeros_of(structure), structure.k
+    assert zeros is not None
+    alone = states.own @ zeros.own.T + states.rows[0].mean(axis=-3).swapaxes(-1, -2) * zeros.entries
+    return _best_orders(states.matrix.reshape(-1, k, k), alone.reshape(-1, k, k), zeros.moves).reshape(alone.shape[:-1])
+
+
+def _best_orders(matrices: Array, alone: Array, forbidden: Mask) -> Indices:
+    """(any, k) for transition matrices (any, k, k), and the cost (any, state, label) of each label by itself."""
+    k = len(forbidden)
+    changes = _changes(k)
+    labels = changes.argsort(axis=1)
+    charged = np.c_[forbidden[labels[:, :, None], labels[:, None]], np.eye(k)[labels]].reshape(len(changes), -1)
+    found, each = np.tile(np.arange(k), (len(matrices), 1)), np.arange(len(matrices))[:, None]
+    matrices, alone = (1e6 * matrices).round(), (1e6 * alone).round()  # so that sums are exact, and ties are ties
     while True:
-        costs = whole[each, found[:, :, None], found[:, None]].reshape(len(found), -1) @ forbidden.T
-        if not (best := costs.argmin(axis=1)).any():
-            return found
+        now = np.c_[matrices[each[..., None], found[:, :, None], found[:, None]], alone[each, found]]
+        best = (now.reshape(len(now), 1, -1) @ charged.T)[:, 0].argmin(axis=1)  # one by one, or BLAS starts threads
         found = np.take_along_axis(found, changes[best], 1)
+        if k <= _ALL_ORDERS or not best.any():
+            return found
 
 
-def _reinsertions(k: int) -> Indices:
-    """The orders that move one state to another place, the identity first."""
-    states = np.arange(k)
-    return np.array([np.insert(np.delete(states, i), j, i) for i, j in itertools.product(states, states)])
+@functools.cache
+def _changes(k: int) -> Indices:
+    """Every order of a few states. Of more, those that move one state or swap two. The identity is first."""
+    if k <= _ALL_ORDERS:
+        return np.array(list(orders(k)))
+    states, pairs = np.arange(k), list(itertools.permutations(range(k), 2))
+    moved = [np.insert(np.delete(states, i), j, i) for i, j in pairs]
+    return np.unique([states, *moved, *(swap(k, i, j) for i, j in pairs)], axis=0)
+
+
+def from_stretches(problem: Problem, chosen: Indices, drawn: Array, ranks: Indices, rng: np.random.Generator) -> Array:
+    """Starts (chosen, any, size) with each state on its own stretch of every sequence. The first has equal ones."""
+    structure, count = problem.structure, drawn.shape[1]
+    widths = rng.dirichlet(np.full(structure.k, 2.0), count)
+    widths[0] = 1 / structure.k
+    shares = (widths.cumsum(axis=1)[..., None] - widths[..., None] * rng.random(_SOME))[:, ranks].clip(0, 1 - 1e-9)
+    spots = Spots.at(problem, chosen, rng.random(shares.shape))
+    states = States.of(structure, drawn)
+    own = born(problem, chosen, spots.first + (shares * spots.length).astype(np.int64), states.own)
+    moves = 0.8 * np.eye(structure.k) + 0.2 * states.rows[-1]
+    return states._replace(own=own, rows=[*states.rows[:-1], moves]).theta(structure)

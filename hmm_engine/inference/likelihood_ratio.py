@@ -47,7 +47,7 @@ def statistic(restricted: Fitted, full: Fitted) -> float:
     if value < -_ROUNDING and not _penalised(restricted, full):
         raise ModelError(
             f"The full fit's log-likelihood is {-value / 2:.4f} below the restricted one's, so it missed its maximum. "
-            "Fit it with more starts."
+            "Fit it by the default search, with another seed if need be."
         )
     return max(value, 0.0)
 

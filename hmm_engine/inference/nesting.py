@@ -13,7 +13,7 @@ from ..engine.problem import Problem
 from ..estimation.estimate import Fitted
 from ..estimation.starts import as_start
 from ..model.blocks.responses import ResponseBlock
-from ..model.chains.blocks import ChainBlock
+from ..model.chains.blocks import ChainBlock, ChainLogits
 from ..model.families.base import log_odds
 from ..model.labels import generic_point, orders, relabel
 from ..prediction.distributions import ResponseAt
@@ -129,7 +129,7 @@ def _chain(block: ChainBlock, probabilities: Array, columns: Array) -> Array:
     if not block.n_columns:
         return probabilities.mean(axis=0).ravel()
     probabilities = np.broadcast_to(probabilities, (columns.shape[1], block.origins, block.k))
-    if not block.row_length:
+    if isinstance(block, ChainLogits):
         if not (applies := columns[0] == columns[0]).any():
             return block.centre
         logs = np.log(probabilities[applies].clip(1e-100)).reshape(-1, block.width)

@@ -176,7 +176,7 @@ def matching(structure: Structure, theta: Array, target: Array) -> Indices:
 
     Both are (fits, size), on the scale of the search, so that the covariates' origins and units have no say.
     """
-    costs, mirrorings = _costs(structure, theta, target), _mirrorings(structure)
+    costs, mirrorings = distances(structure, theta, target), _mirrorings(structure)
     choices = np.array([each[_assignment(costs[:, :, each], interchangeable(structure))] for each in mirrorings])
     totals = [np.take_along_axis(costs, choice[..., None], 2).sum(axis=(1, 2)) for choice in choices]
     return choices[np.argmin(totals, axis=0), np.arange(len(theta))]
@@ -189,7 +189,7 @@ def has_crossed(structure: Structure, theta: Array, target: Array, judged: Mask)
     """
     if interchangeable(structure) == swappable(structure):
         return np.zeros(len(theta), bool)
-    order = _assignment(_costs(structure, theta, target), swappable(structure))
+    order = _assignment(distances(structure, theta, target), swappable(structure))
     gaps = (np.array([relabel(structure, theta, order), theta]) - target) * judged
     gaps = gaps[..., structure.transition.offset :]  # one sequence says little about its start
     swapped, as_is = np.linalg.norm(gaps.clip(-2, 2), axis=-1)  # a coefficient that ran off must not decide
@@ -211,7 +211,7 @@ def _assignment(costs: Array, groups: list[list[int]]) -> Indices:
     return order
 
 
-def _costs(structure: Structure, theta: Array, target: Array) -> Array:
+def distances(structure: Structure, theta: Array, target: Array) -> Array:
     """(fits, k, k) the squared distance from each of the target's states to each of θ's."""
     ours, theirs = (_features(structure, each, target) for each in (theta, target))
     return np.stack([((theirs[:, [state]] - ours) ** 2).sum(axis=2) for state in range(structure.k)], axis=1)
@@ -224,7 +224,7 @@ def _features(structure: Structure, theta: Array, target: Array) -> Array:
         places = block.offset + block.by_state.T
         own, in_unit = theta[:, places], traits.of[places] >= 0
         if (spreads := places[traits.spread[places] | traits.log_spread[places]]).size:
-            sds = target[:, spreads] if traits.spread[spreads[0]] else np.exp(target[:, spreads])
+            sds = target[:, spreads] if traits.spread[spreads[0]] else np.exp(target[:, spreads].clip(-300, 300))
             own = np.where(in_unit, own / sds.mean(axis=1)[:, None, None], own)
         parts.append(np.where(traits.shape[places], 1 / (1 + np.abs(own)), own))  # vast shapes are all alike
     if not structure.transition.n_columns:

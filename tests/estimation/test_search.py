@@ -53,11 +53,6 @@ def test_more_starts_leave_the_earlier_ones_as_they_were(toy):
     assert not model.fit(toy, starts=7, seed=1).starts[1:].equals(few[1:])
 
 
-def test_the_default_adds_starts_while_the_best_maximum_is_rare(toy, toy_fit):
-    assert len(toy_fit.starts) == 25
-    assert len(he.HMM(he.Categorical("y"), 4).fit(toy).starts) > 25
-
-
 @pytest.mark.parametrize("name", ["categorical", "logit", "gaussian", "transition_formula"])
 def test_states_come_back_in_one_order_whatever_the_seed(name):
     panel = drawn(name, [6] * 300)

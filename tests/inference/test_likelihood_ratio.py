@@ -110,9 +110,9 @@ def test_replicates_are_tested_under_the_same_labels_as_the_data():
     assert anywhere.mean() < 0.8 * named.mean()
 
 
-@pytest.mark.parametrize(("starts", "wanted"), [(60, {61}), (None, {25, 50, 100, 200})])
+@pytest.mark.parametrize(("starts", "fewest"), [(60, 61), (None, 26)])
 @pytest.mark.filterwarnings("ignore::hmm_engine.FitWarning")
-def test_replicates_are_searched_as_hard_as_the_data(monkeypatch, starts, wanted):
+def test_replicates_are_searched_as_hard_as_the_data(monkeypatch, starts, fewest):
     panel, counts, refit = drawn("poisson", [6] * 50), [], likelihood_ratio.refit
     fits = [he.HMM(he.Poisson("y"), k).fit(panel, starts=starts) for k in (2, 3)]
 
@@ -123,7 +123,7 @@ def test_replicates_are_searched_as_hard_as_the_data(monkeypatch, starts, wanted
 
     monkeypatch.setattr(likelihood_ratio, "refit", counting)
     he.lr_test(*fits, bootstrap=19)
-    assert set(counts) <= wanted
+    assert min(counts) == fewest
     assert (max(counts) > min(counts)) == (starts is None)
 
 

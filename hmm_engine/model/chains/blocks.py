@@ -28,17 +28,19 @@ class ChainBlock(Block):
     def name(self, origin: int, state: int, given: str = "") -> str:
         return f"transition[{origin},{state}]" if self.title == "transition" else f"initial[{state}{given}]"
 
+    def unpacked(self, theta: Array) -> tuple[Array, Array]:
+        """The probabilities (..., cases, origins, k) at covariates of 0, and the slopes (..., any, origins, k)."""
+        raise NotImplementedError
+
+    def packed(self, rows: Array, slopes: Array) -> Array:
+        """The opposite of `unpacked`."""
+        raise NotImplementedError
+
     def holding(self, rows: Array) -> Array:
         """The θ (..., size) that gives the probabilities (..., origins, k) everywhere."""
-        raise NotImplementedError
-
-    def held(self, theta: Array) -> Array:
-        """The opposite of `holding`: the mean of a table's cases, or the logits' probabilities at covariates of 0."""
-        raise NotImplementedError
-
-    def gathered(self, full: Array) -> Array:
-        """The θ of logits, from coefficients (..., origins, k, terms) against any reference."""
-        raise NotImplementedError
+        cases, slopes = (len(each) for each in self.unpacked(self.centre))
+        rows = np.repeat(rows[..., None, :, :], cases, axis=-3)
+        return self.packed(rows, np.zeros((*rows.shape[:-3], slopes, *self.allowed.shape)))
 
     def keeps_edges(self, order: Indices) -> bool:
         return bool((self._renamed(self.allowed[None], order[None], 1) == self.allowed).all())
@@ -74,7 +76,7 @@ class ChainTable(ChainBlock):
             for case in cases
             for i, j in np.ndindex(allowed.shape)
         ]
-        self.centre = self.holding(allowed / allowed.sum(axis=1, keepdims=True))
+        self.centre = np.tile((allowed / allowed.sum(axis=1, keepdims=True)).ravel(), len(cases))
         self.n_columns = int(title == "initial" or list(cases) != [""])
         items = np.arange(len(self.names))
         self.placements = [Placement(self.parameter, title, False, place.offset + items, items // self.k, 0 * items)]
@@ -82,11 +84,11 @@ class ChainTable(ChainBlock):
     def index(self) -> Indices:
         return self.placements[0].places.reshape(-1, self.width).T
 
-    def holding(self, rows: Array) -> Array:
-        return np.tile(rows.reshape(*rows.shape[:-2], self.width), self.shape[0])
+    def unpacked(self, theta: Array) -> tuple[Array, Array]:
+        return theta.reshape(*theta.shape[:-1], *self.shape), np.zeros((*theta.shape[:-1], 0, *self.allowed.shape))
 
-    def held(self, theta: Array) -> Array:
-        return theta.reshape(*theta.shape[:-1], *self.shape).mean(axis=-3)
+    def packed(self, rows: Array, slopes: Array) -> Array:
+        return rows.reshape(*rows.shape[:-3], len(self.names))
 
     def fill(self, value: Array) -> Array:
         rows = shaped(self.title, value, self.allowed.shape, *[self.shape] * (self.shape[0] > 1))
@@ -135,19 +137,23 @@ class ChainLogits(ChainBlock):
         return index
 
     def gathered(self, full: Array) -> Array:
+        """θ from coefficients (..., origins, k, terms) against any reference."""
         full = full - full[..., np.arange(self.origins), self.reference, :][..., None, :]
         return full[..., self.free, :].reshape(*full.shape[:-3], len(self.names))
 
-    def holding(self, rows: Array) -> Array:
-        full = np.zeros((*rows.shape, self.n_columns))
-        full[..., 0] = np.log(np.maximum(rows, 1e-100))
-        return self.gathered(full)
+    def _scattered(self, theta: Array) -> Array:
+        full = np.zeros((*theta.shape[:-1], *self.free.shape, self.n_columns))
+        full[..., self.free, :] = theta.reshape(*theta.shape[:-1], self.free.sum(), self.n_columns)
+        return full
 
-    def held(self, theta: Array) -> Array:
-        logits = np.tile(np.where(self.allowed, 0.0, -np.inf), (*theta.shape[:-1], 1, 1))
-        logits[..., self.free] = theta[..., :: self.n_columns]
+    def unpacked(self, theta: Array) -> tuple[Array, Array]:
+        terms = np.moveaxis(self._scattered(theta), -1, -3)
+        logits = np.where(self.allowed, terms[..., :1, :, :], -np.inf)
         odds = np.exp(logits - logits.max(axis=-1, keepdims=True))
-        return odds / odds.sum(axis=-1, keepdims=True)
+        return odds / odds.sum(axis=-1, keepdims=True), terms[..., 1:, :, :]
+
+    def packed(self, rows: Array, slopes: Array) -> Array:
+        return self.gathered(np.moveaxis(np.concatenate([np.log(rows.clip(1e-100)), slopes], axis=-3), -3, -1))
 
     def fill(self, value: Array) -> Array:
         rows = shaped(self.title, value, self.allowed.shape)
@@ -156,6 +162,4 @@ class ChainLogits(ChainBlock):
         return self.holding(rows)
 
     def relabel(self, theta: Array, orders: Indices) -> Array:
-        full = np.zeros((len(theta), *self.free.shape, self.n_columns))
-        full[:, self.free] = theta.reshape(len(theta), self.free.sum(), self.n_columns)
-        return self.gathered(self._renamed(full, orders, 1))
+        return self.gathered(self._renamed(self._scattered(theta), orders, 1))

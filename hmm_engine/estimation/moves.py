@@ -1,0 +1,176 @@
+"""Starts near a maximum that may lead to a higher one. All is on the scale of the search.
+
+At a wrong maximum, as a rule, two states do the work of one, while another does the work of two or some observations
+have no state at all. So most moves merge a pair, and put the state that this frees to use. They read only what the
+parameters declare. Each takes and gives (data sets, moves, ...), and the same random numbers serve every data set.
+"""
+
+import numpy as np
+
+from ..arrays import Array, Indices
+from ..engine.problem import Problem
+from ..model.labels import distances
+from ..model.states import States, places_of
+from ..model.structure import Structure
+from .births import Spots, born, mean_lengths
+from .starts import drawn_in
+from .suiting import suited
+
+_SOFTENING = 0.03  # the share of each row of probabilities that is spread evenly
+TRIES = 12  # ways to make one move, which a pass over the data chooses among
+_SOME = 16  # observations that a state is born of
+_NEWBORN = 0.03  # the share of all moves that go into it
+
+
+class Mover:
+    """Makes starts for the `chosen` data sets of a problem."""
+
+    def __init__(self, problem: Problem, chosen: Indices, rng: np.random.Generator, threads: int) -> None:
+        self._problem, self._structure, self._chosen = problem, problem.structure, chosen
+        self._rng, self._threads = rng, threads
+
+    def finished(self, states: States) -> Array:
+        """As a start that rules nothing out, in the order that suits any zeros."""
+        return suited(self._structure, states.softened(self._structure, _SOFTENING)).theta(self._structure)
+
+    def merged(self, structure: Structure, theta: Array, ranks: Indices | None = None) -> States:
+        """One state fewer. Pairs are ranked by Ward's criterion, and by default the closest go the most often."""
+        k, states = structure.k, States.of(structure, drawn_in(structure, theta))
+        shares, (i, j) = states.occupancy(mean_lengths(self._problem, self._chosen)[:, None]), np.triu_indices(k, 1)
+        flat = theta.reshape(-1, structure.size)
+        apart = distances(structure, flat, flat).reshape(*theta.shape[:2], k, k)[..., i, j]
+        costs = apart * shares[..., i] * shares[..., j] / (shares[..., i] + shares[..., j])
+        if ranks is None:
+            ranks = np.asarray(self._rng.geometric(min(3 / k, 0.5), theta.shape[1])) - 1
+        pair = np.take_along_axis(costs.argsort(kind="stable"), (ranks % len(i))[None, :, None], -1)
+        remaining = np.arange(k - 1) + (np.arange(k - 1) >= j[pair])
+        entries = np.eye(k)[remaining] + (remaining == i[pair])[..., None] * np.eye(k)[j[pair]]
+        sources = entries * shares[..., None, :]
+        return states.regrouped(sources / sources.sum(axis=-1, keepdims=True), entries)
+
+    def split(self, states: States) -> Array:
+        """One state more, by pulling one apart. Those that gain the most at once go the most often."""
+        rng, k, count = self._rng, self._structure.k, states.own.shape[1]
+        parents = rng.permuted(np.tile(np.arange(k - 1), (count, 1)), axis=1)[:, :TRIES]
+        sources = np.concatenate([np.tile(np.eye(k - 1), (*parents.shape, 1, 1)), np.eye(k - 1)[parents, None]], axis=2)
+        twins = states.map(lambda each: each[:, :, None].repeat(parents.shape[1], axis=2))
+        twins = twins.regrouped(sources, sources / sources.sum(axis=2, keepdims=True))
+        signs = np.eye(k)[-1] - np.eye(k)[parents]
+        rows = [*twins.rows[:-1], self._parted_moves(twins.rows[-1], signs)]
+        twins = twins._replace(own=self._parted(twins.own, signs), rows=rows)
+        return self._one_of(twins, (rng.geometric(0.5, count) - 1) % parents.shape[1])
+
+    def _parted(self, own: Array, signs: Array) -> Array:
+        """Twins (moves, tries, k), marked -1 and 1, step apart at random. Mostly they share out one measurement."""
+        rng, traits, places = self._rng, self._structure.traits, places_of(self._structure).own[0]
+        count = len(signs)
+        steps = signs[..., None] * rng.normal(size=(*signs.shape[:2], 1, len(places)))
+        steps *= rng.uniform(0.3, 1.0, (count, 1, 1, 1))
+        spreads = np.flatnonzero((traits.spread | traits.log_spread)[places])
+        for move in np.flatnonzero(rng.random(count) < 0.7 * (len(spreads) > 0)):
+            spread = rng.choice(spreads)
+            steps[move] *= 0.3
+            steps[move, ..., rng.choice(_located_by(self._structure, spread))] = 0.8 * signs[move]
+            steps[move, ..., spread] = -np.abs(signs[move])  # which keeps the variance of the two together
+        return _stepped(self._structure, own, steps)
+
+    def _parted_moves(self, rows: Array, signs: Array) -> Array:
+        """Twins either seldom swap, or differ in where they come from and lead to."""
+        rng, k = self._rng, self._structure.k
+        lasting = rng.random((len(signs), 1, 1, 1)) < 0.5
+        noise = signs[..., None] * rng.normal(size=(len(signs), 1, 1, k))
+        noise += signs[..., None, :] * rng.normal(size=(len(signs), 1, k, 1))
+        rows = rows * np.exp(noise * np.where(lasting, 0.3, 1.0))[:, :, None]
+        swaps = 0.9 * rows * (lasting * (signs[..., None] * signs[..., None, :] < 0))[:, :, None]
+        return rows - swaps + swaps.sum(axis=-1, keepdims=True) * np.eye(k)
+
+    def birth(self, states: States) -> Array:
+        """One state more, on an observation or a stretch of them. It is as narrow as the narrower of the others."""
+        rng, structure, count = self._rng, self._structure, states.own.shape[1]
+        widths = rng.choice([1, 1, 4, _SOME], count)[:, None, None]
+        spots = Spots.at(self._problem, self._chosen, rng.random((count, TRIES, 1)))
+        rows = spots.first + np.clip(spots.step + np.arange(_SOME) * widths // _SOME - widths // 2, 0, spots.length - 1)
+        like = states.own[:, np.arange(count)[:, None], rng.integers(structure.k - 1, size=(count, TRIES))]
+        spreads = (structure.traits.spread | structure.traits.log_spread)[places_of(structure).own[0]]
+        like[..., spreads] = np.sort(states.own[..., spreads], axis=-2)[:, :, None, (structure.k - 1) // 4]
+        return self._joined(states, born(self._problem, self._chosen, rows, like), np.where(widths > 4, 0.9, 0.6))
+
+    def graft(self, states: States, donors: Array) -> Array:
+        """One state more, from another maximum."""
+        others = States.of(self._structure, drawn_in(self._structure, donors)).own
+        some = self._rng.permutation(self._structure.k)[: min(TRIES, (self._structure.k + 1) // 2)]
+        return self._joined(states, others[:, :, some], self._rng.uniform(0.2, 0.9, (donors.shape[1], 1, 1)))
+
+    def _joined(self, states: States, newcomers: Array, staying: Array) -> Array:
+        """With the best of some further states (data sets, moves, tries, items)."""
+        k = self._structure.k
+        sources = np.r_[np.eye(k - 1), np.full((1, k - 1), 1 / (k - 1))]
+        states = states.regrouped(sources, np.r_[(1 - _NEWBORN) * np.eye(k - 1), np.full((1, k - 1), _NEWBORN)])
+        states.rows[-1][..., -1, :] += staying * (np.eye(k)[-1] - states.rows[-1][..., -1, :])
+        tries = states.map(lambda each: each[:, :, None].repeat(newcomers.shape[2], axis=2))
+        tries.own[..., -1, :] = newcomers
+        return self._one_of(tries, np.zeros(newcomers.shape[1], np.int64))
+
+    def _one_of(self, tries: States, ranks: Indices) -> Array:
+        """Of each move's tries (data sets, moves, tries), the one whose objective has that rank."""
+        points = self.finished(tries)
+        if points.shape[2] == 1:
+            return points[:, :, 0]
+        flat = points.reshape(len(points), -1, points.shape[-1])
+        objectives = self._problem.only(self._chosen).evaluate(flat, threads=self._threads)[0]
+        order = (-objectives.reshape(points.shape[:-1])).argsort(kind="stable")
+        return np.take_along_axis(points, order[:, np.arange(len(ranks)), ranks, None, None], 2)[:, :, 0]
+
+    def shaken(self, theta: Array, drawn: Array) -> Array:
+        """Part of the way to a random start, above all in the chain, whose zeros are what holds many a maximum."""
+        rng, count, structure = self._rng, theta.shape[1], self._structure
+        states, fresh = States.of(structure, drawn_in(structure, theta)), States.of(structure, drawn)
+        shares = rng.uniform(0.1, 0.9, (count, 1, 1, 1))
+        rows = [ours + shares * (theirs - ours) for ours, theirs in zip(states.rows, fresh.rows)]
+        states = states.softened(structure, rng.uniform(0, 0.5, count))._replace(rows=rows)
+        steps = rng.uniform(0.3, 1.0, (count, 1, 1)) * rng.normal(size=states.own.shape[1:])
+        return self.finished(states._replace(own=_stepped(structure, states.own, steps)))
+
+    def steepened(self, theta: Array) -> Array:
+        """One logit of the chain turns more sharply, and somewhat elsewhere."""
+        rng, count, theta = self._rng, theta.shape[1], drawn_in(self._structure, theta)
+        logits = logits_of(self._structure)
+        for move, which in enumerate(rng.permutation(len(logits) * count)[:count] % len(logits)):
+            own = theta[:, move, logits[which]] * rng.uniform(2, 6)
+            own[:, 0] += rng.normal(0, 0.5) * np.linalg.norm(own[:, 1:], axis=1)
+            theta[:, move, logits[which]] = own
+        return theta
+
+    def swapped(self, theta: Array) -> Array:
+        """Two states trade their labels, which matters where constraints or forbidden moves tell them apart."""
+        structure, count = self._structure, theta.shape[1]
+        orders, (i, j) = np.tile(np.arange(structure.k), (count, 1)), np.triu_indices(structure.k, 1)
+        pair = self._rng.permutation(len(i) * count)[:count] % len(i)
+        orders[np.arange(count), i[pair]], orders[np.arange(count), j[pair]] = j[pair], i[pair]
+        states = States.of(structure, drawn_in(structure, theta)).renamed(orders)
+        return states.softened(structure, 3 * _SOFTENING).theta(structure)
+
+
+def logits_of(structure: Structure) -> list[Indices]:
+    """The places of each logit of the transitions that has covariates, its intercept first."""
+    chain = structure.transition
+    return list(np.arange(chain.offset, chain.span.stop).reshape(-1, chain.n_columns)) if chain.n_columns > 1 else []
+
+
+def _located_by(structure: Structure, spread: int) -> Indices:
+    """Among a state's own items, those of the location whose scale is the item `spread`."""
+    traits, places = structure.traits, places_of(structure).own[0]
+    response = max(traits.of[places[spread]], traits.log_of[places[spread]])
+    return np.flatnonzero((traits.of[places] == response) & ~traits.spread[places])
+
+
+def _stepped(structure: Structure, own: Array, steps: Array) -> Array:
+    """Each state's own parameters after steps of about 1: a location by its scale, the rest by their reach."""
+    traits, places = structure.traits, places_of(structure).own[0]
+    sizes = np.tile(np.where(traits.spread[places], 0.5, np.minimum(traits.reach[places] / 4, 1)), (*own.shape[:-1], 1))
+    for item in np.flatnonzero((traits.spread | traits.log_spread)[places]).tolist():
+        scale = np.exp(own[..., [item]].clip(-30, 30)) if traits.log_spread[places[item]] else own[..., [item]]
+        sizes[..., _located_by(structure, item)] = scale
+    in_logs, steps = (traits.probability | traits.positive)[places], steps * sizes
+    own = np.where(traits.shape[places], own.clip(None, 30), own)
+    return np.where(in_logs, own * np.exp(steps * in_logs), own + steps)

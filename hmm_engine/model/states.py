@@ -1,0 +1,98 @@
+"""θ taken apart by state, so that states can be merged, split and renamed whatever the families and the chain."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import Array, Indices
+from .structure import Structure
+
+
+class Places(NamedTuple):
+    """Where the responses' parameters lie in θ."""
+
+    own: Indices  # (k, items)
+    shared: Indices
+    tables: list[slice]  # the items that are rows of probabilities
+
+
+@functools.lru_cache(maxsize=256)
+def places_of(structure: Structure) -> Places:
+    own = np.hstack([block.offset + block.by_state.T for block in structure.responses])
+    stops = np.cumsum([len(block.by_state) for block in structure.responses]).tolist()
+    tables = [slice(stop - each.row_length, stop) for each, stop in zip(structure.responses, stops) if each.row_length]
+    return Places(own, np.setdiff1d(np.arange(structure.transition.span.stop, structure.size), own), tables)
+
+
+class States(NamedTuple):
+    """All arrays have the same leading axes. The lists run over the chain's blocks, the transition last."""
+
+    own: Array  # (..., k, items) the responses' parameters
+    shared: Array  # (..., items)
+    rows: list[Array]  # see `ChainBlock.unpacked`
+    slopes: list[Array]
+
+    @classmethod
+    def of(cls, structure: Structure, theta: Array) -> States:
+        rows, slopes = zip(*(block.unpacked(theta[..., block.span]) for block in structure.chain))
+        places = places_of(structure)
+        return cls(theta[..., places.own], theta[..., places.shared], list(rows), list(slopes))
+
+    def theta(self, structure: Structure) -> Array:
+        """Forbidden moves are dropped, and rows of probabilities are brought to a sum of 1."""
+        theta, own, places = np.empty((*self.own.shape[:-2], structure.size)), self.own.copy(), places_of(structure)
+        for block, rows, slopes in zip(structure.chain, self.rows, self.slopes):
+            theta[..., block.span] = block.packed(_summing_to_one((rows + 1e-100) * block.allowed), slopes)
+        for table in places.tables:
+            own[..., table] = _summing_to_one(own[..., table])
+        theta[..., places.own], theta[..., places.shared] = own, self.shared
+        return theta
+
+    def map(self, function: Callable[[Array], Array]) -> States:
+        rows, slopes = ([function(each) for each in arrays] for arrays in (self.rows, self.slopes))
+        return States(function(self.own), function(self.shared), rows, slopes)
+
+    @property
+    def matrix(self) -> Array:
+        """(..., k, k) the transition matrix, over all its cases."""
+        return self.rows[-1].mean(axis=-3)
+
+    def occupancy(self, length: Array) -> Array:
+        """(..., k) about the share of the time spent in each state, by sequences of a mean length (...)."""
+        start = self.rows[0].mean(axis=-3)
+        going_on = (1 - 1 / length.clip(1))[..., None, None] * self.matrix
+        visits = np.linalg.solve((np.eye(start.shape[-1]) - going_on).swapaxes(-1, -2), start.swapaxes(-1, -2))
+        return _summing_to_one(visits[..., 0].clip(0) + 1e-9)
+
+    def regrouped(self, sources: Array, entries: Array) -> States:
+        """Other states, as many as there may be. Both arguments are (..., new, old).
+
+        A new state has the mean of the old ones' parameters, weighted by `sources`, and takes the share `entries` of
+        what went into each.
+        """
+        means, shares = sources[..., None, :, :], entries.swapaxes(-1, -2)[..., None, :, :]
+        rows = [each @ shares for each in self.rows]
+        slopes = [each @ means.swapaxes(-1, -2) for each in self.slopes]
+        rows[-1], slopes[-1] = means @ rows[-1], means @ slopes[-1]
+        return States(sources @ self.own, self.shared, rows, slopes)
+
+    def renamed(self, order: Indices) -> States:
+        """With state order[..., i] as state i."""
+        chosen = np.eye(order.shape[-1])[order]
+        return self.regrouped(chosen, chosen)
+
+    def softened(self, structure: Structure, share: float | Array) -> States:
+        """With a share (...) of each row of probabilities spread evenly, so that nothing is ruled out."""
+        own, weight = self.own.copy(), np.asarray(share)[..., None, None]
+        for table in places_of(structure).tables:
+            own[..., table] += weight * (1 / (table.stop - table.start) - own[..., table])
+        rows = [each + weight[..., None] * (1 / each.shape[-1] - each) for each in self.rows]
+        return self._replace(own=own, rows=rows)
+
+
+def _summing_to_one(rows: Array) -> Array:
+    return rows / rows.sum(axis=-1, keepdims=True)
