@@ -14,6 +14,7 @@ from .structure import Structure
 
 Pair = tuple[int, int]
 _ALL_ORDERS = 6  # states; with more, only the turns and reflections of a ring are tried as mirror images
+_FEW_STATES = 4
 
 
 def relabel(structure: Structure, theta: Array, order: Indices) -> Array:
@@ -197,17 +198,18 @@ def has_crossed(structure: Structure, theta: Array, target: Array, judged: Mask)
 
 
 def _assignment(costs: Array, groups: list[list[int]]) -> Indices:
-    """(fits, k) the cheapest match within each group. Mostly, each state's nearest is nobody else's."""
+    """(fits, k) the cheapest match within each group. For a few states, all fits try every order at once."""
     order = np.tile(np.arange(costs.shape[1]), (len(costs), 1))
     for group in (np.array(group) for group in groups if len(group) > 1):
         own = costs[:, group[:, None], group]
-        nearest = own.argmin(axis=2)
-        contested = np.flatnonzero((np.sort(nearest, axis=1) != np.arange(len(group))).any(axis=1))
-        if len(contested):
+        if len(group) <= _FEW_STATES:
+            choices = np.array(list(orders(len(group))))
+            matched = choices[own[:, np.arange(len(group)), choices].sum(axis=2).argmin(axis=1)]
+        else:
             from scipy.optimize import linear_sum_assignment
 
-            nearest[contested] = [linear_sum_assignment(each)[1] for each in own[contested]]
-        order[:, group] = group[nearest]
+            matched = np.array([linear_sum_assignment(each)[1] for each in own], np.int64).reshape(own.shape[:2])
+        order[:, group] = group[matched]
     return order
 
 
