@@ -1,13 +1,12 @@
 """How often the default search reaches the best known maximum of hard problems, and what that costs.
 
-    python -m benchmarks.search --draws 3 --peers hmmlearn depmixS4
+    python -m benchmarks.search --draws 1 --peers hmmlearn depmixS4
 
-The best known is the highest of every run here: the default from several seeds, many plain starts, a start at the
-truth, and the peers. Times are those of the processor, on one thread.
+The best known is the highest regular maximum of every run here: the default from several seeds, many plain starts, a
+start at the truth, and the peers. Times are those of the processor, on one thread.
 """
 
 import argparse
-import contextlib
 import time
 import warnings
 from collections.abc import Iterator
@@ -33,21 +32,22 @@ def timed_fit(problem: Problem, **options: Any) -> tuple[he.Fit, float]:
 
 
 def runs_on(problem: Problem, seeds: int, peers: list[str]) -> Iterator[dict[str, Any]]:
-    best = -float("inf")
-    with contextlib.suppress(he.DataError):  # it also loads the kernels
-        best = timed_fit(problem, **({"start": problem.truth} if problem.truth else {"starts": 1}))[0].objective
-    plain, seconds = timed_fit(problem, starts=PLAIN, seed=seeds)
+    timed_fit(problem, max_iter=2)  # loads the kernels
+    # Among other starts, the truth's is passed over like any of them if it ends on a spike.
+    plain, seconds = timed_fit(problem, start=problem.truth, starts=PLAIN + bool(problem.truth), seed=seeds)
     ours = [timed_fit(problem, seed=seed) for seed in range(seeds)]
-    best = max(best, plain.objective, *(fit.objective for fit, _ in ours))
+    best = timed_fit(problem, start=[plain, *(fit for fit, _ in ours)])[0].objective  # by that same rule
     budget = PEERS_TIME * sum(own for _, own in ours) / seeds
     theirs = {peer: restarts.PEERS[peer](problem, budget, best) for peer in peers if restarts.is_plain(problem)}
     best = max([best, *theirs.values()])
     yardstick = seconds * YARDSTICK / PLAIN
     for fit, own in ours:
         row = {"seconds": own, "yardstick": yardstick, "warned": "unsettled" in str(fit.summary())}
-        yield {"search": "default", "short": best - fit.objective, "shared": bool(theirs), **row}
+        short = best - fit.objective if fit.objective < best + SAME else float("nan")  # above it lie spikes
+        yield {"search": "default", "short": short, "shared": bool(theirs), **row}
+    drawn = plain.starts.query("origin == 'random'")["objective"]
     for first in range(0, PLAIN, YARDSTICK):
-        reached = plain.starts["objective"][first : first + YARDSTICK].clip(upper=plain.objective).max()
+        reached = drawn.iloc[first : first + YARDSTICK].clip(upper=best).max()
         yield {"search": f"{YARDSTICK} plain starts", "short": best - reached, "shared": bool(theirs)}
     for peer, reached in theirs.items():
         yield {"search": peer, "short": max(best - reached - restarts.ROUGH + SAME, 0), "shared": True}
@@ -83,6 +83,7 @@ def report(runs: pd.DataFrame) -> str:
         by_problem.round(2).to_string(),
         runs.groupby("search").agg(**columns).round(3).to_string(),
         f"Cost against {YARDSTICK} plain starts: {default['seconds'].sum() / default['yardstick'].sum():.2f}",
+        f"Runs that missed by ending on a spike: {default['short'].isna().sum()}",
         f"Warned in {default['warned'].sum()} runs, of which {(default['warned'] & ~default['hit']).sum()} missed",
     ]
     if runs["shared"].any():
@@ -94,7 +95,7 @@ def report(runs: pd.DataFrame) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.search", description=__doc__)
     parser.add_argument("--draws", type=int, default=3, help="data sets for each problem (default: 3)")
-    parser.add_argument("--first", type=int, default=100, help="the seed of the first draw (default: 100)")
+    parser.add_argument("--first", type=int, default=400, help="the seed of the first draw (default: 400)")
     parser.add_argument("--seeds", type=int, default=4, help="runs of the default on each (default: 4)")
     parser.add_argument("--peers", nargs="*", default=[], choices=restarts.PEERS)
     options = parser.parse_args()
