@@ -71,8 +71,7 @@ class Exploration:
     def opening(self, chosen: Indices) -> Proposal:
         """Random starts. Where the model has zeros, some give way to starts that suit those."""
         problem, structure, seed = self._problem, self._problem.structure, self._options.seed
-        starts = drawn_starts(problem, seed, 0, ROUND, chosen)
-        origins = np.full(starts.shape[:2], ORIGINS.index("random"))
+        _, starts, origins = Proposal.of("random", chosen, drawn_starts(problem, seed, 0, ROUND, chosen))
         zeros = zeros_of(structure)
         if zeros and zeros.ranks is not None:
             own = slice(1, 1 + _STRETCHES)
@@ -136,7 +135,7 @@ class Exploration:
         if len(self._barren):
             chosen, self._barren = self._barren, self._barren[:0]
             starts = drawn_starts(self._problem, self._options.seed, ROUND, _MOST_PLAIN, chosen)
-            return Proposal(chosen, starts, np.full(starts.shape[:2], ORIGINS.index("random")))
+            return Proposal.of("random", chosen, starts)
         while len(chosen := self._going_on()):
             self._round += 1
             with np.errstate(all="ignore"):  # a move from a wild maximum may overflow, and gives way to a random start

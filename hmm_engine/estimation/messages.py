@@ -32,8 +32,9 @@ def messages_of(search: Search) -> np.ndarray:
     """(data sets) text, which is empty where all is well."""
     advice = _against_separation(search.problem.structure)
     texts = np.array([_BY_STATUS.get(status, "").format(advice=advice) for status in range(len(STATUS_NAMES))], object)
-    messages = texts[search.statuses]
-    messages[(search.statuses == STALLED) & (search.best[:, ITERATIONS] == 0)] = _IDLE
+    statuses = search.statuses
+    messages = texts[statuses]
+    messages[(statuses == STALLED) & (search.best[:, ITERATIONS] == 0)] = _IDLE
     unsettled = ((number, UNSETTLED) for number in np.flatnonzero(search.unsettled & search.usable).tolist())
     for number, text in [*_on_spreads(search), *unsettled]:
         messages[number] = f"{messages[number]} {text}".strip()

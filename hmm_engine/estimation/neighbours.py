@@ -16,7 +16,7 @@ from ..model.structure import Structure
 from .moves import Mover
 from .progress import Progress
 from .search import SAME_MAXIMUM, Search, run
-from .starts import ORIGINS, Proposal, drawn_in
+from .starts import Proposal, drawn_in
 
 _TRACE = 1e-12  # the probability of entering a state that is to change nothing
 
@@ -60,20 +60,17 @@ def _seeds(source: Search, target: Search, chosen: Indices, stage: int) -> Itera
     ends = source.ends[chosen, None, : theirs.size]
     rng = np.random.default_rng(np.random.SeedSequence(options.seed, spawn_key=(stage, theirs.k, ours.k)))
     mover = Mover(target.problem, chosen, rng, options.n_threads)
-
-    def proposal(origin: str, starts: Array, own: Indices | slice = slice(None)) -> Proposal:
-        return Proposal(chosen[own], starts[own], np.full(starts[own].shape[:2], ORIGINS.index(origin)))
-
     if theirs.k == ours.k:
-        yield proposal("other penalty", drawn_in(ours, ends))
+        yield Proposal.of("other penalty", chosen, drawn_in(ours, ends))
     elif theirs.k == ours.k + 1:
-        yield proposal("more states", mover.finished(mover.merged(theirs, ends.repeat(2, axis=1), np.arange(2))))
+        merged = mover.merged(theirs, ends.repeat(2, axis=1), np.arange(2))
+        yield Proposal.of("more states", chosen, mover.finished(merged))
     elif theirs.k == ours.k - 1:
         one, two = (States.of(theirs, drawn_in(theirs, ends).repeat(count, axis=1)) for count in (1, 2))
-        yield proposal("fewer states", np.concatenate([mover.split(two), mover.birth(one)], axis=1))
+        yield Proposal.of("fewer states", chosen, np.concatenate([mover.split(two), mover.birth(one)], axis=1))
     below = ~(target.best[chosen, OBJECTIVE] >= source.best[chosen, OBJECTIVE])
     if theirs.k < ours.k and below.any():
-        yield proposal("fewer states", _contained(theirs, ours, ends), np.flatnonzero(below))
+        yield Proposal.of("fewer states", chosen[below], _contained(theirs, ours, ends[below]))
 
 
 def _contained(smaller: Structure, larger: Structure, theta: Array) -> Array:
@@ -95,5 +92,6 @@ def _fall_back(smaller: Search, larger: Search) -> None:
         # Constraints may keep the larger model from containing the smaller.
         own = jobs.results[:, 0, OBJECTIVE] + problem.data.jacobian[below] >= wanted[below]
         if own.any():
-            kept = Jobs(problem, below[own], starts[own], jobs.outputs[own], jobs.results[own])
-            larger.take(kept, np.full((own.sum(), 1), ORIGINS.index("fewer states")), np.zeros(own.sum()))
+            idle = Proposal.of("fewer states", below[own], starts[own])
+            kept = Jobs(problem, idle.chosen, idle.starts, jobs.outputs[own], jobs.results[own])
+            larger.take(kept, idle.origins, np.zeros(own.sum()))

@@ -90,8 +90,8 @@ class Search:
         if self._exploration:
             _, starts, origins = self._exploration.opening(chosen)
         else:
-            starts = drawn_starts(problem, self.options.seed, 0, count, chosen)
-            origins = np.full(starts.shape[:2], ORIGINS.index("random"))
+            drawn = drawn_starts(problem, self.options.seed, 0, count, chosen)
+            _, starts, origins = Proposal.of("random", chosen, drawn)
         if self._given is not None:
             starts = np.concatenate([problem.scaling.to_search(self._given)[chosen], starts], axis=1)
             own = np.where(np.arange(self._n_given) < self._n_stated, *map(ORIGINS.index, ("given", "reordered")))

@@ -28,6 +28,10 @@ class Proposal(NamedTuple):
     starts: Array  # (chosen, any, size)
     origins: Indices  # (chosen, any) places in ORIGINS
 
+    @classmethod
+    def of(cls, origin: str, chosen: Indices, starts: Array) -> "Proposal":
+        return cls(chosen, starts, np.full(starts.shape[:2], ORIGINS.index(origin)))
+
 
 def drawn_starts(problem: Problem, seed: int, first: int, stop: int, chosen: Indices) -> Array:
     """(chosen, starts, size) those numbered first to stop - 1, on the scale of the search. Start 0 is not random."""

@@ -10,7 +10,6 @@ from ..arrays import Array
 from ..data.joining import narrowed, repeated
 from ..data.panel import PanelData
 from ..data.pieces import copies
-from ..engine.codes import VAST_SHAPE
 from ..engine.datasets import DataSets
 from ..engine.problem import Problem
 from ..engine.subsets import by_units
@@ -29,7 +28,7 @@ from ..model.blocks.base import ROUND
 from ..model.feasible import Feasible
 from ..prediction.simulation import Draws, Template
 from .covariance import covariance
-from .information import MAX_SIZE
+from .information import MAX_SIZE, at_limit
 from .reported import derived, reported_names
 
 Result = TypeVar("Result")
@@ -96,8 +95,7 @@ def bootstrap(fitted: Fitted, replicates: int, kind: str, options: Options) -> t
             outcomes = _searched(fitted, problem, options, progress)
         outcomes = labels.align(problem, outcomes, options)
         theta = np.where(outcomes.at_maximum[:, None], outcomes.theta, fitted.theta)
-        at_limit = structure.traits.shape & structure.traits.limit & (theta > VAST_SHAPE)
-        rows = np.c_[np.where(at_limit, np.inf, theta), derived(fitted, theta)]
+        rows = np.c_[np.where(at_limit(structure, theta), np.inf, theta), derived(fitted, theta)]
         rows[~outcomes.at_maximum] = np.nan
         return rows, outcomes.status.tolist()
 

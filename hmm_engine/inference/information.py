@@ -20,6 +20,7 @@ from ..engine.scaling import RUNNING_OFF
 from ..errors import ModelError
 from ..estimation.counting import AT_ZERO, unused
 from ..model.feasible import AT_BOUND
+from ..model.structure import Structure
 
 KINDS = ("observed", "sandwich", "complete")
 REASONS = np.array(["", "fixed", "unused", "boundary", "unidentified"], object)  # for having no standard error
@@ -44,6 +45,11 @@ def active_inequalities(problem: Problem, theta: Array, inequalities: Array, lim
     terms = inequalities * theta[:, None]
     rounding = 1e-9 * (np.abs(terms).sum(axis=2) + np.abs(limits)) + AT_ZERO * problem.scaling.row_sizes(inequalities)
     return limits - terms.sum(axis=2) <= rounding
+
+
+def at_limit(structure: Structure, theta: Array) -> Mask:
+    """(..., size) the shapes that are so vast as to stand for infinity, where the family has a limit."""
+    return structure.traits.shape & structure.traits.limit & (theta > VAST_SHAPE)
 
 
 class Information:
@@ -78,8 +84,9 @@ class Information:
         diagonal = np.einsum("gii->gi", complete)
         self.unmeasured = self._unmeasured(diagonal)
         at_bound = points <= problem.limits.bounds + 1e-9 * np.abs(problem.limits.bounds.clip(-1e300))
-        at_limit = traits.shape & traits.limit & (theta > VAST_SHAPE)
-        self.moving &= ~(at_bound | at_limit | self.unmeasured & (traits.positive | traits.log_spread))
+        self.moving &= ~(
+            at_bound | at_limit(structure, theta) | self.unmeasured & (traits.positive | traits.log_spread)
+        )
         self.active = active_inequalities(problem, theta, feasible.inequalities, feasible.limits)
         endless = traits.limit & traits.may_run_off
         self.run_off = endless & (endless & (np.abs(points) > RUNNING_OFF)).any(axis=1, keepdims=True)
