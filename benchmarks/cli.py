@@ -12,9 +12,10 @@ from . import adapters, report
 from .adapters import ON_REQUEST, OURS, PEERS
 from .checks import CHECKS
 from .compare import compare
+from .families import family_rows
 from .own_data import own_row
 from .rows import Row, standard_rows
-from .work import Family
+from .work import Basic
 
 
 def positive(text: str) -> int:
@@ -30,7 +31,7 @@ def existing(text: str) -> Path:
 
 
 def parser() -> argparse.ArgumentParser:
-    names = [row.name for row in standard_rows(1, None)] + list(CHECKS)
+    names = [row.name for row in (*standard_rows(1, None), *family_rows(1, None))] + list(CHECKS)
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     add = parser.add_argument
     add("--rows", nargs="+", choices=names, metavar="ROW", help="default: all of %(choices)s")
@@ -40,12 +41,13 @@ def parser() -> argparse.ArgumentParser:
     add("--quick", action="store_true", help="a tenth of the sizes and of the budget, to try the suite out")
     add("--output", type=Path, default=Path("results"), metavar="FOLDER", help="default: results")
     add("--srhs", type=existing, metavar="PATH", help="LMest's health data as a CSV file with columns id, t and srhs")
+    add("--trex", type=existing, metavar="PATH", help="LaMa's track as a CSV file with columns step and angle")
     add = parser.add_argument_group("your own data, in place of the standard rows").add_argument
     add("--data", type=existing, metavar="PATH", help="a CSV file with a row per unit and occasion")
     add("--id", metavar="COLUMN", help="default: one sequence")
     add("--time", metavar="COLUMN", help="default: the rows are in order")
     add("--response", "--formula", dest="formula", help='a column, or a logit model such as "y ~ x + lag(y)"')
-    add("--family", choices=get_args(Family), help="default: categorical for a column, logit for a formula")
+    add("--family", choices=get_args(Basic), help="default: categorical for a column, logit for a formula")
     add("--states", type=positive, default=2, help="default: 2")
     add("--penalty", type=float, default=0.0, help="default: 0")
     add("--starts", type=positive, default=25, help="default: 25")
@@ -53,7 +55,7 @@ def parser() -> argparse.ArgumentParser:
 
 
 def chosen(options: argparse.Namespace, shrink: int) -> tuple[list[Row], list[str]]:
-    standard = standard_rows(shrink, options.srhs)
+    standard = standard_rows(shrink, options.srhs) + family_rows(shrink, options.trex)
     names = options.rows or ([] if options.data else [*(row.name for row in standard), *CHECKS])
     rows = [row for row in standard if row.name in names]
     if options.data:

@@ -8,7 +8,11 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
-Family = Literal["categorical", "logit", "gaussian", "poisson"]
+Basic = Literal[
+    "categorical", "logit", "gaussian", "poisson"
+]  # these have one column, and can be timed on a user's file
+# "multinomial" is a level with covariates, "counts" a row of counts with a fixed sum, and "movement" a step and a turn.
+Family = Literal[Basic, "gamma", "multinomial", "counts", "multivariate", "movement"]
 
 # Each task is named for what a run does `count` of:
 #   iterations  plain EM iterations from the first start
@@ -26,9 +30,11 @@ class Parameters:
 
     initial: np.ndarray
     transition: np.ndarray
-    emission: np.ndarray  # states × symbols if categorical, else an intercept per state on the link's scale
+    emission: np.ndarray  # states × symbols or columns, or else an intercept per state on the link's scale
     sd: np.ndarray = field(default_factory=lambda: np.empty(0))
     slopes: np.ndarray = field(default_factory=lambda: np.empty(0))
+    shape: np.ndarray = field(default_factory=lambda: np.empty(0))
+    concentration: np.ndarray = field(default_factory=lambda: np.empty(0))
 
 
 @dataclass(frozen=True)
@@ -52,6 +58,11 @@ class Work:
     @property
     def symbols(self) -> int:
         return self.starts[0].emission.shape[1]
+
+    @property
+    def columns(self) -> list[str]:
+        """The responses: `y`, or `y0`, `y1` and so on."""
+        return ["y"] if "y" in self.frame else [name for name in self.frame if name[0] == "y"]
 
     @cached_property
     def lengths(self) -> np.ndarray:

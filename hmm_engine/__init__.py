@@ -10,7 +10,22 @@ from .api.panel import Panel
 from .api.results import Bootstrap, LikelihoodRatio, Profile
 from .api.selection import CrossValidation, Selection, compare, cross_validate, lr_test, select
 from .errors import DataError, FitWarning, ModelError
-from .model.families import Categorical, Gaussian, Logit, Ordinal, Poisson, Regression, StudentT
+from .model.families import (
+    Beta,
+    Binomial,
+    Categorical,
+    Gamma,
+    Gaussian,
+    Logit,
+    LogNormal,
+    MultivariateGaussian,
+    NegativeBinomial,
+    Ordinal,
+    Poisson,
+    Regression,
+    StudentT,
+    VonMises,
+)
 from .model.parameters import Parameter
 from .study.design import Estimator, Scenario
 from .study.results import StudyResults
@@ -20,6 +35,8 @@ from .version import __version__
 __all__ = [
     "HMM",
     "Assessment",
+    "Beta",
+    "Binomial",
     "Bootstrap",
     "Categorical",
     "CrossValidation",
@@ -28,11 +45,15 @@ __all__ = [
     "Fit",
     "FitWarning",
     "Fits",
+    "Gamma",
     "Gaussian",
     "Given",
     "LikelihoodRatio",
+    "LogNormal",
     "Logit",
     "ModelError",
+    "MultivariateGaussian",
+    "NegativeBinomial",
     "Ordinal",
     "Panel",
     "Parameter",
@@ -44,6 +65,7 @@ __all__ = [
     "StudentT",
     "Study",
     "StudyResults",
+    "VonMises",
     "__version__",
     "compare",
     "cross_validate",

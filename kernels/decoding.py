@@ -5,7 +5,7 @@ Each reader takes a task, the pass with its θ, the row of `out` at which each s
 
 from collections.abc import Callable
 
-from .estep import Pass, in_logs, join_pieces
+from .estep import Pass, in_logs, join_pieces, prepare
 from .recursions.logspace import log_forward, trace_back
 from .recursions.scaled import normalise
 from .runtime import WIDTH, FloatMatrix, Ints, LaneMatrix, Record, apart, exp, kernel, splat
@@ -29,6 +29,7 @@ def decode(decoding: Decoding) -> None:
         task = decoding.tasks[number]
         for j in range(task.model.size):
             decoding.state.theta[j] = task.starts[0, j]
+        prepare(task.model, decoding.state.theta)
         decoding.read(task, decoding.state, decoding.rows[decoding.bounds[number] :], decoding.out)
 
 

@@ -19,7 +19,7 @@ from .runtime import (
     total,
     where,
 )
-from .structures import REAL, Scratch, Task
+from .structures import REAL, Model, Scratch, Task
 from .tiles import expect, summarise, tally
 
 # The board. TASK numbers the task within its batch; LOGS is 1 for linked pieces in logarithms, 2 for all pieces.
@@ -51,7 +51,7 @@ def _run_chunk(task: Task, state: Pass, chunk: int, s: Scratch) -> None:
                 state.board[UNSAFE] = 1
                 return
         return
-    size = model.size + (model.curvature_size if phase == CURVATURE else 0)
+    size = model.size + (model.tallied_size if phase == CURVATURE else 0)
     for j in range(size + 1):
         s.sums[j] = 0.0
     for tile in range(first, stop):
@@ -93,6 +93,16 @@ def _run_phase(task: Task, state: Pass, phase: int) -> None:
 
 
 @kernel
+def prepare(model: Model, theta: Floats) -> float:
+    """Must precede a pass at a new θ. Returns the least that any `Joint.prepare` does."""
+    narrowest = 1.0
+    for number in range(len(model.joints)):
+        part = model.joints[number]
+        narrowest = min(narrowest, part.joint.prepare(part, theta))
+    return narrowest
+
+
+@kernel
 def join_pieces(task: Task, state: Pass, best: bool) -> None:
     """Find what enters and leaves each linked piece at state.theta, and decide what needs logarithms."""
     layout, board = task.data.layout, state.board
@@ -114,7 +124,7 @@ def run_pass(task: Task, state: Pass, curved: bool) -> float:
     """The E-step at state.theta. Returns the log-likelihood and leaves the sums in state.totals[0]."""
     join_pieces(task, state, False)
     _run_phase(task, state, CURVATURE if curved else GRADIENT)
-    size = task.model.size + (task.model.curvature_size if curved else 0)
+    size = task.model.size + (task.model.tallied_size if curved else 0)
     for chunk in range(1, len(task.data.layout.chunks) - 1):
         for j in range(size + 1):
             state.totals[0, j] += state.totals[chunk, j]

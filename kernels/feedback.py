@@ -6,7 +6,7 @@ import numpy as np
 
 from .runtime import FloatMatrix, Floats, IntMatrix, Record, kernel
 
-# A step is an operation and a number. After the first five, operations are NumPy's functions of those names.
+# A step is an operation, a number and a lag. After the first five, operations are NumPy's functions of those names.
 OPERATIONS = (
     *("constant", "input", "previous", "table", "store"),
     *("negative", "logical_not", "abs", "ceil", "cos", "exp", "floor", "log", "log10", "log1p", "log2", "sin", "sqrt"),
@@ -20,7 +20,7 @@ EQUAL, NOT_EQUAL, LESS, LESS_EQUAL, GREATER, GREATER_EQUAL = range(27, 33)
 
 
 class Program(Record):
-    steps: IntMatrix  # (steps, 2)
+    steps: IntMatrix  # (steps, 3)
     numbers: Floats  # the constants, and the tables of what each level stands for
     inputs: FloatMatrix  # (inputs, occasions) what no lagged response bears on
     stack: Floats
@@ -83,16 +83,22 @@ def _binary(operation: int, a: float, b: float) -> float:
 
 
 @kernel
-def feed_back(program: Program, occasion: int, responses: FloatMatrix, row: int, cells: FloatMatrix, lane: int) -> None:
-    """Run the program for an occasion, whose responses will go in responses[:, row]. It stores in cells[:, lane]."""
+def feed_back(
+    program: Program, t: int, occasion: int, responses: FloatMatrix, row: int, cells: FloatMatrix, lane: int
+) -> None:
+    """Run the program for step t of a sequence, whose responses will go in responses[:, row].
+
+    It stores in cells[:, lane], but not before a column's shortest lag reaches a response that was drawn.
+    """
     stack, top = program.stack, -1
     for step in range(len(program.steps)):
-        operation, number = program.steps[step, 0], program.steps[step, 1]
+        operation, number, back = program.steps[step, 0], program.steps[step, 1], program.steps[step, 2]
         if operation == PREVIOUS:
             top += 1
-            stack[top] = responses[number, row - 1]
+            stack[top] = responses[number, max(row - back, 0)]
         elif operation == STORE:
-            cells[number, lane] = stack[top]
+            if t >= back:
+                cells[number, lane] = stack[top]
             top -= 1
         elif operation == TABLE:
             if stack[top] == stack[top]:

@@ -6,11 +6,11 @@ Each number is a distribution inverted at its own uniform number, so a draw does
 import math
 from collections.abc import Callable
 
-from .families.general import own_row, predict_parameters
+from .families.general import inputs, predict_parameters
 from .families.table import quantile as pick
 from .feedback import Program
 from .runtime import WIDTH, FloatMatrix, Floats, Ints, LaneMatrix, Record, apart, kernel
-from .structures import Part, Sequences
+from .structures import NO_MASS, Part, Sequences
 
 
 class Drawn(Record):
@@ -20,6 +20,7 @@ class Drawn(Record):
     number: int  # its row of the responses
     quantile: Callable[[float, Floats, Floats], float]
     constants: FloatMatrix  # (k, any) what `quantile` needs in each state besides the parameters
+    mixing: FloatMatrix  # (k, any) if it is correlated: the weights of its own normal number and of those before it
 
 
 class Sampler(Record):
@@ -34,12 +35,12 @@ class Sampler(Record):
     heads: FloatMatrix  # (columns, sequences)
     drawn: tuple[Drawn, ...]
     program: Program
-    feed_back: Callable[[Program, int, FloatMatrix, int, FloatMatrix, int], None]  # None if the program is empty
+    feed_back: Callable[[Program, int, int, FloatMatrix, int, FloatMatrix, int], None]  # None if the program is empty
     row: LaneMatrix  # (1, columns) memory to work in, as are the next three
     values: LaneMatrix  # (1, room)
     numbers: Floats
     rows: Ints  # (3 × WIDTH)
-    uniforms: FloatMatrix  # (1 + responses, copies × occasions) those of the states first
+    uniforms: FloatMatrix  # (1 + responses, copies × occasions) the states' first; normal for correlated responses
     responses: FloatMatrix  # (responses, copies × occasions) what is not drawn stays
     states: Floats  # (copies × occasions) stays NaN where the chain lacks the covariates to go
 
@@ -92,6 +93,22 @@ def _move(job: Sampler, t: int, lanes: int) -> None:
 
 
 @kernel
+def _inverted(job: Sampler, drawn: Drawn, state: int, row: int, parameters: Floats) -> float:
+    share, mixing = job.uniforms[1 + drawn.number, row], drawn.mixing[state]
+    if len(mixing):
+        noise = 0.0
+        for back in range(len(mixing)):
+            noise += mixing[back] * job.uniforms[1 + drawn.number - back, row]
+        return parameters[0] + parameters[1] * noise
+    if drawn.part.mass != NO_MASS:
+        mass = parameters[len(parameters) - 1]
+        if share <= mass:
+            return 0.0
+        share = (share - mass) / (1.0 - mass)
+    return drawn.quantile(share, parameters, drawn.constants[state])
+
+
+@kernel
 def _respond(job: Sampler, drawn: Drawn, t: int, lanes: int) -> None:
     part, rows, lengths = drawn.part, job.rows[WIDTH:], job.rows[2 * WIDTH :]
     if len(part.links):
@@ -103,11 +120,12 @@ def _respond(job: Sampler, drawn: Drawn, t: int, lanes: int) -> None:
         y = math.nan
         if not math.isnan(job.states[row]):
             state, check = int(job.states[row]), 0.0
-            for a in range(len(part.links)):
-                job.numbers[a] = apart(own_row(part, job.values, 0, state))[a, lane]
+            own = apart(inputs(part, job.values, 0, state))
+            for a in range(len(own)):
+                job.numbers[a] = own[a, lane]
                 check += job.numbers[a]
             if math.isfinite(check):
-                y = drawn.quantile(job.uniforms[1 + drawn.number, row], job.numbers, drawn.constants[state])
+                y = _inverted(job, drawn, state, row, job.numbers[: len(own)])
         job.responses[drawn.number, row] = y
 
 
@@ -125,7 +143,7 @@ def draw(job: Sampler) -> None:
                     for c in range(len(columns)):
                         cells[c, lane] = columns[c, occasions[lane] + t]
                     if t and len(job.program.steps):  # what precedes a sequence is never drawn
-                        job.feed_back(job.program, occasions[lane] + t, job.responses, rows[lane] + t, cells, lane)
+                        job.feed_back(job.program, t, occasions[lane] + t, job.responses, rows[lane] + t, cells, lane)
             if t:
                 _move(job, t, lanes)
             for number in range(len(job.drawn)):

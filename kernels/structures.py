@@ -11,15 +11,19 @@ from .runtime import FloatMatrix, Floats, IntMatrix, Ints, LaneCube, LaneMatrix,
 
 # What an item of θ is.
 FIXED, NONNEGATIVE, REAL = range(3)
-# What a real item is besides: a standard deviation, the logarithm of one, or a shape, which moves by factors.
-ORDINARY, SPREAD, LOG_SPREAD, SHAPE = range(4)
+# What a real item is besides: a standard deviation; a shape, which moves by factors; a share, from 0 to 1; an angle.
+ORDINARY, SPREAD, SHAPE, SHARE, ANGLE = range(5)
 # How a parameter follows from its linear predictor.
-IDENTITY, LOG = range(2)
+IDENTITY, LOG, LOGIT = range(3)
+# Whether a regression's last parameter is a mass at 0, and whether its family has zeros of its own.
+NO_MASS, BESIDE_DENSITY, BESIDE_COUNTS = range(3)
 # What a job does with its start.
 ACCELERATED, PLAIN_EM, EVALUATE = range(3)
 # The columns of a job's result, and the statuses.
 OBJECTIVE, LOGLIK, ITERATIONS, STATUS = range(4)
 CONVERGED, MAX_ITER, SEPARATED, STALLED, COLLAPSED, IMPOSSIBLE = range(6)
+
+UNMEASURED = 0.5  # a state with fewer expected observations than this says nothing of its spread
 
 
 class Sequences(Record):
@@ -110,12 +114,32 @@ class Part(Record):
     offset: int  # of its parameters in θ
     size: int
     curvature: int  # offset of its information matrix among the curvatures
+    support: int  # likewise, of the expected number of measurements in each state and in all; -1 if it has no spread
+    joint: Joint  # None unless it stands for several responses
     index: IntMatrix  # each family says what this holds
     links: Ints  # (parameters) of a regression, as are the rest
+    bounds: Ints  # (parameters + 1) where each one's coefficients start
+    mass: int  # NO_MASS, BESIDE_DENSITY or BESIDE_COUNTS
     n_location: int  # the coefficients of its first parameter
     extras: int  # the column at which its further columns of data start
     n_extras: int
     has_offset: bool  # whether the first of those is added to the first linear predictor
+
+
+class Joint(Record):
+    """Responses with one density, which has work to do once a pass.
+
+    `prepare(part, θ)` writes what follows from θ behind it, from `derived` on. It returns the least share of a
+    response's variance that the others leave, which is not positive if θ is no distribution.
+
+    `complete(part, θ, curvature)` fills in the information that follows from the support alone.
+    """
+
+    prepare: Callable[[Part, Floats], float]
+    complete: Callable[[Part, Floats, Floats], None]
+    members: tuple[Part, ...]
+    derived: int
+    completed: int  # the offset of that information, from the part's own
 
 
 class Chain(Record):
@@ -136,8 +160,11 @@ class Chain(Record):
 class Model(Record):
     k: int
     size: int  # of θ
+    derived_size: int  # of what `Joint.prepare` writes
     curvature_size: int
+    tallied_size: int  # how much of the curvature is summed over the data
     responses: tuple[Part, ...]
+    joints: tuple[Part, ...]  # those of them that have a `Joint`
     initials: tuple[Part, ...]
     chain: Chain
     room: int  # the most columns of `values` that a part writes
@@ -153,15 +180,18 @@ class Rules(Record):
     kind: Ints  # (z)
     centre: Floats  # (z) a point strictly inside the set, which also holds the fixed values
     exempt: Ints  # (θ) 1 for a coefficient that may run off without the fit counting as separated
-    role: Ints  # (z) ORDINARY, SPREAD, LOG_SPREAD or SHAPE
+    role: Ints  # (z) ORDINARY, SPREAD, SHAPE, SHARE or ANGLE
+    widening: Floats  # (θ) -1 for a precision, which narrows a distribution as it grows, and 1 for the rest
+    support: Ints  # (θ) where the curvature holds the support of a spread or a precision; -1 for the rest
     reach: Floats  # (θ) the longest sensible Newton step for a coefficient, or for a shape's logarithm
     rows: IntMatrix  # (rows, 2) start and stop of each row of probabilities
-    runs: IntMatrix  # (runs, 3) start and size of each run of coefficients, and the offset of its curvature
+    runs: IntMatrix  # (runs, 3) each run of coefficients: its start in `items`, its size and its curvature's offset
+    items: Ints  # places in θ
     pointers: Ints  # (constraints + 1)
     columns: Ints
     coefficients: Floats
     targets: Floats  # (constraints) b
-    pairs: IntMatrix  # (pairs, 3) the penalty is Σ strength θᵢ θⱼ: i, j, and the curvature's offset or -1
+    pairs: IntMatrix  # (pairs, 3) the penalty is Σ strength θᵢ θⱼ: i, j, and the place in the curvature or -1
     strengths: Floats  # (pairs)
     n_coupled: int
     refresh: int  # quasi-Newton iterations between evaluations of the curvature
@@ -173,8 +203,8 @@ class Task(Record):
     model: Model
     data: Data
     rules: Rules
-    floors: Floats  # (θ) a spread below its floor has collapsed; -inf for other items
-    bounds: Floats  # (θ) a spread is held at or above its bound; -inf for items that are never held
+    floors: Floats  # (θ) an item has collapsed if it is below its floor, once multiplied by `Rules.widening`
+    bounds: Floats  # (θ) and it is held at or above its bound likewise; -inf for items that are never held
     starts: FloatMatrix  # (jobs, θ)
     outputs: (
         FloatMatrix  # (jobs, θ) estimates, or gradients under EVALUATE; then, if there is room, support or curvature

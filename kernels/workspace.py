@@ -22,6 +22,7 @@ class Sizes(NamedTuple):
     chunks: int
     sums: int
     z: int
+    derived: int
     curvature: int
     constraints: int
 
@@ -35,8 +36,9 @@ class Sizes(NamedTuple):
             varying_steps=steps if model.chain.varying else 1,
             linked=linked,
             chunks=chunks,
-            sums=model.size + model.curvature_size + 1,
+            sums=model.size + model.tallied_size + 1,
             z=z,
+            derived=model.derived_size,
             curvature=model.curvature_size,
             constraints=constraints,
         )
@@ -66,7 +68,7 @@ def new_pass(sizes: Sizes, stop: Ints) -> Pass:
     )
     links = Links(lane_zeros(sizes.linked, k, k + 1), lane_zeros(sizes.linked, k), lane_zeros(sizes.linked, k))
     board = np.zeros(BOARD_SIZE + 16, np.int64)  # the spare words keep two boards off one cache line
-    return Pass(board, stop, np.zeros(sizes.z), links, np.zeros((sizes.chunks, sizes.sums)), scratch)
+    return Pass(board, stop, np.zeros(sizes.z + sizes.derived), links, np.zeros((sizes.chunks, sizes.sums)), scratch)
 
 
 def new_elimination(k: int) -> Elimination:
@@ -74,7 +76,7 @@ def new_elimination(k: int) -> Elimination:
 
 
 def new_workspace(sizes: Sizes, stop: Ints) -> Workspace:
-    vectors = iter(np.zeros((33, sizes.z + 2)))
+    vectors = iter(np.zeros((34, sizes.z + 2)))
 
     def point() -> Point:
         return Point(next(vectors), next(vectors), next(vectors), next(vectors), next(vectors))
@@ -92,6 +94,7 @@ def new_workspace(sizes: Sizes, stop: Ints) -> Workspace:
         schur=np.zeros(sizes.constraints**2),
         multipliers=np.zeros(sizes.constraints),
         spare=next(vectors),
+        gathered=next(vectors),
         step=next(vectors),
         reduced=next(vectors),
     )

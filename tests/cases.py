@@ -12,6 +12,7 @@ SYMBOLS = {"y": [[0.7, 0.2, 0.1], [0.1, 0.25, 0.65]]}
 EVENTS = {"y.intercept": [-2.0, 2.0], "y.x": 0.8}
 MEASURES = {"y.intercept": [0.0, 3.0], "y.x": 0.5, "y.sd": [1.0, 0.7]}
 LOCATIONS = {"y.intercept": [0.0, 3.0], "y.x": 0.5}
+POSITIVE = {"y.intercept": [0.0, 2.0], "y.x": 0.3}
 THREE = {"initial": [0.5, 0.3, 0.2], "transition": [[0.7, 0.2, 0.1], [0.15, 0.7, 0.15], [0.1, 0.25, 0.65]]}
 THREE_SYMBOLS = {"y": 0.7 * np.eye(3) + 0.1, "c": [[0.8, 0.15, 0.05], [0.1, 0.8, 0.1], [0.05, 0.15, 0.8]]}
 THREE_MEASURES = {"y.intercept": [0.0, 3.0, 6.5], "y.x": 0.5, "y.sd": [1.0, 0.7, 1.2]}
@@ -62,6 +63,40 @@ TRUTHS = {
         | LOCATIONS
         | {"y.scale.intercept": [-0.3, -0.7], "y.scale.x": 0.2, "y.df.intercept": [1.0, 1.2], "y.df.g": -0.3}
     ),
+    "binomial": _model(he.Binomial("y ~ x", trials="n")).at(CHAIN | {"y.intercept": [-1.0, 1.0], "y.x": 0.4}),
+    "overdispersed": _model(he.NegativeBinomial("y ~ x", offset="log(exposure)")).at(
+        CHAIN | {"y.intercept": [0.5, 2.8], "y.x": 0.3, "y.size": [2, 4]}
+    ),
+    "zero_counts": _model(he.Poisson("y ~ x", zero=True)).at(
+        CHAIN | {"y.intercept": [0.8, 2.3], "y.x": 0.3, "y.zero": [0.4, 0.15]}
+    ),
+    "log_normal": _model(he.LogNormal("y ~ x", zero="~ g")).at(
+        CHAIN | POSITIVE | {"y.sd": [0.7, 0.4], "y.zero.intercept": [-1, -2], "y.zero.g": 0.5}
+    ),
+    "gamma": _model(he.Gamma("y ~ x", shape="~ g")).at(
+        CHAIN | POSITIVE | {"y.shape.intercept": [0.5, 1.5], "y.shape.g": 0.3}
+    ),
+    "beta": _model(he.Beta("y ~ x", zero=True)).at(
+        CHAIN | {"y.intercept": [-1.2, 1.0], "y.x": 0.3, "y.precision": [6, 15], "y.zero": [0.2, 0.1]}
+    ),
+    "angle": _model(he.VonMises("y ~ x")).at(
+        CHAIN | {"y.intercept": [0.2, 2.9], "y.x": 0.3, "y.concentration": [3, 6]}
+    ),
+    "multinomial": _model(he.Categorical("y ~ x", levels=[0, 1, 2])).at(
+        CHAIN | {"y[1].intercept": [-2, 1.5], "y[2].intercept": [-2, 1.2], "y[1].x": 0.8, "y[2].x": -0.9}
+    ),
+    "correlated": _model(he.MultivariateGaussian("y + b + c ~ x")).at(
+        CHAIN
+        | MEASURES
+        | {"b.intercept": [1, -1], "b.x": 0.2, "b.sd": [2, 1], "c.intercept": [0, 1], "c.x": 0, "c.sd": [0.5, 0.5]}
+        | {"corr(y,b)": [0.7, -0.4], "corr(y,c)": [0.3, 0.2], "corr(b,c)": [0.1, 0.5]}
+    ),
+    "tied": _model(he.MultivariateGaussian("y + b", covariance="tied")).at(
+        CHAIN | {"y.intercept": [0, 3], "b.intercept": [1, 0], "y.sd": 1, "b.sd": 2, "corr(y,b)": 0.6}
+    ),
+    "second_lag": _model(he.Gaussian("y ~ x + lag(y, fill=0) + lag(y, 2, fill=0)")).at(
+        CHAIN | MEASURES | {"y.lag(y)": 0.3, "y.lag(y, 2)": -0.2}
+    ),
     "three_symbols": he.HMM([he.Categorical("y"), he.Categorical("c")], 3).at(THREE | THREE_SYMBOLS),
     "three_measures": he.HMM(he.Gaussian("y ~ x"), 3, initial="stationary").at(
         {"transition": THREE["transition"]} | THREE_MEASURES
@@ -75,7 +110,7 @@ SYMBOLIC = ("categorical", "three_symbols")  # which have no intercept to penali
 
 
 def design(lengths, seed=0):
-    """Covariates: `x` and `exposure` vary within a unit and `g` between units. `seen` marks a fifth of the rows."""
+    """Covariates: `x`, `n` and `exposure` vary within a unit and `g` between units. `seen` marks a fifth of rows."""
     rng, size = np.random.default_rng(seed), np.sum(lengths)
     return pd.DataFrame(
         {
@@ -85,8 +120,13 @@ def design(lengths, seed=0):
             "g": np.repeat(rng.integers(0, 2, len(lengths)), lengths),
             "exposure": rng.uniform(0.5, 2, size),
             "seen": np.where(rng.random(size) < 0.2, 0, np.nan),
+            "n": 4 + np.arange(size) % 5,
         }
     )
+
+
+def members(model):
+    return [member for family in model.responses for member in family.members]
 
 
 def panel_of(frame, **options):
@@ -97,8 +137,8 @@ def drawn(name, lengths, seed=0, missing=0.0):
     """`missing` is the share of each response that is blanked, unless it has a lag."""
     truth, rng = TRUTHS[name], np.random.default_rng(seed + 1)
     frame = truth.simulate(like=panel_of(design(lengths, seed)), seed=seed).to_frame()
-    for family in truth.model.responses:
-        kept = rng.random(len(frame)) >= missing * (name != "lagged")
+    for family in members(truth.model):
+        kept = rng.random(len(frame)) >= missing * (name not in ("lagged", "second_lag"))
         frame[family.column] = frame[family.column].astype(float).where(kept)
     return panel_of(frame)
 

@@ -79,23 +79,76 @@ def _positive(params, name, rows, state):
     return params[plain] if plain in params else np.exp(_linear(params, name, rows, state))
 
 
+def _law(family, params, rows, state):
+    """Of a number, without any mass at zero."""
+    eta = _linear(params, family.column, rows, state)
+
+    def further(name):
+        return _positive(params, f"{family.column}.{name}", rows, state)
+
+    mean = np.exp(eta) * (rows["exposure"].to_numpy() if getattr(family, "offset", None) else 1)
+    laws = {
+        he.Gaussian: lambda: stats.norm(eta, further("sd")),
+        he.StudentT: lambda: stats.t(further("df"), eta, further("scale")),
+        he.LogNormal: lambda: stats.lognorm(further("sd"), scale=mean),
+        he.Gamma: lambda: stats.gamma(further("shape"), scale=mean / further("shape")),
+        he.Beta: lambda: stats.beta(further("precision") * expit(eta), further("precision") * expit(-eta)),
+        he.VonMises: lambda: stats.vonmises(further("concentration"), eta),
+        he.Binomial: lambda: stats.binom(rows[family.trials].to_numpy(), expit(eta)),
+        he.Poisson: lambda: stats.poisson(mean),
+        he.NegativeBinomial: lambda: stats.nbinom(further("size"), further("size") / (further("size") + mean)),
+    }
+    return laws[type(family)]()
+
+
+def _jointly(family, params, rows, state):
+    names = [member.column for member in family.members]
+
+    def own(name):
+        return params.get(f"{name}[{state}]", params.get(name, 0))
+
+    gaps = np.column_stack([rows[name] - _linear(params, name, rows, state) for name in names])
+    sds = np.array([own(f"{name}.sd") for name in names])
+    upper = np.array([[own(f"corr({a},{b})") for b in names] for a in names])
+    covariance, found = (upper + upper.T + np.eye(len(names))) * np.outer(sds, sds), np.zeros(len(rows))
+    for seen in np.unique(gaps == gaps, axis=0):
+        if seen.any():
+            alike = ((gaps == gaps) == seen).all(axis=1)
+            found[alike] = stats.multivariate_normal(cov=covariance[seen][:, seen]).logpdf(gaps[alike][:, seen])
+    return found
+
+
 def log_density(family, params, rows, state):
-    name, y = family.column, rows[family.column].to_numpy(float)
+    """0 where the response is missing."""
+    if isinstance(family, he.MultivariateGaussian):
+        return _jointly(family, params, rows, state)
+    y = rows[family.column].to_numpy(float)
+    return np.where(y == y, _log_density(family, params, rows, state, np.nan_to_num(y)), 0)
+
+
+def _log_density(family, params, rows, state, y):
+    name = family.column
+    if isinstance(family, he.Categorical) and "~" in family.formula:
+        prefixes = [f"{name}[{level}]" for level in family.levels]
+        eta = np.column_stack([_linear(params, prefix, rows, state) + 0 * y for prefix in prefixes])
+        return np.log(softmax(eta, axis=1)[np.arange(len(y)), y.astype(int)])
     if isinstance(family, he.Categorical):
         return np.log([params.get(f"{name}[{state},{value:g}]", np.nan) for value in y])
     eta = _linear(params, name, rows, state)
     if isinstance(family, he.Logit):
         return -np.logaddexp(0, np.where(y == 1, -eta, eta))
-    if isinstance(family, he.Gaussian):
-        return stats.norm.logpdf(y, eta, _positive(params, f"{name}.sd", rows, state))
-    if isinstance(family, he.StudentT):
-        scale, df = (_positive(params, f"{name}.{each}", rows, state) for each in ("scale", "df"))
-        return stats.t.logpdf(y, df, eta, scale)
-    if isinstance(family, he.Poisson):
-        return stats.poisson.logpmf(y, np.exp(eta) * (rows["exposure"].to_numpy() if family.offset else 1))
-    cuts = np.array([-np.inf, 0, *(params[each] for each in params if each.startswith(f"{name}.cut[")), np.inf])
-    level = np.nan_to_num(y).astype(int)
-    return np.log(expit(eta - cuts[level]) - expit(eta - cuts[level + 1]))
+    if isinstance(family, he.Ordinal):
+        cuts = np.array([-np.inf, 0, *(params[each] for each in params if each.startswith(f"{name}.cut[")), np.inf])
+        return np.log(expit(eta - cuts[y.astype(int)]) - expit(eta - cuts[y.astype(int) + 1]))
+    law = _law(family, params, rows, state)
+    plain = law.logpmf(y) if hasattr(law, "pmf") else law.logpdf(y)
+    if not getattr(family, "zero", False):
+        return plain
+    mass = (
+        params[f"{name}.zero[{state}]"] if family.zero is True else expit(_linear(params, f"{name}.zero", rows, state))
+    )
+    at_zero = law.pmf(0) if hasattr(law, "pmf") else 0
+    return np.where(y == 0, np.log(mass + (1 - mass) * at_zero), np.log1p(-mass) + plain)
 
 
 def _multinomial(params, prefixes, reference, rows):
@@ -120,7 +173,9 @@ def _moves(model, params, rows):
 def chain_of(model, params, rows):
     """The chain of one unit's rows. A lag has a fill of 0, and no response before it is missing."""
     params, states = dict(params), range(model.states)
-    rows = rows.assign(**{f"lag({each.column})": rows[each.column].shift(fill_value=0) for each in model.responses})
+    for name in (each.column for each in model.responses):
+        rows = rows.assign(**{f"lag({name})": rows[name].shift(fill_value=0)})
+        rows[f"lag({name}, 2)"] = rows[name].shift(2, fill_value=0)
     moves, emissions = _moves(model, params, rows), np.zeros((len(rows), model.states))
     if model.initial == "stationary":
         start = stationary(moves[0])
@@ -130,7 +185,7 @@ def chain_of(model, params, rows):
         start = np.array([params[f"initial[{j}]"] for j in states])
     with np.errstate(divide="ignore", invalid="ignore"):
         for family, state in itertools.product(model.responses, states):
-            emissions[:, state] += np.where(rows[family.column].isna(), 0, log_density(family, params, rows, state))
+            emissions[:, state] += log_density(family, params, rows, state)
         if model.known_states:
             known = rows[model.known_states].to_numpy(float)[:, None]
             emissions += np.log(np.isnan(known) | (known == states))
@@ -148,11 +203,17 @@ def loglik(model, params, panel):
 def penalty(model, params, panel):
     """λ Σ(α - ᾱ)², with the intercepts at the covariates' means, and a measurement's in its standard deviations."""
     frame, total = panel.to_frame(), 0.0
-    for family in (each for each in model.responses if not isinstance(each, he.Categorical)):
+    for family in (member for each in model.responses for member in each.members):
         rows, name = frame[frame[family.column].notna()], family.column
-        alphas = np.array([params[f"{name}.intercept[{i}]"] for i in range(model.states)])
-        for column in (column for column in rows if f"{name}.{column}[0]" in params):
-            alphas += [params[f"{name}.{column}[{i}]"] * rows[column].mean() for i in range(model.states)]
-        unit = rows[name].var(ddof=0) if isinstance(family, he.Gaussian | he.StudentT) else 1
-        total += model.states * np.var(alphas) / unit
-    return model.penalty * total
+        if not isinstance(family, he.Categorical):
+            alphas = _at_the_means(params, name, rows, model.states)
+            unit = rows[name].var(ddof=0) if isinstance(family, he.Gaussian | he.StudentT) else 1
+            total += np.var(np.exp(1j * alphas) if isinstance(family, he.VonMises) else alphas) / unit
+        elif "~" in family.formula:
+            alphas = [_at_the_means(params, f"{name}[{level}]", rows, model.states) for level in family.levels]
+            total += sum(np.var(a - b) for a, b in itertools.combinations(alphas, 2)) / (len(alphas) - 1)
+    return model.penalty * model.states * total
+
+
+def _at_the_means(params, prefix, rows, states):
+    return np.array([np.mean(_linear(params, prefix, rows, state)) for state in range(states)])

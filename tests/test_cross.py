@@ -6,7 +6,7 @@ import naive
 import numpy as np
 import pandas as pd
 import pytest
-from cases import SYMBOLIC, TRUTHS, design, drawn, fitted, panel_of
+from cases import SYMBOLIC, TRUTHS, design, drawn, fitted, members, panel_of
 from scipy import stats
 
 import hmm_engine as he
@@ -113,9 +113,9 @@ def test_predictions_are_ratios_of_likelihoods_and_forecasts_continue_them(name)
     predicted, last = truth.predict(panel_of(frame)), frame["t"] == 5
     ahead = truth.forecast(panel_of(frame[~last]), steps=1, future=frame[last])
     np.testing.assert_allclose(ahead, predicted[last.to_numpy()], atol=1e-12)
-    (family, *others), rows = truth.model.responses, frame[frame["id"] == 0]
+    (family, *others), rows = members(truth.model), frame[frame["id"] == 0]
     rows = rows.assign(**{each.column: rows[each.column].where(rows["t"] < 5) for each in others})
-    if family.outcome not in ("number", "count"):
+    if family.outcome in ("binary", "nominal", "ordered"):
         with_one, without = (
             naive.chain_of(truth.model, truth.params, rows.assign(y=[*rows["y"][:5], y])).loglik() for y in (1, np.nan)
         )
@@ -162,7 +162,9 @@ def test_command_line(name, tmp_path):
     for family in model.responses:
         words += [flag_of(type(family).__name__), family.formula]
         for option, value in list(arguments_of(family).items())[1:]:
-            words += [f"--{option.replace('_', '-')}", value if isinstance(value, str) else ",".join(map(str, value))]
+            words.append(f"--{option.replace('_', '-')}")
+            if value is not True:
+                words.append(value if isinstance(value, str) else ",".join(map(str, value)))
     words += ["--initial", model.initial, "--transition", model.transition]
     words += [f"--allowed={model.allowed}"] * bool(model.allowed)
     words += [f"--constraint={text}" for text in model.constraints] + ["--known-states=seen"] * (name == "known")

@@ -1,7 +1,8 @@
 """dynamax in float64 with flat priors.
 
 `fit_em` compiles on every call and cannot stop at convergence, so its E-step and M-step run here
-in a loop that is compiled once, before the clock starts.
+in a loop that is compiled once, before the clock starts. Where the M-step is by Adam, it takes one step and not its
+default of 50, as ours is one Newton step.
 """
 
 from functools import partial
@@ -26,7 +27,8 @@ def version() -> str:
 
 
 def supports(work: Work) -> bool:
-    return work.plain and work.balanced and work.family != "logit" and work.task in ("iterations", "starts")
+    same_model = work.plain or work.family == "multinomial"
+    return same_model and work.balanced and work.family != "logit" and work.task in ("iterations", "starts")
 
 
 def model_of(work: Work) -> hmm.HMM:
@@ -35,6 +37,23 @@ def model_of(work: Work) -> hmm.HMM:
         return hmm.CategoricalHMM(work.states, 1, work.symbols, emission_prior_concentration=FLAT, **chain)
     if work.family == "poisson":
         return hmm.PoissonHMM(work.states, 1, emission_prior_concentration=FLAT, emission_prior_rate=0.0, **chain)
+    if work.family == "gamma":
+        return hmm.GammaHMM(work.states, m_step_num_iters=1, **chain)
+    if work.family == "multinomial":
+        return hmm.CategoricalRegressionHMM(
+            work.states, work.symbols, len(work.covariates), m_step_num_iters=1, **chain
+        )
+    if work.family == "counts":
+        trials = int(work.frame[work.columns].iloc[0].sum())
+        return hmm.MultinomialHMM(work.states, 1, work.symbols, trials, emission_prior_concentration=FLAT, **chain)
+    if work.family == "multivariate":  # the posterior mode divides by the degrees of freedom plus d + 2
+        d = len(work.columns)
+        flat = {
+            "emission_prior_concentration": 0.0,
+            "emission_prior_scale": 0.0,
+            "emission_prior_extra_df": -2.0 * d - 2,
+        }
+        return hmm.GaussianHMM(work.states, d, **flat, **chain)
     # The posterior mode divides by the concentration plus 1.5, so these values give maximum likelihood.
     flat = {"emission_prior_mean_concentration": 0.0, "emission_prior_concentration": -1.5, "emission_prior_scale": 0.0}
     return hmm.DiagonalGaussianHMM(work.states, 1, **flat, **chain)
@@ -42,8 +61,16 @@ def model_of(work: Work) -> hmm.HMM:
 
 def initialise(model: hmm.HMM, work: Work, start: Parameters) -> tuple[Any, Any]:
     level = start.emission[:, None]
-    if work.family == "categorical":
+    if work.family in ("categorical", "counts"):
         emission = {"emission_probs": level}
+    elif work.family == "gamma":
+        emission = {"emission_concentrations": start.shape, "emission_rates": start.shape / np.exp(start.emission)}
+    elif work.family == "multinomial":
+        weights = np.zeros((*start.emission.shape, len(work.covariates)))
+        emission = {"emission_biases": start.emission, "emission_weights": weights}
+    elif work.family == "multivariate":
+        covariances = start.sd[..., None] ** 2 * np.eye(len(work.columns))
+        emission = {"emission_means": start.emission, "emission_covariances": covariances}
     elif work.family == "poisson":
         emission = {"emission_rates": np.exp(level)}
     else:
@@ -55,15 +82,17 @@ def initialise(model: hmm.HMM, work: Work, start: Parameters) -> tuple[Any, Any]
 def prepare(work: Work) -> Run:
     model = model_of(work)
     starts, (properties, *_) = zip(*(initialise(model, work, start) for start in work.starts))
-    dtype = int if work.family == "categorical" else float
-    emissions = jnp.asarray(work.frame["y"].to_numpy(dtype).reshape(len(work.lengths), -1, 1))
+    dtype, shape = int if work.family in ("categorical", "multinomial") else float, (len(work.lengths), work.lengths[0])
+    y = jnp.asarray(work.frame[work.columns].to_numpy(dtype).reshape(*shape, *model.emission_shape))
+    x = jnp.asarray(work.frame[list(work.covariates)].to_numpy().reshape(*shape, -1)) if work.covariates else None
+    emissions = y, x
     m_step_state = model.initialize_m_step_state(starts[0], properties)
 
     @jax.jit
-    def em(start: Any, y: jax.Array, iterations: int, tolerance: float) -> tuple[Any, jax.Array]:
+    def em(start: Any, data: tuple, iterations: int, tolerance: float) -> tuple[Any, jax.Array]:
         def step(state: tuple) -> tuple:
             params, done, previous, _ = state
-            statistics, logliks = jax.vmap(partial(model.e_step, params))(y)
+            statistics, logliks = jax.vmap(partial(model.e_step, params))(*data)
             params, _ = model.m_step(params, properties, statistics, m_step_state)
             return params, done + 1, logliks.sum(), logliks.sum() - previous
 

@@ -21,29 +21,63 @@ def supports(work: Work) -> bool:
     return True
 
 
+def response_of(work: Work) -> Any:
+    formula = f"y ~ {' + '.join(work.covariates) or 1}"
+    match work.family:
+        case "categorical" | "multinomial":
+            return he.Categorical(formula, levels=list(range(work.symbols)), by_state=bool(work.covariates))
+        case "counts":  # each is binomial among the trials that those before it leave
+            return [he.Binomial(name, trials=f"left_for_{name}") for name in work.columns[:-1]]
+        case "multivariate":
+            return he.MultivariateGaussian(work.columns)
+        case "movement":
+            return [he.Gamma("y0"), he.VonMises("y1")]
+    return {"logit": he.Logit, "gaussian": he.Gaussian, "poisson": he.Poisson, "gamma": he.Gamma}[work.family](formula)
+
+
 def model_of(work: Work) -> he.HMM:
-    if work.family == "categorical":
-        response = he.Categorical("y", levels=list(range(work.symbols)))
-    else:
-        family = {"logit": he.Logit, "gaussian": he.Gaussian, "poisson": he.Poisson}[work.family]
-        response = family(f"y ~ {' + '.join(work.covariates) or 1}")
     return he.HMM(
-        response,
+        response_of(work),
         states=work.states,
         penalty=work.penalty,
         initial="stationary" if work.stationary else "free",
         transition=f"~ {work.transition_covariate}" if work.transition_covariate else "constant",
+        constraints=["y1.intercept[*] = 0"] * (work.family == "movement"),
     )
 
 
 def panel_of(work: Work) -> he.Panel:
-    return he.Panel(work.frame, id="id", time="t")
+    frame = work.frame
+    if work.family == "counts":
+        frame = frame.join(frame[work.columns[::-1]].cumsum(axis=1).add_prefix("left_for_"))
+    return he.Panel(frame, id="id", time="t")
+
+
+def response_values(work: Work, start: Parameters) -> dict[str, Any]:
+    emission, states = start.emission, work.states
+    match work.family:
+        case "categorical":
+            return {"y": emission}
+        case "multinomial":
+            levels = range(1, work.symbols)
+            slopes = {f"y[{level}].{name}": np.zeros(states) for level in levels for name in work.covariates}
+            return slopes | {f"y[{level}].intercept": emission[:, level] - emission[:, 0] for level in levels}
+        case "counts":
+            odds = emission[:, :-1] / (1 - emission[:, :-1].cumsum(axis=1))
+            return {f"{name}.intercept": np.log(each) for name, each in zip(work.columns, odds.T)}
+        case "multivariate":
+            values = {f"corr({','.join(work.columns)})": np.eye(len(work.columns))}
+            for name, means, sds in zip(work.columns, emission.T, start.sd.T):
+                values |= {f"{name}.intercept": means, f"{name}.sd": sds}
+            return values
+        case "movement":
+            return {"y0.intercept": emission, "y0.shape": start.shape, "y1.concentration": start.concentration}
+    further = {f"y.{name}": own for name, own in (("sd", start.sd), ("shape", start.shape)) if len(own)}
+    return {"y.intercept": emission} | further | {f"y.{name}": own for name, own in zip(work.covariates, start.slopes)}
 
 
 def values_of(work: Work, start: Parameters) -> dict[str, Any]:
-    values: dict[str, Any] = {"y" if work.family == "categorical" else "y.intercept": start.emission}
-    values |= {f"y.sd[{i}]": sd for i, sd in enumerate(start.sd)}
-    values |= {f"y.{name}": slope for name, slope in zip(work.covariates, start.slopes)}
+    values = response_values(work, start)
     if not work.stationary:
         values["initial"] = start.initial
     if not work.transition_covariate:

@@ -18,7 +18,8 @@ def version() -> str:
 
 
 def supports(work: Work) -> bool:
-    return work.plain and work.family != "logit" and work.task != "gradients"
+    families = ("categorical", "gaussian", "poisson", "counts", "multivariate")
+    return work.plain and work.family in families and work.task != "gradients"
 
 
 def model_at(work: Work, start: Parameters, iterations: int, tolerance: float) -> BaseHMM:
@@ -29,6 +30,12 @@ def model_at(work: Work, start: Parameters, iterations: int, tolerance: float) -
     elif work.family == "gaussian":
         model = hmm.GaussianHMM(work.states, covariance_type="diag", covars_prior=0, **options)
         model.means_, model.covars_ = start.emission[:, None].copy(), start.sd[:, None] ** 2
+    elif work.family == "multivariate":
+        model = hmm.GaussianHMM(work.states, covariance_type="full", covars_prior=0, **options)
+        model.means_, model.covars_ = start.emission.copy(), start.sd[..., None] ** 2 * np.eye(len(work.columns))
+    elif work.family == "counts":
+        model = hmm.MultinomialHMM(work.states, n_trials=int(work.frame[work.columns].iloc[0].sum()), **options)
+        model.emissionprob_ = start.emission.copy()
     else:
         model = hmm.PoissonHMM(work.states, **options)
         model.lambdas_ = np.exp(start.emission)[:, None]
@@ -37,7 +44,7 @@ def model_at(work: Work, start: Parameters, iterations: int, tolerance: float) -
 
 
 def prepare(work: Work) -> Run:
-    column = work.frame[["y"]].to_numpy()
+    column = work.frame[work.columns].to_numpy()
     sequences = np.split(column, work.lengths.cumsum()[:-1])
 
     def converge(start: Parameters, y: np.ndarray, lengths: np.ndarray | None = None) -> float:

@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import scipy
+from jax.scipy.special import gammaln, i0e
 from scipy.optimize import minimize
 
 from ..work import MAX_ITERATIONS, Outcome, Parameters, Run, Work
@@ -23,7 +24,7 @@ def version() -> str:
 
 
 def supports(work: Work) -> bool:
-    return work.family in ("categorical", "logit") and work.task in ("gradients", "starts")
+    return work.family in ("categorical", "logit", "movement") and work.task in ("gradients", "starts")
 
 
 def logits(probabilities: np.ndarray) -> np.ndarray:
@@ -36,8 +37,9 @@ def simplex(free: jax.Array, rows: int) -> jax.Array:
 
 def pack(work: Work, start: Parameters) -> np.ndarray:
     emission = logits(start.emission) if work.family == "categorical" else start.emission
+    further = np.log([*start.shape, *start.concentration])
     initial = [] if work.stationary else logits(start.initial)
-    return np.concatenate([initial, logits(start.transition), emission, start.slopes])
+    return np.concatenate([initial, logits(start.transition), emission, start.slopes, further])
 
 
 def time_major(work: Work, values: np.ndarray) -> np.ndarray:
@@ -79,9 +81,32 @@ def loss_of(work: Work) -> Callable[[jax.Array], jax.Array]:
     return loss
 
 
+def movement_loss(work: Work) -> Callable[[jax.Array], jax.Array]:
+    """The same for one track, with what depends on the data alone computed once."""
+    k, (steps, turns) = work.states, work.frame[work.columns].to_numpy().T
+    terms = np.nan_to_num(np.column_stack([steps == steps, np.log(steps), steps, turns == turns, np.cos(turns)]))
+
+    def loss(point: jax.Array) -> jax.Array:
+        transition, (mean, shape, concentration) = simplex(point[: -3 * k], k), jnp.exp(point[-3 * k :]).reshape(3, k)
+        rate, circle = shape / mean, -jnp.log(2 * jnp.pi * i0e(concentration)) - concentration
+        density = jnp.exp(
+            terms @ jnp.stack([shape * jnp.log(rate) - gammaln(shape), shape - 1, -rate, circle, concentration])
+        )
+
+        def step(predicted: jax.Array, density: jax.Array) -> tuple[jax.Array, jax.Array]:
+            joint = predicted * density
+            scale = joint.sum()
+            return (joint / scale) @ transition, scale
+
+        initial = jnp.linalg.solve(jnp.eye(k) - transition.T + 1, jnp.ones(k))
+        return -jnp.log(jax.lax.scan(step, initial, density)[1]).sum()
+
+    return loss
+
+
 def prepare(work: Work) -> Run:
     points = np.array([pack(work, start) for start in work.starts])
-    evaluate = jax.jit(jax.value_and_grad(loss_of(work)))
+    evaluate = jax.jit(jax.value_and_grad(movement_loss(work) if work.family == "movement" else loss_of(work)))
     evaluate_all = jax.jit(lambda points: jax.lax.map(evaluate, points))
 
     def gradients(count: int) -> Outcome:

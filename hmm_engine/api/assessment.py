@@ -87,7 +87,7 @@ def assess(fitted: Fitted, held_out: PanelData | None, replicates: int, options:
         for each, jitter in zip(judged, _jitters(judged, options))
         if isinstance(each, Measurements)
     }
-    if on_data.panel.weight and any(each.block.response.counts for each in judged):
+    if on_data.panel.weight and any(each.block.response.has_atoms for each in judged):
         judged = series_of(
             ModelOnData.of(fitted, copies(on_data.panel, 1))
         )  # each copy of a count draws its own residual

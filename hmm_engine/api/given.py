@@ -279,7 +279,7 @@ class Given(Values):
         else:
             data = data_of(like)
             data = self._valued.structure.coding.aligned(data if data.weight is None else copies(data, 1))
-        uniforms = np.random.default_rng(seed).random((1 + len(self.model.responses), data.n_occasions))
+        uniforms = np.random.default_rng(seed).random((1 + len(self._valued.structure.responses), data.n_occasions))
         return panel_of(simulate(self._valued, data, uniforms, state_column))
 
     def plot(self, kind: str = "transition", *arguments: Any, **options: Any) -> Axes:

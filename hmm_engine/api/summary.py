@@ -12,6 +12,7 @@ from ..estimation.estimate import AnyFit, criterion_of
 from ..estimation.search import SAME_MAXIMUM, SPIKE
 from ..inference.covariance import TOO_LARGE, covariance
 from ..inference.information import MAX_SIZE
+from ..inference.reported import with_support_points
 from ..inference.wald import wald_table
 from ..model.blocks.base import Block
 from .display import Summary
@@ -27,9 +28,9 @@ def summarise(estimate: AnyFit, kind: str) -> Summary:
         table = table[["estimate"]]
     sections: list[tuple[str, pd.DataFrame]] = []
     derived = table.iloc[structure.size :]
-    for block in structure.responses:
-        sections.append(_section(f"Response {block.title}", [block], table))
-        if not block.row_length:
+    for block in structure.emissions:
+        sections.append(_section("Correlations" if block.members else f"Response {block.title}", [block], table))
+        if block in with_support_points(structure):
             own, derived = derived.iloc[: block.k + 1], derived.iloc[block.k + 1 :]
             sections += [("Mean intercept and support points", own)] * (block.k > 1)
     if structure.k > 1:

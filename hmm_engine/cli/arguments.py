@@ -133,11 +133,15 @@ def _add_model(command: argparse.ArgumentParser) -> None:
     common: dict[str, Any] = {"action": _Response, "dest": "responses"}
     for name in FAMILIES:
         flags = dict.fromkeys([flag_of(name), f"--{name.lower()}"])
-        group.add_argument(*flags, const=name, metavar="COLUMN" if name == "Categorical" else "FORMULA", **common)
+        group.add_argument(*flags, const=name, metavar="FORMULA", **common)
     for name in dict.fromkeys(
         each.name for kind in FAMILIES.values() for each in kind.parameters if hasattr(kind, each.name)
     ):
         group.add_argument(f"--{name}", const=name, metavar="'~ X'", help="covariates of that parameter", **common)
+    group.add_argument("--also", const="also", nargs="+", metavar="COLUMN", help="further columns like it", **common)
+    group.add_argument("--zero", const="zero", nargs="*", metavar="'~ X'", help="add a mass at 0", **common)
+    group.add_argument("--trials", const="trials", type=level, metavar="N_OR_COLUMN", **common)
+    group.add_argument("--covariance", const="covariance", choices=("full", "tied"), **common)
     group.add_argument("--event", const="event", type=level, metavar="VALUE", **common)
     group.add_argument("--levels", const="levels", type=levels, metavar="A,B,C", **common)
     group.add_argument("--offset", const="offset", metavar="EXPRESSION", **common)

@@ -21,6 +21,7 @@ from ..errors import DataError, ModelError
 from ..io.formats import NOT_TEXT
 from ..io.writing import write_atomically, write_table
 from ..model.families import FAMILIES
+from ..model.formulas.syntax import sides
 from .arguments import READING, SEARCH, flag_of
 
 Output = tuple[pd.DataFrame, str | None]
@@ -100,6 +101,10 @@ def _model(args: Namespace, states: int) -> HMM:
     families = []
     for options in args.responses:
         kind = FAMILIES[options.pop("family")]
+        if also := options.pop("also", None):
+            options["formula"] = [options["formula"], *(f"`{name}` ~ {sides(options['formula'])[1]}" for name in also)]
+        if isinstance(options.get("zero"), list):
+            options["zero"] = " ".join(options["zero"])
         for name in options.keys() - {field.name for field in dataclasses.fields(kind)}:
             raise ModelError(f"{flag_of(kind.__name__)} takes no --{name.replace('_', '-')}.")
         families.append(kind(**options))

@@ -1,7 +1,7 @@
-"""The numbers by which the kernels name the columns of a job's result, its status and its method; and two limits."""
+"""The numbers by which the kernels name the columns of a job's result, its status and its method; and some limits."""
 
-from hmm_kernels.optimise.boundary import VAST_SHAPE
-from hmm_kernels.optimise.spreads import UNMEASURED
+from hmm_kernels.optimise.boundary import TINY, VAST_SHAPE
+from hmm_kernels.optimise.spreads import SINGULAR
 from hmm_kernels.structures import (
     ACCELERATED,
     COLLAPSED,
@@ -16,6 +16,7 @@ from hmm_kernels.structures import (
     SEPARATED,
     STALLED,
     STATUS,
+    UNMEASURED,
 )
 
 __all__ = [
@@ -30,8 +31,10 @@ __all__ = [
     "OBJECTIVE",
     "PLAIN_EM",
     "SEPARATED",
+    "SINGULAR",
     "STALLED",
     "STATUS",
+    "TINY",
     "UNMEASURED",
     "VAST_SHAPE",
 ]

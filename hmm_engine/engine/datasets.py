@@ -18,6 +18,7 @@ from ..model.blocks.base import Block
 from ..model.blocks.responses import ResponseBlock
 from ..model.encoding import NOTHING_TO_FIT, Sample
 from ..model.families import Marginal
+from ..model.families.base import without_zeros
 from ..model.parameters import Placement
 from ..model.structure import Structure
 from .subsets import as_sequences, only
@@ -44,13 +45,13 @@ class DataSets:
         self.mean_weights = self.n_obs / np.maximum(np.add.reduceat(scored, starts), 1)
         self._blanks, self._threads = structure.blanks, threads
         self._cells, self._heads = as_sequences(sample, sample.spans)
-        self._sums = 1 + sum(run**2 for run in structure.runs)
+        self._sums = 1 + sum(len(run) ** 2 for part in structure.parts for run in part.runs)
         self._packed: Packed | None = None
         self.means = np.zeros((self.count, len(self._blanks) + 1))
         self.scales = np.ones_like(self.means)
         self.jacobian = np.zeros(self.count)  # what standardising responses takes from the log-likelihood
         for block, column in zip(structure.blocks, structure.first_columns):
-            for placement in (each for each in block.placements if each.covariates):
+            for placement in {each.first_column: each for each in block.placements if each.covariates}.values():
                 self._standardise(block, placement, self._heads if block in structure.initials else self._cells, column)
         self.marginals = {block.title: self._marginal(block) for block in structure.regressions}
 
@@ -124,6 +125,7 @@ class DataSets:
         scales[constant] = 1.0
         own = slice(column + first, column + first + len(names))
         self.means[:, own], self.scales[:, own] = means, scales
+        title = block.title if first == 1 and placement.title.startswith(f"{block.title}[") else placement.title
         stated = len(names) - placement.n_automatic  # the others may well be constant in a fold or a resample
         if stated:
             correlations = (covariances / scales[:, :, None] / scales[:, None, :])[:, :stated, :stated]
@@ -131,19 +133,23 @@ class DataSets:
             causes = (
                 _redundancy(names[:stated], *each) for each in zip(constant[faulty, :stated], correlations[faulty])
             )
-            self._fault(
-                faulty, (f"In the formula of {placement.title}, {cause}. Leave a term out." for cause in causes)
-            )
+            self._fault(faulty, (f"In the formula of {title}, {cause}. Leave a term out." for cause in causes))
 
     def _marginal(self, block: ResponseBlock) -> Marginal:
-        column, offset = block.column, np.zeros(self.count)
+        column, given = block.column, np.zeros(self.count)
         counts, means, variances = self._moments(self._cells, column, column, 1)
         values = np.zeros((self.count, _THINNED))
         thin(self._cells, self.subsets, column, counts, values)
         values.sort(axis=1)
-        if block.response.offset:
-            offset = self._moments(self._cells, column, block.after.column - block.n_extras, 1)[1][:, 0]
+        zeros = (values == 0).mean(axis=1)
+        if block.response.has_hurdle:
+            values = without_zeros(values, means[:, 0] + (means[:, 0] == 0) / 2)
+        if block.response.given or (block.response.counts and not block.has_offset):
+            given = self._moments(self._cells, column, block.after.column - block.n_extras, 1)[1][:, 0]
         self._fault(counts == 0, f"The response {block.title} is never observed together with its covariates.")
+        self._fault(
+            block.can_collapse & ~(variances[:, 0, 0] != 0), f"The response {block.title} takes one value only."
+        )
         if block.has_unit:  # by quartiles, so that an outlier cannot make the other values look like one
             low, middle, high = values[:, _THINNED // 4 :: _THINNED // 4].T
             scale = np.where(high > low, (high - low) / 1.35, np.sqrt(variances[:, 0, 0].clip(0)))
@@ -152,7 +158,7 @@ class DataSets:
             self.jacobian -= counts * np.log(self.scales[:, column])
         centre, scale = self.means[:, column, None], self.scales[:, column, None]
         mean, variance = ((means - centre) / scale)[:, 0], (variances[:, 0] / scale**2)[:, 0]
-        return Marginal(counts, mean, variance, (values - centre) / scale, offset, len(block.levels))
+        return Marginal(counts, mean, variance, (values - centre) / scale, zeros, given, len(block.levels))
 
     @property
     def packed(self) -> Packed:

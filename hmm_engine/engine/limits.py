@@ -1,18 +1,19 @@
 """How far a measurement's spread may shrink. docs/methods.md has the rules. All is on the scale of the search."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from ..arrays import Array, Indices
-from ..model.blocks.responses import ResponseBlock
 from ..model.families import Marginal
 from ..model.feasible import Feasible
-from ..model.parameters import Placement
+from ..model.spreads import Spread, spreads_of
 from ..model.structure import Structure
+from .codes import SINGULAR
 
 _COLLAPSED = 1e-7  # a spread, relative to that of its response
+_WITHOUT_UNIT = 1e-6  # and the width of a response that is not standardised
 
 
 class Limits(NamedTuple):
@@ -22,44 +23,34 @@ class Limits(NamedTuple):
     bounds: Array
 
 
-class Spread(NamedTuple):
-    """A response's scale in each state. With covariates, it is taken at their means."""
-
-    block: ResponseBlock
-    placement: Placement
-
-    @property
-    def places(self) -> Indices:
-        return self.placement.intercepts
-
-    def values(self, theta: Array) -> Array:
-        with np.errstate(over="ignore"):  # a start that failed may have ended anywhere
-            return np.exp(theta[..., self.places]) if self.placement.linked else theta[..., self.places]
-
-    def items(self, values: Array) -> Array:
-        """The opposite of `values`."""
-        return np.log(values.clip(1e-300)) if self.placement.linked else values
-
-
-def spreads_of(structure: Structure) -> Iterator[Spread]:
-    for block in structure.regressions:
-        yield from (Spread(block, each) for each in block.placements if each.parameter.unit == "scale")
-
-
 def limits_of(structure: Structure, feasible: Feasible, marginals: Mapping[str, Marginal], count: int) -> Limits:
-    """A constraint on a spread takes the place of its bound."""
+    """A constraint on a spread takes the place of its bound. Correlations are watched by their own kernels."""
     floors, bounds = np.full((2, count, structure.size), -np.inf)
-    for spread in spreads_of(structure):
-        marginal, places = marginals[spread.block.title], spread.places
-        gaps = np.sort(np.diff(marginal.values, axis=1), axis=1)
-        ties = (gaps <= 0).sum(axis=1)
-        usual = gaps[np.arange(count), (ties + gaps.shape[1] - 1) // 2]  # the median of those that are not ties
-        width = gaps.shape[1] * usual  # far less than the spread, where that is inflated by far-apart clusters
-        fineness = np.where((width > 0) & (width < 1e-2), width.clip(1e-6), 1.0)
-        floors[:, places[~feasible.fixed[places]]] = spread.items(_COLLAPSED * fineness[:, None])
-        step = _rounding(gaps, ties, usual, marginal.n_obs) * (structure.k > 1)
-        bounds[:, places[~feasible.touched[places]]] = spread.items(step[:, None] / 2)
+    for spread in (each for each in spreads_of(structure) if len(each.located)):
+        places, widening = spread.places, structure.traits.widening[spread.places[0]]
+        floor, bound = np.full(count, _WITHOUT_UNIT), np.zeros(count)
+        if spread.block.has_unit:
+            floor, step = _floor_and_step(marginals[spread.block.title])
+            bound = step / 2 * (structure.k > 1)
+        floors[:, places[~feasible.fixed[places]]] = widening * spread.items(floor[:, None])
+        bounds[:, places[~feasible.touched[places]]] = widening * spread.items(bound[:, None])
     return Limits(floors, bounds)
+
+
+def as_widths(structure: Structure, spread: Spread, limits: Array) -> Array:
+    """(data sets, places) one spread's floors or bounds."""
+    if not len(spread.located):
+        return np.full((len(limits), len(spread.places)), SINGULAR**0.5)
+    return spread.widths(limits * structure.traits.widening)
+
+
+def _floor_and_step(marginal: Marginal) -> tuple[Array, Array]:
+    gaps = np.sort(np.diff(marginal.values, axis=1), axis=1)
+    ties = (gaps <= 0).sum(axis=1)
+    usual = gaps[np.arange(len(gaps)), (ties + gaps.shape[1] - 1) // 2]  # the median of those that are not ties
+    width = gaps.shape[1] * usual  # far less than the spread, where that is inflated by far-apart clusters
+    fineness = np.where((width > 0) & (width < 1e-2), width.clip(1e-6), 1.0)
+    return _COLLAPSED * fineness, _rounding(gaps, ties, usual, marginal.n_obs)
 
 
 def _rounding(gaps: Array, ties: Indices, usual: Array, counts: Array) -> Array:

@@ -10,15 +10,29 @@ from hmm_kernels.chains import dense, sparse, varying
 from hmm_kernels.chains.stationary import fill_stationary
 from hmm_kernels.families import general
 from hmm_kernels.runtime import Kernel
-from hmm_kernels.structures import IDENTITY, LOG, Chain, Model, Part
+from hmm_kernels.structures import (
+    BESIDE_COUNTS,
+    BESIDE_DENSITY,
+    IDENTITY,
+    LOG,
+    LOGIT,
+    NO_MASS,
+    Chain,
+    Joint,
+    Model,
+    Part,
+)
 from hmm_kernels.workspace import new_elimination
 
 from ..arrays import Array
 from ..errors import ModelError
 from ..model.blocks.base import Block
+from ..model.parameters import ZERO
 from ..model.structure import NOT_STATIONARY, Structure
+from .curvature import curvature_of
 
 _USES = ("emit", "tally", "exact_step")
+_LINKS = {"real": IDENTITY, "positive": LOG, "share": LOGIT}
 _SPARSE = 0.3  # the share of all moves below which going edge by edge is the faster
 
 
@@ -26,35 +40,60 @@ def kernels_of(block: Block) -> Any:
     return importlib.import_module(block.kernels)
 
 
-def room_of(block: Block) -> int:
-    """How many columns of values its kernels write, at most."""
-    return max(block.width, 3 * block.k + 2, general.room(block.k, len(block.predictors), block.n_extras))
+def _is_plain(block: Block) -> bool:
+    """A family's tuned kernels know covariates on its first parameter alone, and the rest as each state's own."""
+    plain = not any(each.linked or len(each.places) < block.k for each in block.placements[1:])
+    return plain and _mass_of(block) == NO_MASS
 
 
 def _is_tuned(block: Block) -> bool:
-    """Tuned kernels know covariates on the first parameter alone."""
-    return hasattr(kernels_of(block), "emit") and not any(each.linked for each in block.placements[1:])
+    return hasattr(own := kernels_of(block), "emit") and (_is_plain(block) or not hasattr(own, "density"))
 
 
-def part_of(block: Block, uses: tuple[str, ...] = _USES, curvature: int = 0) -> Part:
+def _mass_of(block: Block) -> int:
+    if not (block.placements and block.placements[-1].parameter is ZERO):
+        return NO_MASS
+    return BESIDE_DENSITY if block.response.has_hurdle else BESIDE_COUNTS  # type: ignore[attr-defined]
+
+
+def room_of(block: Block) -> int:
+    """How many columns of values its kernels write, at most."""
+    own, k, count = kernels_of(block), block.k, len(block.predictors)
+    if hasattr(own, "room"):
+        return own.room(k, len(block.members) or count)
+    return (
+        max(3 * k + 2, k + k * (count + block.n_extras)) if _is_tuned(block) else general.room(k, count, block.n_extras)
+    )
+
+
+def part_of(
+    block: Block, uses: tuple[str, ...] = _USES, curvature: int = 0, support: int = -1, joint: Any = None
+) -> Part:
     """The part with those of its kernels that are going to be used, since only those are then compiled."""
     own, tuned, predicted = kernels_of(block), _is_tuned(block), block.predictors
     if not tuned and not isinstance(getattr(own, "density", None), Kernel):
         raise ModelError(f"The module {block.kernels} needs a function `density`, marked with @kernel.")
     source = own if tuned else general
     functions: Any = {name: getattr(source, name) if name in uses else None for name in _USES}
+    if "exact_step" in uses and _is_plain(block):
+        functions["exact_step"] = getattr(own, "exact_step", general.exact_step)
     functions["density"] = own.density if uses and not tuned else None
-    links = [LOG if each.linked and each.parameter.support == "positive" else IDENTITY for each in predicted]
+    links = [_LINKS[each.parameter.support] if each.linked else IDENTITY for each in predicted]
+    located = block.members or [block] * bool(predicted)
     return Part(
         **functions,
+        curvature=curvature,
+        support=support,
+        joint=joint,
         width=block.width,
         column=block.column,
         offset=block.offset,
         size=len(block.names),
-        curvature=curvature,
         index=np.ascontiguousarray(block.index(), np.int64),
         links=np.array(links, np.int64),
-        n_location=len(predicted[0].places) if predicted else 0,
+        bounds=np.cumsum([0, *(len(each.places) for each in predicted)]),
+        mass=_mass_of(block),
+        n_location=sum(len(each.predictors[0].places) for each in located),
         extras=block.after.column - block.n_extras,
         n_extras=block.n_extras,
         has_offset=block.has_offset,
@@ -77,13 +116,28 @@ def _chain_of(structure: Structure, part: Part) -> Chain:
 
 @functools.lru_cache(maxsize=256)
 def kernel_model(structure: Structure) -> Model:
-    squares = [sum(size**2 for size in block.runs) for block in structure.blocks]
-    starts = structure.size + np.cumsum([0, *squares])
-    parts = [part_of(block, curvature=int(start)) for block, start in zip(structure.blocks, starts)]
-    n, general_blocks = len(structure.initials), [block for block in structure.responses if not _is_tuned(block)]
-    room = max([3 * structure.k + 2, *map(room_of, general_blocks)])
-    chain = _chain_of(structure, parts[n])
-    return Model(structure.k, structure.size, sum(squares), tuple(parts[n + 1 :]), tuple(parts[:n]), chain, room)
+    curvature, size, parts = curvature_of(structure), structure.size, list[Part]()
+    supports, derived = {block: size + at for block, at in curvature.supports.items()}, size
+    for block in structure.parts:
+        start, joint = curvature.starts[block], None
+        if block.members:
+            own, members = kernels_of(block), (part_of(each, (), support=supports[each]) for each in block.members)
+            joint = Joint(own.prepare, own.complete, tuple(members), derived, curvature.completed[block] - start)
+            derived += own.derived_size(len(block.completed), len(block.members))
+        parts.append(part_of(block, curvature=size + start, support=supports.get(block, -1), joint=joint))
+    n = len(structure.initials)
+    return Model(
+        k=structure.k,
+        size=size,
+        derived_size=derived - size,
+        curvature_size=curvature.size,
+        tallied_size=curvature.tallied,
+        responses=tuple(parts[n + 1 :]),
+        joints=tuple(part for part in parts if part.joint),
+        initials=tuple(parts[:n]),
+        chain=_chain_of(structure, parts[n]),
+        room=max(map(room_of, structure.parts)),
+    )
 
 
 def with_stationary(structure: Structure, theta: Array) -> Array:

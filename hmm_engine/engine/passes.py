@@ -92,4 +92,11 @@ def _kinds_alone(structure: Structure) -> Rules:
     """A pass reads only which parameters are probabilities."""
     floats, ints, none = np.zeros(0), np.zeros(0, np.int64), np.zeros((0, 0), np.int64)
     kind = np.where(structure.traits.probability, NONNEGATIVE, REAL)
-    return Rules(kind, floats, ints, ints, floats, none, none, ints, ints, floats, floats, none, floats, 0, 1)
+    return Rules(
+        kind=kind,
+        **dict.fromkeys(("centre", "widening", "reach", "coefficients", "targets", "strengths"), floats),
+        **dict.fromkeys(("exempt", "role", "support", "items", "pointers", "columns"), ints),
+        **dict.fromkeys(("rows", "runs", "pairs"), none),
+        n_coupled=0,
+        refresh=1,
+    )

@@ -19,10 +19,11 @@ from ..model.feasible import Feasible
 from ..model.spec import Spec
 from ..model.structure import Structure, structure_of
 from .codes import EVALUATE, ITERATIONS, OBJECTIVE
+from .curvature import curvature_of
 from .datasets import DataSets
 from .limits import Limits, limits_of
 from .parts import kernel_model
-from .rules import RuleSet, curvature_runs, rules_of
+from .rules import RuleSet, rules_of
 from .scaling import Scaling
 
 ALL = slice(None)
@@ -105,7 +106,7 @@ class Problem:
         Where a point is not `wanted`, its gradient is 0.
         """
         wanted = np.ones(points.shape[:2], bool) if wanted is None else wanted
-        counts, width = wanted.sum(axis=1), self.structure.size + curved * sum(run**2 for run in self.structure.runs)
+        counts, width = wanted.sum(axis=1), self.structure.size + curved * curvature_of(self.structure).size
         rows = {
             "starts": points[wanted],
             "outputs": np.zeros((counts.sum(), width)),
@@ -118,22 +119,20 @@ class Problem:
         objectives[wanted], outputs[wanted] = rows["results"][:, OBJECTIVE], rows["outputs"]
         return objectives + self.data.jacobian[:, None], outputs
 
-    def curvature(self, points: Array, threads: int = 1) -> tuple[Array, list[tuple[slice, Array]]]:
-        """At a point (data sets, size) of the search: the gradients, and each run of coefficients with the lower
-        triangles (data sets, run, run) of its complete-data information."""
-        size, output = self.structure.size, self.evaluate(points[:, None], True, threads)[1][:, 0]
-        squares = [
-            (slice(start, start + run), output[:, size + at : size + at + run * run].reshape(-1, run, run))
-            for start, run, at in curvature_runs(self.structure)
-        ]
-        return output[:, :size], squares
+    def curvature(self, points: Array, threads: int = 1) -> tuple[Array, list[tuple[Indices, Array]], Array]:
+        """At a point (data sets, size) of the search: the gradients; each run of coefficients, with the lower triangles
+        (data sets, run, run) of its complete-data information; and the support of each item that is a spread."""
+        layout, output = curvature_of(self.structure), self.evaluate(points[:, None], True, threads)[1][:, 0]
+        gradients, found = np.split(output, [self.structure.size], axis=1)
+        squares = [(run, found[:, at : at + len(run) ** 2].reshape(-1, len(run), len(run))) for run, at in layout.runs]
+        return gradients, squares, output[:, self.structure.size + layout.support]
 
     def information(self, points: Array) -> Array:
         """What the data say of each parameter at a point (data sets, size) of the search, were the states known.
 
         That is a probability's expected count, or a coefficient's complete-data information.
         """
-        gradients, squares = self.curvature(points)
+        gradients, squares, _ = self.curvature(points)
         found = (points * gradients).clip(0)
         for run, square in squares:
             found[:, run] = np.einsum("gii->gi", square)

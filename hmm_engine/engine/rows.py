@@ -12,6 +12,7 @@ import numpy as np
 from hmm_kernels.families import general
 from hmm_kernels.rows import Rows, on_rows
 from hmm_kernels.runtime import WIDTH, lane_zeros
+from hmm_kernels.structures import NO_MASS
 
 from ..arrays import Array, Indices
 from ..model.blocks.base import Block
@@ -31,9 +32,10 @@ def densities(block: Block, thetas: Array, columns: Array, bounds: Indices | Non
 def parameters(block: Block, thetas: Array, columns: Array, bounds: Indices | None = None) -> Array:
     """(parameters, rows, k) those of a regression that have one value in each state, on their own scales."""
     count = len(block.predictors)
-    stride = general.room(1, count, block.n_extras) - 1
-    wanted = (block.k + stride * np.arange(block.k) + np.arange(count)[:, None]).ravel()
-    found = _run(block, _part(block, ()), general.predict_parameters, wanted, thetas, columns, bounds)
+    part, places = _part(block, ()), np.arange(count)
+    places[-1] += block.n_extras * (part.mass != NO_MASS)  # as in `general.inputs`
+    wanted = (block.k + (count + block.n_extras) * np.arange(block.k) + places[:, None]).ravel()
+    found = _run(block, part, general.predict_parameters, wanted, thetas, columns, bounds)
     return found.reshape(len(found), count, block.k).swapaxes(0, 1)
 
 
@@ -65,7 +67,7 @@ def _run(
 ) -> Array:
     count = columns.shape[1]
     steps, out = min(_STEPS, count // WIDTH + 1), np.empty((count, len(wanted)))
-    memory = lane_zeros(steps, block.after.column), lane_zeros(steps, room_of(block))
+    memory = lane_zeros(steps, block.after.column), lane_zeros(steps, max(block.width, room_of(block)))
     thetas, columns = np.ascontiguousarray(thetas), np.ascontiguousarray(columns)
     on_rows(
         Rows(part, function, thetas, np.array([0, count]) if bounds is None else bounds, columns, wanted, *memory, out)

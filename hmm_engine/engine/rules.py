@@ -8,19 +8,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hmm_kernels.runtime import Records
-from hmm_kernels.structures import FIXED, LOG_SPREAD, NONNEGATIVE, ORDINARY, REAL, SHAPE, SPREAD, Rules
+from hmm_kernels.structures import ANGLE, FIXED, NONNEGATIVE, ORDINARY, REAL, SHAPE, SHARE, SPREAD, Rules
 
 from ..arrays import Array, Indices
 from ..model.blocks.responses import ResponseBlock
 from ..model.feasible import Feasible
 from ..model.programmes import nearest_inside
 from ..model.structure import Structure
+from .curvature import curvature_of
 from .datasets import DataSets
 from .scaling import Scaling, rescaled
 
 _FAR = 1e4  # on the scale of the search; a centre beyond this, or within its inverse of a limit, costs digits
 _MANY_THRESHOLDS = 20
-_REFRESH = 16  # iterations between evaluations of the curvature; that of a shape changes too fast to wait
+_REFRESH = 16  # iterations between evaluations of the curvature; that of a shape or share changes too fast to wait
 
 
 class RuleSet(NamedTuple):
@@ -107,16 +108,18 @@ def _rules(
         return np.ascontiguousarray(np.c_[own, np.broadcast_to(shared, (count, shared.shape[-1]))])
 
     kind = np.where(domain.probability, np.where(feasible.fixed | structure.derived, FIXED, NONNEGATIVE), REAL)
-    role = np.select([traits.spread, traits.log_spread, traits.shape], [SPREAD, LOG_SPREAD, SHAPE], ORDINARY)
-    runs, n_slacks = curvature_runs(structure), n_general + n_bounds
-    pairs, strengths = _penalty(structure, variances, ridge, runs, count)
+    kind[traits.share & feasible.fixed] = FIXED  # so that a mass of 0 is exactly that
+    roles = {SPREAD: traits.spread, SHAPE: traits.shape, SHARE: traits.share & ~feasible.fixed, ANGLE: traits.angle}
+    role, n_slacks = np.select(list(roles.values()), list(roles), ORDINARY), n_general + n_bounds
+    pairs, strengths = _penalty(structure, variances, ridge, count)
     shared = {
         "kind": np.r_[kind, np.full(n_slacks, NONNEGATIVE)],
         "exempt": traits.limit.astype(np.int64),
         "role": np.r_[role, np.full(n_slacks, ORDINARY)],
         "reach": traits.reach,
         "rows": np.array([row for row in domain.rows if (kind[slice(*row)] != FIXED).any()], np.int64).reshape(-1, 2),
-        "runs": runs,
+        "widening": traits.widening,
+        **curvature_of(structure).as_rules(),
         "pointers": np.r_[pointers, pointers[-1] + 2 * np.arange(1, n_bounds + 1)],
         "columns": np.r_[columns, bound_columns],
         "pairs": pairs,
@@ -129,7 +132,7 @@ def _rules(
         targets=for_each(targets, bounds.limits),
         strengths=strengths,
         n_coupled=len(stated),
-        refresh=1 if traits.shape.any() else _REFRESH,
+        refresh=1 if (traits.shape | traits.share).any() else _REFRESH,
     )
     return RuleSet(records, centres, structure.size + n_slacks, len(stated))
 
@@ -140,14 +143,17 @@ def _near_the_data(structure: Structure, feasible: Feasible, centres: Array, mat
     rows: Any = matrices[..., moved].any(axis=(0, 2))
     is_equality = np.arange(len(rows)) < len(feasible.targets)
     equal, upper = rows & is_equality, rows & ~is_equality
-    room = np.c_[(targets - (matrices * centres[:, None]).sum(axis=2))[:, upper], centres[:, moved & domain.positive]]
+    room = np.c_[
+        (targets - (matrices * centres[:, None]).sum(axis=2))[:, upper], structure.traits.room(centres)[:, moved]
+    ]
     near = (np.abs(centres[:, moved]).max(axis=1, initial=0) < _FAR) & (room.min(axis=1, initial=1) > 1 / _FAR)
-    positive = -np.eye(moved.sum())[domain.positive[moved]]
+    ends = np.r_[-domain.lower[moved], domain.upper[moved]]
+    within = np.vstack([-np.eye(moved.sum()), np.eye(moved.sum())])[np.isfinite(ends)]
     for number in np.flatnonzero(~near):
         centre, matrix = centres[number], matrices[number]
         own, rest = matrix[:, moved], targets[number] - matrix[:, ~moved] @ centre[~moved]
-        limits = np.r_[rest[upper], np.zeros(len(positive))]
-        found = nearest_inside(domain.centre[moved], np.vstack([own[upper], positive]), limits, own[equal], rest[equal])
+        limits = np.r_[rest[upper], ends[np.isfinite(ends)]]
+        found = nearest_inside(domain.centre[moved], np.vstack([own[upper], within]), limits, own[equal], rest[equal])
         if found is not None:
             centre[moved] = found
     return centres
@@ -157,32 +163,21 @@ def _penalised(structure: Structure) -> list[ResponseBlock]:
     return structure.regressions if structure.spec.penalty else []
 
 
-def curvature_runs(structure: Structure) -> Indices:
-    """(runs, 3) where each square of the curvature starts in θ, its size, and where it starts in the curvature."""
-    starts = [block.offset + sum(block.runs[:run]) for block in structure.blocks for run in range(len(block.runs))]
-    squares = np.square(structure.runs)
-    return np.column_stack([starts, structure.runs, np.cumsum(squares) - squares]).astype(np.int64)
-
-
-def _penalty(
-    structure: Structure, variances: Mapping[str, Array], ridge: float, runs: Indices, count: int
-) -> tuple[Indices, Array]:
+def _penalty(structure: Structure, variances: Mapping[str, Array], ridge: float, count: int) -> tuple[Indices, Array]:
     """λ Σ (α - ᾱ)² and the ridge, as a quadratic form with strengths (data sets, pairs).
 
-    The search's intercepts stand at the covariates' means, so only a measurement's variance is left to divide by.
+    The search's intercepts stand at the covariates' means, so only a measurement's variance is left to divide by. With
+    m levels it is summed over the log odds of all pairs and divided by m - 1, so that no level is special.
     """
-    pairs, strengths = [np.zeros((0, 3), np.int64)], [np.zeros((count, 0))]
+    pairs, strengths = [np.zeros((2, 0), np.int64)], [np.zeros((count, 0))]
     for block in _penalised(structure):
-        ((start, size, at),) = runs[runs[:, 0] == block.offset]
-        i, j = np.indices((block.k, block.k)).reshape(2, -1)
-        pairs.append(np.column_stack([start + i, start + j, np.where(i >= j, at + i * size + j, -1)]))
+        places, others = np.concatenate([each.intercepts for each in block.locations]), len(block.locations)
+        form = np.kron(((others + 1) * np.eye(others) - 1) / others, np.eye(block.k) - 1 / block.k)
         variance = variances[block.title] if block.has_unit else np.ones(count)
-        strengths.append(
-            structure.spec.penalty / np.where(variance > 0, variance, 1)[:, None] * ((i == j) - 1 / block.k)
-        )
+        pairs.append(places[np.indices(form.shape).reshape(2, -1)])
+        strengths.append(structure.spec.penalty / np.where(variance > 0, variance, 1)[:, None] * form.ravel())
     if ridge:
-        for start, size, at in runs:
-            own = np.flatnonzero(structure.traits.may_run_off[start : start + size])
-            pairs.append(np.column_stack([start + own, start + own, at + own * (size + 1)]))
-            strengths.append(np.full((count, len(own)), ridge))
-    return np.vstack(pairs), np.hstack(strengths)
+        pairs.append(np.tile(np.flatnonzero(structure.traits.may_run_off), (2, 1)))
+        strengths.append(np.full((count, pairs[-1].shape[1]), ridge))
+    i, j = np.hstack(pairs)
+    return np.column_stack([i, j, curvature_of(structure).cells(i, j)]), np.hstack(strengths)

@@ -1,6 +1,5 @@
 """Drawing from a model on copies of one sample, with the lags fed back step by step."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -29,12 +28,24 @@ def draw(
 
     `uniforms` has a row for the states, and then one for each response.
     """
+    mixing = {block: np.zeros((structure.k, 0)) for block in structure.responses}
+    if structure.correlations:
+        from scipy.special import ndtri
+
+        uniforms = uniforms.copy()
+    for correlations in structure.correlations:
+        factors = np.linalg.cholesky(correlations.matrices(theta)) + np.zeros((structure.k, 1, 1))
+        for row, block in enumerate(correlations.members):
+            mixing[block], own = factors[:, row, row::-1].copy(), uniforms[1 + structure.responses.index(block)]
+            ndtri(own, out=own)
     drawn = [
-        sampling.Drawn(part_of(block, ()), number, kernels_of(block).quantile, block.constants(theta[block.span]))
+        sampling.Drawn(
+            part_of(block, ()), number, kernels_of(block).quantile, block.constants(theta[block.span]), mixing[block]
+        )
         for number, block in enumerate(structure.responses)
         if has_quantile_kernel(block)
     ]
-    blocks, states = structure.blocks, np.full(uniforms.shape[1], np.nan)
+    blocks, states = [*structure.chain, *structure.responses], np.full(uniforms.shape[1], np.nan)
     run_program: Any = feed_back if feedback.steps else None
     job = sampling.Sampler(
         k=structure.k,
@@ -48,8 +59,8 @@ def draw(
         program=_program(feedback, sample.cells.shape[1]),
         feed_back=run_program,
         row=lane_zeros(1, max(len(sample.cells), len(sample.heads))),
-        values=lane_zeros(1, max(map(room_of, blocks))),
-        numbers=np.zeros(max(structure.k, *(len(block.placements) for block in blocks))),
+        values=lane_zeros(1, max(structure.k**2, *map(room_of, blocks))),
+        numbers=np.zeros(max(structure.k, *(len(block.placements) + block.n_extras for block in blocks))),
         rows=np.zeros(3 * WIDTH, np.int64),
         uniforms=uniforms,
         responses=responses,
@@ -60,9 +71,9 @@ def draw(
 
 
 def _program(feedback: Feedback, occasions: int) -> Program:
-    steps: Sequence[tuple[int, int]] = [(OPERATIONS.index(word), number) for word, number in feedback.steps]
+    steps = [(OPERATIONS.index(word), number, back) for word, number, back in feedback.steps]
     return Program(
-        steps=np.array(steps, np.int64).reshape(-1, 2),
+        steps=np.array(steps, np.int64).reshape(-1, 3),
         numbers=np.array(feedback.numbers, float),
         inputs=np.array(feedback.inputs, float).reshape(-1, occasions),
         stack=np.zeros(len(steps)),

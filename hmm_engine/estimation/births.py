@@ -1,6 +1,7 @@
 """States that are born of a few observations, on the scale of the search."""
 
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,7 +10,8 @@ from ..data.grid import offsets
 from ..engine.problem import Problem
 from ..model.blocks.responses import ResponseBlock
 from ..model.families import Marginal
-from ..model.states import places_of
+from ..model.families.base import without_zeros
+from ..model.parameters import ZERO, Placement
 
 
 class Spots(NamedTuple):
@@ -43,8 +45,10 @@ def born(problem: Problem, chosen: Indices, rows: Indices, like: Array) -> Array
     What those do not settle, such as its spread, it takes from `like`.
     """
     own, structure, stop = like.copy(), problem.structure, 0
-    for block in structure.responses:
+    for block in structure.emissions:
         first, stop = stop, stop + len(block.by_state)
+        if not isinstance(block, ResponseBlock):
+            continue
         y = problem.data.sample.cells[block.column, rows]
         if block.row_length:
             cells = block.row_length * np.arange(y[..., 0].size).reshape(*y.shape[:-1], 1) + np.nan_to_num(y)
@@ -52,24 +56,31 @@ def born(problem: Problem, chosen: Indices, rows: Indices, like: Array) -> Array
             counts = counts.reshape(*y.shape[:-1], -1) + 0.1 * y.shape[-1] / block.row_length
             own[..., first:stop] = counts / counts.sum(axis=-1, keepdims=True)
         else:
-            intercepts = _intercepts(problem, chosen, block, y)
-            own[..., first] = np.where(np.isfinite(intercepts), intercepts, own[..., first])
-    assert stop == places_of(structure).own.shape[1]
+            for placement, values in _centred(problem, chosen, block, rows):
+                item = first + list(block.offset + block.by_state[:, 0]).index(placement.intercepts[0])
+                own[..., item] = np.where(np.isfinite(values), values, own[..., item])
     return own
 
 
-def _intercepts(problem: Problem, chosen: Indices, block: ResponseBlock, y: Array) -> Array:
-    """The family's own start for one state, were these few values (chosen, ..., some) all the data."""
-    data, shape = problem.data, y.shape[:-1]
-    centre, scale, offset = (
-        np.repeat(each[chosen], y[0, ..., 0].size)
-        for each in (data.means[:, block.column], data.scales[:, block.column], data.marginals[block.title].offset)
+def _centred(problem: Problem, chosen: Indices, block: Any, rows: Indices) -> Iterator[tuple[Placement, Array]]:
+    """The family's own start for one state's location and mass at zero, were these few rows all the data."""
+    data, shape, size = problem.data, rows.shape[:-1], rows.shape[-1]
+    centre, scale = (np.repeat(each[chosen, block.column], rows[0, ..., 0].size) for each in (data.means, data.scales))
+    rows = rows.reshape(-1, size)
+    values = (data.sample.cells[block.column, rows] - centre[:, None]) / scale[:, None]
+    counts, given = (values == values).sum(axis=1), np.zeros(len(rows))
+    if block.response.counts:
+        given = np.where(values == values, data.sample.cells[block.after.column - block.n_extras, rows], 0).sum(axis=1)
+    values = np.take_along_axis(np.sort(values), np.arange(size) * counts[:, None] // size, 1)
+    zeros = (values == 0).mean(axis=1)
+    if block.response.has_hurdle:
+        values = without_zeros(values, np.full(len(rows), np.nan))
+    few = Marginal(
+        counts, values.mean(axis=1), values.var(axis=1), values, zeros, given / counts.clip(1), len(block.levels)
     )
-    values = (y.reshape(len(centre), -1) - centre[:, None]) / scale[:, None]
-    counts = (values == values).sum(axis=1)
-    values = np.take_along_axis(np.sort(values), np.arange(y.shape[-1]) * counts[:, None] // y.shape[-1], 1)
-    few = Marginal(counts, values.mean(axis=1), values.var(axis=1), values, offset, len(block.levels))
-    first = block.response.family.starts(np.full((1, 1), 0.5), np.ones((1, 1)), few)[0]
-    first = np.broadcast_to(first, (len(centre), 1, 1))[:, 0, 0]
-    in_logs = block.placements[0].parameter.support == "positive"
-    return np.where(counts > 0, (np.log(first) if in_logs else first) - offset, np.nan).reshape(shape)
+    with np.errstate(all="ignore"):
+        proposed = zip(block.placements, block.proposed(np.full((1, 1), 0.5), np.ones((1, 1)), few))
+    for number, (placement, items) in enumerate(proposed):
+        if number < len(block.locations) or placement.parameter is ZERO:
+            known = np.isfinite(values[:, 0]) if number < len(block.locations) else counts > 0
+            yield placement, np.where(known, np.broadcast_to(items, (len(rows), 1, 1))[:, 0, 0], np.nan).reshape(shape)

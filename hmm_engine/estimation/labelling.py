@@ -9,6 +9,7 @@ import numpy as np
 from ..arrays import Array, Mask
 from ..engine.problem import Problem
 from ..errors import ModelError
+from ..model.angles import turned
 from ..model.constraints import Forms, Relation
 from ..model.feasible import Feasible, analyse
 from ..model.labels import Pair, has_crossed, interchangeable, matching, pairs_in, relabel, swappable, without_orderings
@@ -35,7 +36,7 @@ class Labels:
         self.pairs = self._strict | (pairs_in(swappable(self.structure)) - pairs_in(interchangeable(self.structure)))
 
     def matched(self, theta: Array) -> Array:
-        """θ (size) or (fits, size) with its interchangeable states renamed after the reference's."""
+        """θ (size) or (fits, size) with its interchangeable states renamed and its angles turned, to match."""
         return _matched(self.problem, np.atleast_2d(theta), self.reference[None]).reshape(theta.shape)
 
     def has_crossed(self, theta: Array) -> Mask:
@@ -46,7 +47,7 @@ class Labels:
     def kept_by(self, theta: Array) -> bool:
         """Whether a matched θ has these labels."""
         wanted = [order for pair, order in self._wanted.items() if pair in self._strict]
-        gaps = Forms(wanted).at(theta)
+        gaps = Forms(wanted).at(_turned_towards(self.problem, theta[None], self._target)[0])
         broken = any(gap > 0 and order in self.orders for order, gap in zip(wanted, gaps))
         return not (broken or self.has_crossed(theta[None])[0])
 
@@ -57,7 +58,7 @@ class Labels:
             return {}
         information = row_totals(structure, self.problem.information(point[None]))[0]
         variances = np.where(structure.domain.probability, 0.25, 1.0) / (information + 1e-9)
-        keys = np.concatenate([block.keys(np.eye(size)[:, block.span]) for block in structure.responses], axis=1)
+        keys = np.concatenate([block.keys(np.eye(size)[:, block.span]) for block in structure.emissions], axis=1)
         per_step = self.problem.scaling.steps_to_search(np.eye(size)[None])[0]
         orders = {}
         for i, j in sorted(self.pairs):
@@ -114,8 +115,17 @@ class Labels:
 
 
 def _matched(problem: Problem, theta: Array, references: Array) -> Array:
-    order = matching(problem.structure, problem.to_search(theta), problem.to_search(references))
-    return relabel(problem.structure, theta, order)
+    structure, targets = problem.structure, problem.to_search(references)
+    theta = relabel(structure, theta, matching(structure, problem.to_search(theta), targets))
+    return _turned_towards(problem, theta, targets)
+
+
+def _turned_towards(problem: Problem, theta: Array, targets: Array) -> Array:
+    """With each angle within half a turn of its target, which is on the scale of the search."""
+    structure = problem.structure
+    if not structure.traits.angle.any():
+        return theta
+    return turned(theta, problem.to_search(theta) - targets, structure.traits.angle, structure.feasible)
 
 
 def under_labels_of(truth: Array, solved: Solved, options: Options) -> list[Solved]:

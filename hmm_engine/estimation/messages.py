@@ -4,11 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ..checks import listed
 from ..engine.codes import COLLAPSED, IMPOSSIBLE, ITERATIONS, MAX_ITER, OBJECTIVE, SEPARATED, STALLED, UNMEASURED
-from ..engine.limits import Spread
+from ..engine.limits import as_widths
+from ..model.spreads import Spread
 from ..model.structure import Structure
 from .search import STATUS_NAMES, Search
-from .spreads import charges_on, heaps, n_coefficients
+from .spreads import charges_on, heaps
 from .suiting import zeros_of
 
 _BY_STATUS = {
@@ -44,7 +46,7 @@ def messages_of(search: Search) -> np.ndarray:
 
 
 def _against_separation(structure: Structure) -> str:
-    curable = any(not block.has_unit for block in structure.regressions)
+    curable = any(not block.can_collapse for block in structure.regressions)
     if structure.spec.penalty or structure.k == 1 or not curable:
         return "A penalty cannot help here: look for a covariate, a level or a move that predicts perfectly."
     return (
@@ -57,14 +59,16 @@ def _on_spreads(search: Search) -> Iterator[tuple[int, str]]:
     problem, usable, failed = search.problem, search.usable, search.statuses == COLLAPSED
     for number, spread in enumerate(search.spreads):
         block, places = spread.block, spread.places
-        collapses, bounds = search.collapses[:, number], spread.values(problem.limits.bounds)
-        sds, support = spread.values(search.ends), search.ends[:, problem.structure.size + places]
+        collapses, bounds = search.collapses[:, number], as_widths(problem.structure, spread, problem.limits.bounds)
+        sds, support = spread.widths(search.ends), search.ends[:, problem.structure.size + places]
         most = (collapses > search.n_opening / 2) & (collapses > 2) & (support >= UNMEASURED).all(axis=1)
         if zeros_of(problem.structure):  # a state that cannot be returned to is easily left with one observation
-            most &= heaps(problem.data.marginals[block.title])[1]
+            most &= heaps(problem, spread)[1]
         for g in np.flatnonzero(most | failed & (collapses > 0)).tolist():
             yield g, _collapsed(search, spread, g, int(collapses[g]))
-        for g in np.flatnonzero(usable & ((sds <= bounds) & (support >= UNMEASURED)).any(axis=1)).tolist():
+        for g in np.flatnonzero(
+            usable & block.has_unit & ((sds <= bounds) & (support >= UNMEASURED)).any(axis=1)
+        ).tolist():
             step = 2 * bounds[g].max() * problem.data.scales[g, block.column]
             name = spread.placement.parameter.name.replace("sd", "standard deviation")
             yield (
@@ -81,24 +85,44 @@ def _on_spreads(search: Search) -> Iterator[tuple[int, str]]:
             )
         fewest = np.where(charges_on(spread, problem, search.ends[:, None])[:, 0] > 0, support, np.inf).min(axis=1)
         regular = ((search.charges == 0) & np.isfinite(search.trials[..., OBJECTIVE])).any(axis=1)
-        handful = (n_coefficients(block) + 2.5) * problem.data.mean_weights
+        handful = (spread.n_coefficients + 2.5) * problem.data.mean_weights
         for g in np.flatnonzero(usable & (fewest < np.where(regular, handful, np.inf))).tolist():
             yield (
                 g,
-                f"A state is far narrower in {block.title} than the widest, on only {fewest[g]:.0f} observations, so "
-                "its intervals are too short. Look at those observations, and try fewer states or another seed.",
+                f"A state is far narrower in {_subject(spread)} than the widest, on only {fewest[g]:.0f} "
+                "observations, so its intervals are too short. Look at those observations, and try fewer states or "
+                "another seed.",
             )
 
 
-def _collapsed(search: Search, spread: Spread, number: int, count: int) -> str:
-    data, name, title = search.problem.data, spread.block.title, spread.placement.title
-    (value,), (heaped,) = heaps(data.marginals[name].only(np.array([number])))
-    mean, scale = data.means[number, spread.block.column], data.scales[number, spread.block.column]
-    linked = spread.placement.linked
-    bound = f"{title}.intercept[*] >= {np.log(scale / 10):.2g}" if linked else f"{title}[*] >= {scale / 10:.1g}"
-    cause = f"Many values of {name} are exactly {scale * round(mean / scale + value, 12):.6g}. " if heaped else ""
+def _subject(spread: Spread) -> str:
     return (
-        f"In {count} of {search.n_opening} starts, a state collapsed onto a single value of {name}, where the "
-        f"likelihood has no bound. {cause}Check for outliers, floors and ceilings, use fewer states, or give a "
-        f"constraint such as '{bound}'."
+        f"some combination of {listed(each.title for each in spread.block.members)}"
+        if spread.block.members
+        else spread.block.title
+    )
+
+
+def _collapsed(search: Search, spread: Spread, number: int, count: int) -> str:
+    opening = (
+        f"In {count} of {search.n_opening} starts, a state collapsed onto a single value of {_subject(spread)}, where "
+        "the likelihood has no bound."
+    )
+    if spread.block.members:
+        return f"{opening} If one follows from the others, leave it out. Else use fewer states, or covariance='tied'."
+    data, name, title = search.problem.data, spread.block.title, spread.placement.title
+    value, heaped = (each[number] for each in heaps(search.problem, spread))
+    mean, scale = data.means[number, spread.block.column], data.scales[number, spread.block.column]
+    cause = f"Many values of {name} are exactly {scale * round(mean / scale + value, 12):.6g}. " if heaped else ""
+    edge, linked = spread.items(np.array(scale / 10)), spread.placement.linked
+    relation = ">=" if search.problem.structure.traits.widening[spread.places[0]] > 0 else "<="
+    states = "[*]" * (not spread.block.response.tied)
+    bound = (
+        f"{title}.intercept[*] {relation} {edge:.2g}"
+        if linked
+        else f"{title}{states} {relation} {float(f'{edge:.1g}'):g}"
+    )
+    return (
+        f"{opening} {cause}Check for outliers, floors and ceilings, use fewer states, or give a constraint such as "
+        f"'{bound}'."
     )

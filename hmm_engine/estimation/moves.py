@@ -5,11 +5,15 @@ have no state at all. So most moves merge a pair, and put the state that this fr
 parameters declare. Each takes and gives (data sets, moves, ...), and the same random numbers serve every data set.
 """
 
+import functools
+
 import numpy as np
 
 from ..arrays import Array, Indices
 from ..engine.problem import Problem
 from ..model.labels import distances
+from ..model.parameters import log_odds
+from ..model.spreads import Spread, spreads_of
 from ..model.states import States, places_of
 from ..model.structure import Structure
 from .births import Spots, born, mean_lengths
@@ -46,7 +50,10 @@ class Mover:
         remaining = np.arange(k - 1) + (np.arange(k - 1) >= j[pair])
         entries = np.eye(k)[remaining] + (remaining == i[pair])[..., None] * np.eye(k)[j[pair]]
         sources = entries * shares[..., None, :]
-        return states.regrouped(sources / sources.sum(axis=-1, keepdims=True), entries)
+        sources /= sources.sum(axis=-1, keepdims=True)
+        fewer, angles = states.regrouped(sources, entries), structure.traits.angle[places_of(structure).own[0]]
+        fewer.own[..., angles] = np.angle(sources @ np.exp(1j * states.own[..., angles]))
+        return fewer
 
     def split(self, states: States) -> Array:
         """One state more, by pulling one apart. Those that gain the most at once go the most often."""
@@ -57,22 +64,23 @@ class Mover:
         twins = twins.regrouped(sources, sources / sources.sum(axis=2, keepdims=True))
         signs = np.eye(k)[-1] - np.eye(k)[parents]
         rows = [*twins.rows[:-1], self._parted_moves(twins.rows[-1], signs)]
-        twins = twins._replace(own=self._parted(twins.own, signs), rows=rows)
+        twins = twins._replace(own=self._parted(twins, signs), rows=rows)
         return self._one_of(twins, (rng.geometric(0.5, count) - 1) % parents.shape[1])
 
-    def _parted(self, own: Array, signs: Array) -> Array:
+    def _parted(self, twins: States, signs: Array) -> Array:
         """Twins (moves, tries, k), marked -1 and 1, step apart at random. Mostly they share out one measurement."""
         rng, traits, places = self._rng, self._structure.traits, places_of(self._structure).own[0]
         count = len(signs)
         steps = signs[..., None] * rng.normal(size=(*signs.shape[:2], 1, len(places)))
         steps *= rng.uniform(0.3, 1.0, (count, 1, 1, 1))
-        spreads = np.flatnonzero((traits.spread | traits.log_spread)[places])
+        spreads = _own_spreads(self._structure)
         for move in np.flatnonzero(rng.random(count) < 0.7 * (len(spreads) > 0)):
-            spread = rng.choice(spreads)
+            _, item, located = spreads[rng.choice(len(spreads))]
             steps[move] *= 0.3
-            steps[move, ..., rng.choice(_located_by(self._structure, spread))] = 0.8 * signs[move]
-            steps[move, ..., spread] = -np.abs(signs[move])  # which keeps the variance of the two together
-        return _stepped(self._structure, own, steps)
+            steps[move, ..., rng.choice(located)] = 0.8 * signs[move]
+            if item is not None:  # narrower, which keeps the variance of the two together
+                steps[move, ..., item] = -np.abs(signs[move]) * traits.widening[places[item]]
+        return _stepped(self._structure, twins, steps)
 
     def _parted_moves(self, rows: Array, signs: Array) -> Array:
         """Twins either seldom swap, or differ in where they come from and lead to."""
@@ -91,8 +99,10 @@ class Mover:
         spots = Spots.at(self._problem, self._chosen, rng.random((count, TRIES, 1)))
         rows = spots.first + np.clip(spots.step + np.arange(_SOME) * widths // _SOME - widths // 2, 0, spots.length - 1)
         like = states.own[:, np.arange(count)[:, None], rng.integers(structure.k - 1, size=(count, TRIES))]
-        spreads = (structure.traits.spread | structure.traits.log_spread)[places_of(structure).own[0]]
-        like[..., spreads] = np.sort(states.own[..., spreads], axis=-2)[:, :, None, (structure.k - 1) // 4]
+        spreads = [item for _, item, _ in _own_spreads(structure) if item is not None]
+        widening = structure.traits.widening[places_of(structure).own[0, spreads]]
+        ranked = np.sort(widening * states.own[..., spreads], axis=-2)
+        like[..., spreads] = widening * ranked[:, :, None, (structure.k - 1) // 4]
         return self._joined(states, born(self._problem, self._chosen, rows, like), np.where(widths > 4, 0.9, 0.6))
 
     def graft(self, states: States, donors: Array) -> Array:
@@ -129,7 +139,7 @@ class Mover:
         rows = [ours + shares * (theirs - ours) for ours, theirs in zip(states.rows, fresh.rows)]
         states = states.softened(structure, rng.uniform(0, 0.5, count))._replace(rows=rows)
         steps = rng.uniform(0.3, 1.0, (count, 1, 1)) * rng.normal(size=states.own.shape[1:])
-        return self.finished(states._replace(own=_stepped(structure, states.own, steps)))
+        return self.finished(states._replace(own=_stepped(structure, states, steps)))
 
     def steepened(self, theta: Array) -> Array:
         """One logit of the chain turns more sharply, and somewhat elsewhere."""
@@ -157,20 +167,32 @@ def logits_of(structure: Structure) -> list[Indices]:
     return list(np.arange(chain.offset, chain.span.stop).reshape(-1, chain.n_columns)) if chain.n_columns > 1 else []
 
 
-def _located_by(structure: Structure, spread: int) -> Indices:
-    """Among a state's own items, those of the location whose scale is the item `spread`."""
-    traits, places = structure.traits, places_of(structure).own[0]
-    response = max(traits.of[places[spread]], traits.log_of[places[spread]])
-    return np.flatnonzero((traits.of[places] == response) & ~traits.spread[places])
+@functools.lru_cache(maxsize=256)
+def _own_spreads(structure: Structure) -> list[tuple[Spread, int | None, Indices]]:
+    """Each response's spread, with where it and its location are among a state's own items. A tied one is not there."""
+    places = places_of(structure).own[0]
+    return [
+        (
+            spread,
+            next(iter(np.flatnonzero(places == spread.places[0]).tolist()), None),
+            np.flatnonzero(np.isin(places, spread.located)),
+        )
+        for spread in spreads_of(structure)
+        if len(spread.located)
+    ]
 
 
-def _stepped(structure: Structure, own: Array, steps: Array) -> Array:
-    """Each state's own parameters after steps of about 1: a location by its scale, the rest by their reach."""
-    traits, places = structure.traits, places_of(structure).own[0]
-    sizes = np.tile(np.where(traits.spread[places], 0.5, np.minimum(traits.reach[places] / 4, 1)), (*own.shape[:-1], 1))
-    for item in np.flatnonzero((traits.spread | traits.log_spread)[places]).tolist():
-        scale = np.exp(own[..., [item]].clip(-30, 30)) if traits.log_spread[places[item]] else own[..., [item]]
-        sizes[..., _located_by(structure, item)] = scale
-    in_logs, steps = (traits.probability | traits.positive)[places], steps * sizes
-    own = np.where(traits.shape[places], own.clip(None, 30), own)
-    return np.where(in_logs, own * np.exp(steps * in_logs), own + steps)
+def _stepped(structure: Structure, states: States, steps: Array) -> Array:
+    """Each state's own parameters after steps of about 1: a location by its width, the rest by their reach."""
+    traits, places, own = structure.traits, places_of(structure), states.own
+    theta, items = np.zeros((*own.shape[:-2], structure.size)), places.own[0]
+    theta[..., places.own], theta[..., places.shared] = own, states.shared
+    sizes = np.where(traits.spread[items], 0.5, np.minimum(traits.reach[items] / 4, 1)) * ~traits.correlation[items]
+    sizes = np.tile(sizes, (*own.shape[:-1], 1))
+    for spread, _, located in _own_spreads(structure):
+        sizes[..., located] = spread.widths(theta).clip(1e-13, 1e13)[..., None]
+    in_logs, steps = (traits.probability | traits.positive)[items], steps * sizes
+    own = np.where((traits.shape & traits.limit)[items], own.clip(None, 30), own)
+    moved, shares = np.where(in_logs, own * np.exp(steps * in_logs), own + steps), traits.share[items]
+    moved[..., shares] = 1 / (1 + np.exp(-log_odds(own[..., shares].clip(1e-3, 1 - 1e-3)) - steps[..., shares]))
+    return moved

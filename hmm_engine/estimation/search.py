@@ -9,12 +9,13 @@ import numpy as np
 
 from ..arrays import Array, Indices, Mask
 from ..engine.codes import COLLAPSED, CONVERGED, IMPOSSIBLE, ITERATIONS, LOGLIK, OBJECTIVE, SEPARATED, STATUS
-from ..engine.limits import spreads_of
 from ..engine.problem import Jobs, Problem, run_jobs
 from ..engine.subsets import slabs
 from ..errors import ModelError
+from ..model.angles import turned, wrapped
 from ..model.blocks.base import ROUND
 from ..model.labels import in_stable_order
+from ..model.spreads import spreads_of
 from .exploring import Exploration
 from .options import Options
 from .progress import Progress
@@ -65,7 +66,7 @@ class Search:
                 "for starts times parameters. Use fewer starts."
             )
         vet_families(problem)
-        self.spreads = list(spreads_of(problem.structure))
+        self.spreads = spreads_of(problem.structure)
         width = int(len(problem.data.faults) == count)
         self.trials = np.full((count, width, 4), np.nan)  # every start's result; NaN where a data set had none
         self.origins = np.zeros((count, width), np.int64)
@@ -155,7 +156,8 @@ class Search:
         assert self._opening is not None
         structure, objectives = self.problem.structure, self._opening.results[0, :, OBJECTIVE]
         tied = np.abs(objectives + self.problem.data.jacobian[0] - self.best[0, OBJECTIVE]) < 1e-6
-        points, end = np.sort(np.abs(self._opening.outputs[0, tied, : structure.size])), self.ends[0]
+        points, end = self._opening.outputs[0, tied, : structure.size], self.ends[0]
+        points = np.sort(np.abs(np.where(structure.traits.angle, wrapped(points), points)))
         rows = (end[start:stop][~structure.domain.forbidden[start:stop]] for start, stop in structure.domain.rows)
         uniform = any(len(row) > 1 and np.ptp(row) < 1e-6 for row in rows)
         return bool(not uniform and len(points) >= _ENOUGH_HITS and np.ptp(points, axis=0).max() < 1e-3)
@@ -172,7 +174,7 @@ class Search:
         for spread, count in zip(self.spreads, self.collapses.T):
             doubtful = (count > 0) & (count >= _NEARLY_ALL * self.n_opening)
             if self._given is None and doubtful.any():
-                statuses[doubtful & heaps(self.problem.data.marginals[spread.block.title])[1]] = COLLAPSED
+                statuses[doubtful & heaps(self.problem, spread)[1]] = COLLAPSED
         return statuses
 
     @property
@@ -185,6 +187,7 @@ class Search:
         """(data sets, size) in the user's units. States take the stable order, unless a given start won."""
         structure, feasible, usable = self.problem.structure, self.problem.feasible, self.usable
         theta = self.problem.scaling.to_user(self.ends[:, None, : structure.size])[:, 0]
+        theta = turned(theta, theta, structure.traits.angle, feasible)
         drawn = usable & (self.winners >= self._n_given)
         if drawn.any():
             theta[drawn] = in_stable_order(structure, theta[drawn])

@@ -37,5 +37,8 @@ def softened(search: Search) -> tuple[Array, Mask]:
         places, share = block.offset + np.flatnonzero(traits.rising[block.span]), 2 / (problem.data.n_obs[:, None] + 2)
         shares[:, places] = share
         needed |= (np.diff(theta[:, places], prepend=0) < _NEXT_TO_NOTHING * share).any(axis=1)
+    share = 1 / (problem.data.n_obs[:, None] + 1)  # and half a count for and against a mass at zero
+    shares[:, traits.share] = share
+    needed |= (traits.room(theta) < _NEXT_TO_NOTHING * share)[:, traits.share & ~structure.feasible.fixed].any(axis=1)
     moved = np.where(search.usable[:, None], theta + shares * (centre - theta), centre)
     return with_stationary(structure, moved), needed & search.usable

@@ -3,14 +3,15 @@
 Everything here is on the scale of the search.
 """
 
+from typing import Any
+
 import numpy as np
 
 from ..arrays import Array, Indices, Mask
 from ..engine.codes import COLLAPSED, MAX_ITER, STALLED, STATUS, UNMEASURED
-from ..engine.limits import Spread, spreads_of
+from ..engine.limits import as_widths
 from ..engine.problem import ALL, Jobs, Problem
-from ..model.blocks.responses import ResponseBlock
-from ..model.families import Marginal
+from ..model.spreads import Spread, spreads_of
 from ..model.structure import Structure
 
 _NARROW, _FEW = 4.0, 10  # a spike is this much narrower than the widest state, with fewer observations a parameter
@@ -20,17 +21,11 @@ _EXTREME = 8, 20  # and ratios of width, over which it returns
 _NEAR_FLOOR = 100  # times
 
 
-def n_coefficients(block: ResponseBlock) -> int:
-    """Those of one state. A narrow state weighs so much that the shared slopes are its own too."""
-    return 1 + len(block.placements[0].covariates)
-
-
-def spikes(block: ResponseBlock, sds: Array, support: Array, fixed: Mask) -> Array:
+def spikes(q: int, sds: Array, support: Array, fixed: Mask) -> Array:
     """(..., k) what each state is charged for being narrow on a few distinct observations, or 0.
 
     By chance alone, a state with q coefficients gains about q log(widest / sd) where points happen to agree.
     """
-    q = n_coefficients(block)
     with np.errstate(all="ignore"):  # a start that failed may have ended anywhere
         ratio = np.where(support > q + 1, sds, 0).max(axis=-1, keepdims=True) / sds
         suspect = (ratio > _NARROW) & (support >= UNMEASURED) & (support < _FEW * (q + 1)) & ~fixed
@@ -40,14 +35,15 @@ def spikes(block: ResponseBlock, sds: Array, support: Array, fixed: Mask) -> Arr
 
 def with_support(structure: Structure) -> int:
     """The width of a job's output that has room for θ and, if there are spreads, for the support of each."""
-    return structure.size * (1 + any(spreads_of(structure)))
+    return structure.size * (1 + bool(spreads_of(structure)))
 
 
 def charges_on(spread: Spread, problem: Problem, outputs: Array, chosen: Indices | slice = ALL) -> Array:
     """(chosen data sets, starts, k) the `spikes` of one spread. A copy is no new evidence."""
     structure, copies = problem.structure, problem.data.mean_weights[chosen, None, None].clip(1e-300)
     support = outputs[..., structure.size + spread.places] / copies
-    return copies * spikes(spread.block, spread.values(outputs), support, structure.feasible.fixed[spread.places])
+    fixed: Any = structure.feasible.fixed[spread.placement.intercepts].reshape(-1, len(spread.places)).all(axis=0)
+    return copies * spikes(spread.n_coefficients, spread.widths(outputs), support, fixed)
 
 
 def charges_of(jobs: Jobs) -> Array:
@@ -60,8 +56,8 @@ def charges_of(jobs: Jobs) -> Array:
 
 def collapsed_in(spread: Spread, jobs: Jobs) -> Mask:
     """(chosen data sets, starts) whether a spread fell through its floor, or got stuck on the way, just above it."""
-    floors = spread.values(jobs.problem.limits.floors[jobs.chosen])[:, None]
-    near = (spread.values(jobs.outputs) < _NEAR_FLOOR * floors).any(axis=-1)
+    floors = as_widths(jobs.problem.structure, spread, jobs.problem.limits.floors[jobs.chosen])[:, None]
+    near = (spread.widths(jobs.outputs) < _NEAR_FLOOR * floors).any(axis=-1)
     return near & np.isin(jobs.results[..., STATUS], (COLLAPSED, MAX_ITER, STALLED))
 
 
@@ -70,8 +66,11 @@ def mark_collapses(jobs: Jobs) -> None:
         jobs.results[collapsed_in(spread, jobs), STATUS] = COLLAPSED
 
 
-def heaps(marginal: Marginal) -> tuple[Array, Mask]:
-    """(data sets) the commonest value, and whether it holds 5 observations and a twentieth of all."""
+def heaps(problem: Problem, spread: Spread) -> tuple[Array, Mask]:
+    """(data sets) the response's commonest value, and whether it holds 5 observations and a twentieth of all."""
+    if not len(spread.located):
+        return np.zeros(problem.data.count), np.zeros(problem.data.count, bool)
+    marginal = problem.data.marginals[spread.block.title]
     values, places = marginal.values, np.arange(marginal.values.shape[1])
     new = np.diff(values, axis=1, prepend=-np.inf) > 0
     runs = places + 1 - np.maximum.accumulate(places * new, axis=1)

@@ -35,9 +35,10 @@ def _on_the_start(estimate: Fitted) -> str:
     if spec.initial == "auto" or spec.states == 1:
         return ""
     read = spec.initial_design.formula.reads() if spec.initial_design else ()
-    for row, number in enumerate(spec.self_lagged):
-        column = spec.responses[number].column
-        if number not in spec.corrected and (column, 1) not in read and (p := _score_test(estimate, row)) < _MATTERS:
+    for row, (number, back, response) in enumerate(spec.conditions):
+        column = response.column
+        ignored = back == 1 and number not in spec.corrected and (column, 1) not in read
+        if ignored and (p := _score_test(estimate, row)) < _MATTERS:
             return (
                 f"initial={spec.initial!r} ignores the {column} that is conditioned on, but the first state depends on "
                 f"it (score test, p = {p:.1g}). That biases the effect of lag({column}). initial='auto' allows for it, "

@@ -2,7 +2,10 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from ..checks import listed
+from ..engine.codes import TINY
 from ..errors import ModelError
 from ..estimation.estimate import AnyFit
 
@@ -24,14 +27,22 @@ def refuse_incomparable(estimates: Sequence[AnyFit]) -> None:
             "The fits condition on different responses. Those say something of the states, so a fit that has them "
             f"wins even where the lag has no effect. {advice}"
         )
-    measured = [
-        {block.title for block in each.structure.responses if not block.response.has_mass} for each in estimates
-    ]
-    if differing := set.union(*measured) - set.intersection(*measured):
+    measured = list(map(_with_a_density, estimates))
+    if differing := {name for name, _ in set.union(*measured) - set.intersection(*measured)}:
         raise ModelError(
-            f"One fit gives {listed(sorted(differing))} a density and another a probability, so their likelihoods "
-            "cannot be compared. Judge each by assess(), or compare their predictions."
+            f"One fit gives values of {listed(sorted(differing))} a density and another a probability, so their "
+            "likelihoods cannot be compared. Judge each by assess(), or compare their predictions."
         )
+
+
+def _with_a_density(estimate: AnyFit) -> set[tuple[str, bool]]:
+    """Those responses, each with whether it has zeros that get a probability all the same."""
+    found = set()
+    for block in (each for each in estimate.structure.responses if not each.response.has_mass):
+        last = block.placements[-1]
+        masses = estimate.theta[last.intercepts] if block.response.inflated else np.zeros(1)
+        found.add((block.title, bool(block.response.inflated and (masses > last.as_items(np.array(TINY))).any())))
+    return found
 
 
 def _conditioned_on(estimate: AnyFit) -> set[str]:

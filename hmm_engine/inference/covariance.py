@@ -12,7 +12,7 @@ from ..errors import ModelError
 from ..estimation.estimate import AnyFit, Fitted, with_data
 from ..estimation.outcomes import Solved
 from .information import KINDS, MAX_SIZE, Information, groups_of
-from .reported import derived
+from .reported import derived, with_support_points
 
 TOO_LARGE = f"Standard errors are computed for up to {MAX_SIZE:,} parameters."
 
@@ -37,7 +37,11 @@ def _information(fitted: Fitted) -> Information:
     separated, further = np.array([fitted.status == "separated"]), functools.partial(derived, fitted)
     threads = fitted.options.n_threads
     return Information(
-        fitted.problem, fitted.theta[None], separated, threads, further if fitted.structure.regressions else None
+        fitted.problem,
+        fitted.theta[None],
+        separated,
+        threads,
+        further if with_support_points(fitted.structure) else None,
     )
 
 

@@ -13,12 +13,14 @@ from ..errors import ModelError
 from ..estimation.estimate import Fitted
 from ..estimation.options import Options
 from ..estimation.progress import Progress
+from ..model.angles import wrapped
 from ..model.blocks.base import ROUND
 from ..model.blocks.responses import ResponseBlock
 from ..model.encoding import encode
 from ..prediction.on_data import ModelOnData
 from ..prediction.simulation import Draws
 from .bootstrap import in_slabs, refit, template_of
+from .dependence import dependence
 
 PATTERNS = ("symbols", "pairs", "triples")
 MAX_PATTERNS = 5_000_000
@@ -68,8 +70,12 @@ class Symbols(_Series):
         self.before = np.fmin(self.earlier(1), self.m).astype(np.int64)  # the previous level, or m
 
     @cached_property
+    def _by_state(self) -> Array:
+        return self.distribution.expectation()
+
+    @cached_property
     def predicted(self) -> Array:
-        return self.mixed(self.distribution.expectation())
+        return self.mixed(self._by_state)
 
     @cached_property
     def baselines(self) -> Array:
@@ -125,6 +131,11 @@ class Symbols(_Series):
             found[name] = np.where(np.bincount(sets, minlength=self.count) > 0, totals, np.nan)
         return found
 
+    def surprises(self, jitter: Array) -> tuple[Array, Array]:
+        """(rows, k, levels) each level's indicator less its probability in each state, and their variances."""
+        own = self._by_state[..., self.m == 2 :]  # of two levels, one says it all
+        return (self.level[:, None, None] == np.arange(self.m == 2, self.m)) - own, own * (1 - own)
+
     def count_rows(self) -> Iterator[tuple[str, str, float, float]]:
         labels = self.block.response.labels(self.block.levels)
         for length, name in enumerate(PATTERNS, 1):
@@ -135,16 +146,28 @@ class Symbols(_Series):
 
 class Measurements(_Series):
     def residuals(self, jitter: Array) -> Array:
-        """Φ⁻¹ of the predictive distribution function; for a count, of a point within its jump.
+        """Φ⁻¹ of the predictive distribution function; for a count or a mass, of a point within its jump.
 
         `jitter` has a uniform number for each occasion.
         """
-        from scipy.special import ndtri
+        return _normal_scores(self.mixed(self._shares(jitter)))
 
-        share = self.mixed(self.distribution.cdf(self.y[:, None]))
-        if self.block.response.counts:
-            share -= jitter[self.rows] * self.mixed(self.distribution.density(self.y))
-        return ndtri(share.clip(1e-15, 1 - 1e-15))
+    @cached_property
+    def _jumps(self) -> tuple[Array, Array | None]:
+        """(rows, k) each state's distribution function, and how far it jumps there."""
+        response, top = self.block.response, self.distribution.cdf(self.y[:, None])
+        if not response.has_atoms:
+            return top, None
+        return top, self.distribution.density(self.y) * (response.counts | (self.y == 0))[:, None]
+
+    def _shares(self, jitter: Array) -> Array:
+        top, jump = self._jumps
+        return top if jump is None else top - jitter[self.rows, None] * jump
+
+    def surprises(self, jitter: Array) -> tuple[Array, Array]:
+        """(rows, k, 2) each state's normal score and its square, standardised; and their variances."""
+        z = _normal_scores(self._shares(jitter))
+        return np.stack([z, (z * z - 1) / np.sqrt(2)], axis=-1), np.ones(1)
 
     @cached_property
     def baselines(self) -> tuple[float, float, float]:
@@ -187,19 +210,45 @@ class Measurements(_Series):
         }
 
 
+class Angles(Measurements):
+    """Errors go the shorter way round, and the baselines predict the cosine and the sine."""
+
+    def _predictors(self) -> Array:
+        before = self.earlier(1)
+        return np.nan_to_num(np.column_stack([np.ones(len(before)), before != before, np.cos(before), np.sin(before)]))
+
+    def errors(self, training: Any) -> dict[str, Measures]:
+        root = np.sqrt(training.weights)[:, None]
+        points = np.column_stack([np.cos(training.y), np.sin(training.y)])
+        rivals = {
+            "model": self.mixed(self.distribution.expectation()),
+            "independence": (root**2 * points).sum(axis=0),
+            "markov": self._predictors() @ np.linalg.lstsq(root * training._predictors(), root * points, rcond=None)[0],
+        }
+        gaps = {name: wrapped(self.y - np.arctan2(each[..., 1], each[..., 0])) for name, each in rivals.items()}
+        return {name: {"squared_error": self.mean(each**2)} for name, each in gaps.items()}
+
+
+def _normal_scores(shares: Array) -> Array:
+    from scipy.special import ndtri
+
+    return ndtri(shares.clip(1e-15, 1 - 1e-15))
+
+
 def series_of(on_data: ModelOnData) -> list[Any]:
     return [
-        (Symbols if block.response.discrete else Measurements)(on_data, block) for block in on_data.structure.responses
+        (Symbols if block.response.discrete else Angles if block.response.angular else Measurements)(on_data, block)
+        for block in on_data.structure.responses
     ]
 
 
 def statistics(judged: list[Any], training: list[Any], jitters: Array) -> dict[tuple[str, str], Array]:
     """By response and test. `jitters` are (responses, occasions)."""
-    return {
-        (each.block.title, name): values
-        for each, basis, jitter in zip(judged, training, jitters)
-        for name, values in each.statistics(basis, jitter).items()
-    }
+    found = [each.statistics(basis, jitter) for each, basis, jitter in zip(judged, training, jitters)]
+    if len(judged) > 1:
+        for own, values in zip(found, dependence(judged, jitters)):
+            own["dependence"] = values
+    return {(each.block.title, name): values for each, own in zip(judged, found) for name, values in own.items()}
 
 
 def replicated_statistics(fitted: Fitted, held_out: PanelData | None, replicates: int, options: Options) -> Array:
@@ -208,10 +257,10 @@ def replicated_statistics(fitted: Fitted, held_out: PanelData | None, replicates
     template = template_of(fitted, fitted.data)
     other = None if held_out is None else template_of(fitted, held_out)
     training_rng, other_rng, jitter_rng = np.random.default_rng(options.seed).spawn(3)
-    any_counts = any(response.counts for response in structure.spec.responses)
+    any_atoms = any(response.has_atoms for response in structure.spec.responses)
 
     def chance(count: int) -> tuple[Array, Any, Array]:
-        jitters = (other or template).uniforms(jitter_rng, count * any_counts)[1:]
+        jitters = (other or template).uniforms(jitter_rng, count * any_atoms)[1:]
         return template.uniforms(training_rng, count), other and other.uniforms(other_rng, count), jitters
 
     def on_held_out(draws: Draws, thetas: Array) -> ModelOnData:
@@ -232,7 +281,8 @@ def replicated_statistics(fitted: Fitted, held_out: PanelData | None, replicates
             return np.transpose(list(statistics(judged, training, jitters).values()))[good]
 
     levels = max(len(block.levels) for block in structure.responses)
-    memory = structure.k * (structure.k + levels) + (
+    surprises = sum(len(block.levels) or 2 for block in structure.responses) * (len(structure.responses) > 1)
+    memory = structure.k * (structure.k + levels + surprises) + (
         0 if held_out is None else 10 * held_out.n_occasions // fitted.data.n_occasions
     )
     with Progress(options.progress, replicates * (options.starts or ROUND)) as progress:

@@ -11,8 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from ..arrays import Array, Indices, Mask
-from ..engine.codes import UNMEASURED, VAST_SHAPE
-from ..engine.limits import spreads_of
+from ..engine.codes import TINY, UNMEASURED, VAST_SHAPE
 from ..engine.parts import with_stationary
 from ..engine.passes import sequence_sums
 from ..engine.problem import Problem
@@ -20,7 +19,10 @@ from ..engine.scaling import RUNNING_OFF
 from ..errors import ModelError
 from ..estimation.counting import AT_ZERO, unused
 from ..model.feasible import AT_BOUND
+from ..model.parameters import ZERO
+from ..model.spreads import spreads_of
 from ..model.structure import Structure
+from .reported import with_support_points
 
 KINDS = ("observed", "sandwich", "complete")
 REASONS = np.array(["", "fixed", "unused", "boundary", "unidentified"], object)  # for having no standard error
@@ -52,6 +54,13 @@ def at_limit(structure: Structure, theta: Array) -> Mask:
     return structure.traits.shape & structure.traits.limit & (theta > VAST_SHAPE)
 
 
+def at_an_end(structure: Structure, theta: Array) -> Mask:
+    """(..., size) those, the shares that are 0 or 1, and the precisions that are as good as 0."""
+    traits = structure.traits
+    uniform = traits.shape & (traits.widening < 0) & (theta < TINY)
+    return at_limit(structure, theta) | uniform | traits.share & (traits.room(theta) <= AT_ZERO)
+
+
 class Information:
     """At a maximum theta (data sets, size) of each of a problem's data sets.
 
@@ -76,16 +85,17 @@ class Information:
             derived,
         )
         self.points = points = problem.to_search(theta)
-        self.gradients, squares = problem.curvature(points, self._threads_for(len(theta)))
+        self.gradients, squares, support = problem.curvature(points, self._threads_for(len(theta)))
         self.moving = ~(traits.probability & (feasible.fixed | structure.derived | (theta <= AT_ZERO)))
         sets, bounds = np.nonzero(feasible.bounds.slack(theta) < AT_BOUND)
         self.moving[sets, feasible.bounds.places[bounds]] = False
         complete = self._complete_information(squares)
         diagonal = np.einsum("gii->gi", complete)
-        self.unmeasured = self._unmeasured(diagonal)
-        at_bound = points <= problem.limits.bounds + 1e-9 * np.abs(problem.limits.bounds.clip(-1e300))
+        self.unmeasured = self._unmeasured(support)
+        held = problem.limits.bounds
+        self.moving &= ~(traits.widening * points <= held + 1e-9 * np.abs(held.clip(-1e300)))
         self.moving &= ~(
-            at_bound | at_limit(structure, theta) | self.unmeasured & (traits.positive | traits.log_spread)
+            at_an_end(structure, theta) | self.unmeasured & (np.isfinite(held) | np.isfinite(traits.lower))
         )
         self.active = active_inequalities(problem, theta, feasible.inequalities, feasible.limits)
         endless = traits.limit & traits.may_run_off
@@ -98,21 +108,21 @@ class Information:
     def _threads_for(self, passes: int) -> int:
         return self._threads if passes * self.problem.data.n_obs.mean() > _WORTH_THREADS else 1
 
-    def _complete_information(self, squares: list[tuple[slice, Array]]) -> Array:
+    def _complete_information(self, squares: list[tuple[Indices, Array]]) -> Array:
         probability, size = self.structure.traits.probability & self.moving, self.structure.size
         matrices = np.zeros((len(self.theta), size, size))
         np.einsum("gii->gi", matrices)[probability] = self.gradients[probability].clip(0) / self.points[probability]
         for run, square in squares:
-            matrices[:, run, run] = np.tril(square) + np.tril(square, -1).swapaxes(1, 2)
+            matrices[:, run[:, None], run] = np.tril(square) + np.tril(square, -1).swapaxes(1, 2)
         return matrices
 
-    def _unmeasured(self, information: Array) -> Mask:
+    def _unmeasured(self, support: Array) -> Mask:
         """A state's own parameters of a measurement that is never made in it, unless constraints supply them."""
         found = np.zeros(self.theta.shape, bool)
         for spread in spreads_of(self.structure):
-            unit = 1.0 if spread.placement.linked else self.points[:, spread.places]
-            support = 0.5 * unit**2 * information[:, spread.places]
-            found[:, spread.block.offset + spread.block.by_state] = (support < UNMEASURED)[:, None]
+            found[:, spread.block.offset + spread.block.by_state] = (support[:, spread.places] < UNMEASURED)[:, None]
+            if spread.block.placements[-1].parameter is ZERO:  # which the zeros do bear on
+                found[:, spread.block.placements[-1].places] = False
         return found & ~self.structure.feasible.touched
 
     def _projectors(self, units: Array, on_search_scale: bool) -> Array:
@@ -154,7 +164,7 @@ class Information:
     def steps(self) -> Array:
         """(data sets, directions, 1) short enough to keep every probability, spread and gap of thresholds near."""
         traits, feasible = self.structure.traits, self.structure.feasible
-        room = np.where((traits.probability | traits.positive) & self.moving, self.points, 1.0)
+        room = np.where(np.isfinite(traits.lower) & self.moving, traits.room(self.points), 1.0)
         shares = (np.abs(self.directions) / room[:, None]).max(axis=2, initial=0)
         if self.structure.domain.orderings:
             slack = np.where(
@@ -254,8 +264,10 @@ class Information:
         own[idle & (np.arange(size) < structure.transition.span.stop)] = _UNUSED  # moves that nobody can make
         own[:, structure.feasible.fixed] = _FIXED
         derived[still[:, size:]] = _FIXED
-        if self._derived:  # each regression has a mean and k support points, which involve all its intercepts
-            lost = [(self.unmeasured | idle)[0, block.span][: block.k].any() for block in structure.regressions]
+        if self._derived:  # each has a mean and k support points, which involve all its intercepts
+            lost = [
+                (self.unmeasured | idle)[0, block.span][: block.k].any() for block in with_support_points(structure)
+            ]
             derived[0, np.repeat(np.array(lost, bool), 1 + structure.k)] = _UNIDENTIFIED
         return reasons
 

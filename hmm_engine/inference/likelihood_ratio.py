@@ -8,7 +8,6 @@ import numpy as np
 
 from ..arrays import Array, Mask
 from ..checks import listed
-from ..engine.codes import VAST_SHAPE
 from ..errors import ModelError
 from ..estimation.counting import AT_ZERO, row_totals, unused
 from ..estimation.estimate import Fitted
@@ -22,7 +21,7 @@ from ..model.labels import relabel
 from .bootstrap import in_slabs, refit, template_of
 from .covariance import unidentified
 from .hypothesis import Null
-from .information import active_inequalities
+from .information import active_inequalities, at_an_end
 from .nesting import Embedding, embed, rewritten
 
 _ROUNDING = 1e-4
@@ -115,7 +114,7 @@ def _thin(restricted: Fitted, full: Fitted, embedding: Embedding) -> Mask:
     empty = probability & (Labels(full.problem, image).matched(full.theta) <= AT_ZERO)
     estimated = (probability | structure.traits.may_run_off) & ~structure.feasible.fixed & ~structure.derived
     estimated &= _freed(restricted, full) & ~unused(full.problem)[0]
-    at_limit = structure.traits.shape & (image > VAST_SHAPE) & _freed(restricted, full)
+    at_limit = at_an_end(structure, image) & _freed(restricted, full) & ~structure.feasible.fixed
     return at_limit | (estimated & (expected < np.where(empty, _THIN_AT_ZERO, _THIN)))
 
 

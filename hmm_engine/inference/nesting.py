@@ -1,7 +1,7 @@
 """Whether one model is a special case of another, found by rewriting one of its points in the other's parameters."""
 
 import re
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,8 +14,9 @@ from ..estimation.estimate import Fitted
 from ..estimation.starts import as_start
 from ..model.blocks.responses import ResponseBlock
 from ..model.chains.blocks import ChainBlock, ChainLogits
-from ..model.families.base import log_odds
 from ..model.labels import generic_point, orders, relabel
+from ..model.parameters import ZERO
+from ..model.structure import Structure
 from ..prediction.distributions import ResponseAt
 
 _NAMES_A_STATE = re.compile(r"\[\s*\d|\b(initial|transition)\[")
@@ -64,8 +65,9 @@ def embed(restricted: Fitted, full: Fitted) -> Embedding | None:
         if np.abs(gaps).max(initial=0) > 1e-8 + rounding or slack.min(initial=0) < -1e-8 - rounding:
             continue
         if abs(target.evaluate_user(point[None])[0][0] - wanted) < tolerance:
-            estimated = target.structure.domain.probability & ~feasible.fixed & ~target.structure.derived
-            return Embedding(order, bool(emptied or (point[estimated] == 0).any() or slack.min(initial=1) < 1e-12))
+            estimated = target.structure.traits.closed & ~feasible.fixed & ~target.structure.derived
+            at_an_end = (target.structure.traits.room(point)[estimated] == 0).any()
+            return Embedding(order, bool(emptied or at_an_end or slack.min(initial=1) < 1e-12))
     return None
 
 
@@ -80,7 +82,7 @@ def rewritten(source: Fitted, target: Fitted) -> Array | None:
 
 
 def _rewritten(source: Problem, theta: Array, target: Problem) -> tuple[Array, bool]:
-    """The target's θ that comes nearest, and whether it sends a logit of the chain or a shape to infinity."""
+    """The target's θ that comes nearest, and whether it sends a logit of the chain, a shape or a mass to its limit."""
     ours, theirs = source.data, target.data
     if not np.array_equal(ours.sample.spans[ours.subsets.members], theirs.sample.spans[theirs.subsets.members]):
         raise _NotNested
@@ -96,22 +98,44 @@ def _rewritten(source: Problem, theta: Array, target: Problem) -> tuple[Array, b
     parts = [_chain(block, probabilities, block.own(columns)) for block, probabilities, columns in chain]
     emptied = any(not block.row_length and ((each == 0) & block.allowed).any() for block, each, _ in chain)
     blocks = {block.title: block for block in source.structure.responses}
-    for block in target.structure.responses:
+    for block in target.structure.emissions:
+        if not isinstance(block, ResponseBlock):
+            parts.append(_correlations(block, source.structure, theta))
+            continue
         if block.title not in blocks:
             raise _NotNested
         own = blocks[block.title]
         columns, own_columns = _where_scored(block, theirs.sample.cells), _where_scored(own, ours.sample.cells)
         parts.append(_response(block, columns, own, theta, own_columns))
-        emptied |= _is_a_limit(own, block)
+        lacking = zip(block.predictors, _counterparts(own, block) or ())
+        emptied |= any(not target.feasible.fixed[each.intercepts].all() for each, number in lacking if number is None)
     return np.concatenate(parts), emptied
 
 
-def _is_a_limit(simpler: ResponseBlock, block: ResponseBlock) -> bool:
-    """Whether a family may be what another becomes as its further parameters grow, as the Gaussian is of the t."""
-    ours, theirs = ([each.parameter for each in own.predictors] for own in (simpler, block))
-    further = theirs[len(ours) :]
+def _counterparts(simpler: ResponseBlock, block: ResponseBlock) -> list[int | None] | None:
+    """Which of a simpler family's parameters each of another's stands for; None for one that must be at its limit.
+
+    So the Gaussian is found in the t, the Poisson in the negative binomial, and any family in itself with a mass.
+    """
+    ours, theirs = (
+        [each.parameter for each in own.predictors if each.parameter is not ZERO] for own in (simpler, block)
+    )
+    further, same = theirs[len(ours) :], type(simpler.response.family) is type(block.response.family)
     alike = [each.unit for each in ours] == [each.unit for each in theirs[: len(ours)]]
-    return bool(ours and further) and alike and all(each.limit for each in further)
+    if not (ours and alike and (same or further) and all(each.limit for each in further)):
+        return None
+    zero = [len(ours) if simpler.response.inflated else None] * block.response.inflated
+    return [*range(len(ours)), *[None] * len(further), *zero]
+
+
+def _correlations(block: Any, source: Structure, theta: Array) -> Array:
+    """The θ of a block of `Correlations`. What the source does not correlate is 0."""
+    found, titles = np.tile(np.eye(len(block.members)), (block.k, 1, 1)), [each.title for each in block.members]
+    for own in source.correlations:
+        shared = [(titles.index(each.title), at) for at, each in enumerate(own.members) if each.title in titles]
+        here, there = np.array(shared, np.int64).reshape(-1, 2).T
+        found[:, here[:, None], here] = own.matrices(theta)[:, there[:, None], there]
+    return block.fill(found if block.sets == block.k else found.mean(axis=0))
 
 
 def _where_scored(block: ResponseBlock, cells: Array) -> Array:
@@ -141,35 +165,30 @@ def _response(block: ResponseBlock, columns: Array, own: ResponseBlock, theta: A
     """The θ of `block` that comes nearest to what the source's θ says of the same response, its `own`."""
     if columns.shape[1] != own_columns.shape[1]:
         raise _NotNested
-    if block.response.regression and type(block.response.family) is type(own.response.family):
-        plain = [theta[each.places] for each in own.placements[len(own.predictors) :]]
-        return _coefficients(block, columns, rows.parameters(own, theta[None], own_columns), plain)
-    if _is_a_limit(own, block):
-        values = rows.parameters(own, theta[None], own_columns)
-        vast = np.full((len(block.predictors) - len(values), *values.shape[1:]), _INFINITE)
-        return _coefficients(block, columns, np.r_[values, vast], [])
+    if block.response.family.outcome != "nominal" and (counterparts := _counterparts(own, block)):
+        values, plain = rows.parameters(own, theta[None], own_columns), own.placements[len(own.predictors) :]
+        limits = (np.full(values.shape[1:], 0.0 if each.parameter is ZERO else _INFINITE) for each in block.predictors)
+        predicted = [limit if number is None else values[number] for number, limit in zip(counterparts, limits)]
+        return _coefficients(block, columns, predicted, [theta[each.places] for each in plain])
     names, wanted = list(map(level_name, own.levels)), list(map(level_name, block.levels))
-    if not names or not set(names) <= set(wanted):
+    if not names or not set(names) <= set(wanted) or block.response.family.outcome == "ordered":
         raise _NotNested
-    table = np.zeros((block.k, len(wanted)))
-    table[:, list(map(wanted.index, names))] = ResponseAt(own, theta[None], own_columns).expectation().mean(axis=0)
+    table = np.zeros((columns.shape[1], block.k, len(wanted)))
+    table[..., list(map(wanted.index, names))] = ResponseAt(own, theta[None], own_columns).expectation()
     if not block.response.regression:
-        return table.ravel()
-    if block.response.family.outcome != "binary":
-        raise _NotNested
-    return _coefficients(
-        block, columns, np.tile(log_odds(table[:, 1].clip(1e-15, 1 - 1e-15)), (1, columns.shape[1], 1)), []
-    )
+        return table.mean(axis=0).ravel()
+    logs = np.moveaxis(np.log(table.clip(1e-100)), 2, 0)
+    return _coefficients(block, columns, list(logs[1:] - logs[0]), [])
 
 
-def _coefficients(block: ResponseBlock, columns: Array, predicted: Array, plain: list[Array]) -> Array:
+def _coefficients(block: ResponseBlock, columns: Array, predicted: list[Array], plain: list[Array]) -> Array:
     """From the values (parameters, rows, k) of those that each state has, and those of the rest as they stand."""
     parts = []
     for placement, values in zip(block.predictors, predicted):
         if not placement.linked:
-            parts.append(values.mean(axis=0))
+            parts.append(values.mean(axis=0) if len(placement.places) == block.k else values.mean().reshape(1))
             continue
-        eta = np.log(values.clip(1e-300)) if placement.parameter.support == "positive" else values
+        eta = placement.as_items(values)
         if block.has_offset and not parts:
             eta = eta - columns[-block.n_extras, :, None]
         first = placement.first_column

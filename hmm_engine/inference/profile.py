@@ -127,7 +127,9 @@ class Profiler:
             self.high if sign > 0 else self.low,
             covariance(self.estimate).se[self.place],
         )
-        guess = 0.1 if self.structure.domain.probability[self.place] else self._unit
+        if self.structure.traits.angle[self.place]:  # half a turn each way is the whole circle
+            edge = float(np.clip(edge, self.value - math.pi * self._unit, self.value + math.pi * self._unit))
+        guess = 0.1 if math.isfinite(self.structure.traits.upper[self.place]) else self._unit
         room, step, inner = (
             abs(edge - self.value),
             min(1.05 * wanted * se, guess) if se > 0 else 0.1 * guess,

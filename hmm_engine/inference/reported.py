@@ -5,14 +5,19 @@ import numpy as np
 from ..arrays import Array
 from ..errors import ModelError, suggestion
 from ..estimation.estimate import Fitted
+from ..model.blocks.responses import ResponseBlock
 from ..model.constraints import Vocabulary
 from ..model.structure import Structure
+
+
+def with_support_points(structure: Structure) -> list[ResponseBlock]:
+    return [block for block in structure.responses if block.has_support_points]
 
 
 def reported_names(structure: Structure) -> list[str]:
     """A covariate called mu or alpha keeps its name, and the derived quantity takes an underscore."""
     names = list(structure.names)
-    for block in structure.regressions:
+    for block in with_support_points(structure):
         mark = "_" * bool({"mu", "alpha"} & {name.partition("[")[0] for name in block.placements[0].covariates})
         names += [f"{block.title}.mu{mark}", *(f"{block.title}.alpha{mark}[{i}]" for i in range(block.k))]
     return names
@@ -24,9 +29,9 @@ def derived(fitted: Fitted, thetas: Array) -> Array:
     π̄ are the initial probabilities, averaged over the fitted data.
     """
     structure, parts = fitted.structure, [np.zeros((len(thetas), 0))]
-    if structure.regressions:
+    if blocks := with_support_points(structure):
         initial = fitted.average_initials(thetas)
-        for block in structure.regressions:
+        for block in blocks:
             intercepts = thetas[:, block.placements[0].intercepts]
             mu = (intercepts * initial).sum(axis=1, keepdims=True)
             parts += [mu, intercepts - mu]

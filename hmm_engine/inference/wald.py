@@ -9,7 +9,7 @@ import pandas as pd
 from ..arrays import Array
 from ..checks import one_of, share
 from ..estimation.estimate import AnyFit
-from ..model.families.base import log_odds
+from ..model.parameters import log_odds
 from ..model.structure import Structure
 from .covariance import covariance
 from .information import KINDS, MAX_SIZE
@@ -23,15 +23,20 @@ def critical_value(level: float) -> float:
 def wald_intervals(structure: Structure, values: Array, se: Array, level: float) -> Array:
     """(2, ..., quantities) the lower and the upper ends, for the parameters and then any others.
 
-    They are symmetric in the log odds of a probability and the log of what is positive, so they stay in range.
+    They stay in range, as they are symmetric in the log of what is positive, and in the log odds of what has two ends.
+    For a correlation that is Fisher's z. An angle's reaches at most half a turn each way.
     """
-    reach = critical_value(level) * np.array([-se, se])
+    traits, reach = structure.traits, critical_value(level) * np.array([-se, se])
     ends = values + reach
-    probability, positive = (np.flatnonzero(each) for each in (structure.traits.probability, structure.traits.positive))
+    between, positive, angle = map(np.flatnonzero, (np.isfinite(traits.upper), traits.positive, traits.angle))
+    low, width = traits.lower[between], (traits.upper - traits.lower)[between]
     with np.errstate(all="ignore"):
-        own = values[..., probability]
-        ends[..., probability] = 1 / (1 + np.exp(-log_odds(own) - reach[..., probability] / (own * (1 - own))))
+        own = (values[..., between] - low) / width
+        ends[..., between] = low + width / (
+            1 + np.exp(-log_odds(own) - reach[..., between] / (width * own * (1 - own)))
+        )
         ends[..., positive] = values[..., positive] * np.exp(reach[..., positive] / values[..., positive])
+    ends[..., angle] = values[..., angle] + reach[..., angle].clip(-math.pi, math.pi)
     return ends
 
 
@@ -47,7 +52,7 @@ def wald_table(estimate: AnyFit, kind: str, level: float) -> pd.DataFrame:
     lower, upper = wald_intervals(structure, values, se, level)
     with np.errstate(all="ignore"):
         z = values / se
-    z[np.flatnonzero(traits.probability | traits.positive | traits.rising)] = np.nan
+    z[np.flatnonzero(traits.closed | traits.positive | traits.rising)] = np.nan
     p = np.array([math.erfc(abs(each) / math.sqrt(2)) for each in z])
     columns = {"estimate": values, "se": se, "z": z, "p": p, "lower": lower, "upper": upper}
     return pd.DataFrame(columns, pd.Index(reported_names(structure)[: len(values)], name="parameter"), copy=True)

@@ -9,7 +9,7 @@ from ..data.panel import PanelData
 from .formulas.design import Design
 from .spec import Spec
 
-# How a stretch of the chain starts. For each response with its own lag: the level conditioned on; for a number,
+# How a stretch of the chain starts. For each of `Spec.conditions`: the level conditioned on; for a number,
 # SLOPED if the start is a logit in it and FLAT if not; or UNCONDITIONED.
 StartClass = tuple[int, ...]
 SLOPED, UNCONDITIONED, FLAT = 0, -1, -2
@@ -51,19 +51,16 @@ def class_name(spec: Spec, coding: Coding, start: StartClass) -> str:
     if len(coding.classes) == 1 and set(start) <= {FLAT, UNCONDITIONED}:
         return ""
     parts = []
-    for number, code in zip(spec.self_lagged, start):
-        response = spec.responses[number]
+    for condition, code in zip(spec.conditions, start):
         if code != UNCONDITIONED:
-            parts.append(
-                response.column + (f"={response.labels(coding.levels[number])[code]}" if response.discrete else "")
-            )
+            labels = condition.response.labels(coding.levels[condition.number])
+            parts.append(condition.label + (f"={labels[code]}" if condition.response.discrete else ""))
     return "|" + ",".join(parts) if parts else ""
 
 
 def measured(spec: Spec, start: StartClass) -> list[int]:
-    """The responses in which a class's probabilities are a logit."""
-    pairs = zip(spec.self_lagged, start)
-    return [number for number, code in pairs if code == SLOPED and not spec.responses[number].discrete]
+    """Which of the conditions a class's probabilities are a logit in."""
+    return [row for row, code in enumerate(start) if code == SLOPED and not spec.conditions[row].response.discrete]
 
 
 def tabled(spec: Spec, coding: Coding) -> list[StartClass]:

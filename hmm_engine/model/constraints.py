@@ -15,7 +15,7 @@ from .formulas.syntax import spelling
 
 _NUMBER = re.compile(r"(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _TIME = re.compile(r"@(\*|`[^`]*`|\d{4}-\d\d(-\d\d)?(T[\d:]+)?|-?[\w.]+)")
-_STAR = re.compile(r"(?<=[\[,|=])\*(?=[\],|])|(?<=@)\*$")
+_STAR = re.compile(r"(?<=[\[(,|=])\*(?=[\]),|])|(?<=@)\*$")
 _LONGEST = 20_000
 _CONSTANT = ""
 

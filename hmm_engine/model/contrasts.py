@@ -24,6 +24,8 @@ def _factors(structure: Structure) -> Iterator[tuple[Key, Levels, Indices]]:
         cuts = np.flatnonzero(structure.traits.rising[block.span])
         if block.response.family.outcome == "ordered":  # all count from the first threshold
             yield (block.title, block.title), block.levels[1:], block.offset + np.r_[: block.k, cuts]
+        elif block.response.family.outcome == "nominal":
+            yield (block.title, block.title), block.levels, block.runs[0]
 
 
 def usual_levels(structures: Iterable[Structure]) -> dict[Key, Levels]:

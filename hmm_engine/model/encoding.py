@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -34,7 +35,7 @@ class Sample:
 
     cells: Array  # (columns, occasions)
     heads: Array  # (columns, sequences) the columns of the initial blocks
-    before: Array  # (responses with their own lag, sequences) see `restarts`
+    before: Array  # (conditions, sequences) see `restarts`
     sources: Indices  # (sequences) the first occasion
     lengths: Indices
     spans: Indices  # (sequences) the length up to the last occasion that says anything; the rest needs no fitting
@@ -59,7 +60,7 @@ class Sample:
 
 def read_responses(spec: Spec, coding: Coding, panel: PanelData) -> tuple[Coding, list[Array]]:
     pairs = zip(spec.responses, coding.levels)
-    levels = tuple(known or response.learn_levels(panel) for response, known in pairs)
+    levels = tuple(response.completed_levels(known, panel) for response, known in pairs)
     return replace(coding, levels=levels), [response.read(panel, own) for response, own in zip(spec.responses, levels)]
 
 
@@ -101,9 +102,9 @@ def encode(
         needed[sources] = False
         coding, moves = _transition_columns(coding, source, needed, fitting)
         columns = [*moves, *columns]
-    before = np.empty((len(spec.self_lagged), len(sources)))
-    for row, number in zip(before, spec.self_lagged):
-        row[:] = np.where(sources > panel.bounds[units], responses[number][sources - 1], np.nan)
+    before = np.empty((len(spec.conditions), len(sources)))
+    for row, (number, back, _) in zip(before, spec.conditions):
+        row[:] = np.where(sources - back >= panel.bounds[units], responses[number][(sources - back).clip(0)], np.nan)
     weights = panel.weights[units] * (spans > 0) if fitting else np.ones(len(sources))
     coding, heads = _heads(spec, coding, source.at(sources), before, spans > 0, weights)
     cells = np.array(columns) if len(columns) > 1 else np.ascontiguousarray(columns[0])[None]
@@ -112,12 +113,15 @@ def encode(
 
 
 def _conditioned(spec: Spec, source: Source, responses: Sequence[Array]) -> Mask:
-    """The occasions at which a response is observed and its own lag is not."""
+    """The occasions at which a response is observed, and one of its own lags is not."""
     result = np.zeros(source.size, bool)
     for number in spec.self_lagged:
         response, y = spec.responses[number], responses[number]
-        unknown = np.roll(np.isnan(y), 1)
-        unknown[source.panel.bounds[:-1]] = not all(formula.fills(response.column) for formula in response.formulas)
+        unknown = np.zeros(source.size, bool)
+        for back in spec.lags_of(response.column, response.formulas):
+            unknown |= np.roll(np.isnan(y), back) & (source.positions >= back)
+        for position in {place for formula in response.formulas for place in formula.unfilled(response.column)}:
+            unknown |= source.positions == position
         result |= unknown & (y == y)
     return result
 
@@ -130,7 +134,7 @@ def _response_columns(
     for response, y, own in zip(spec.responses, responses, coding.designs):
         needed = (y == y) & ~conditioned
         learnt, matrices = zip(*(design.build(source, needed, response.references) for design in own))
-        others = [matrix for matrix in (*matrices, response.extras(source, y, needed)) if len(matrix)]
+        others: list[Any] = [matrix for matrix in (*matrices, response.extras(source, y, needed)) if len(matrix)]
         lost = np.zeros(source.size, bool)
         for matrix in others:
             lost |= needed & np.isnan(matrix[0])

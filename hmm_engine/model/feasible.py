@@ -33,7 +33,9 @@ class Domain:
     centre: Array
     rows: Indices  # (rows, 2) start and stop of each row of probabilities
     probability: Mask
-    positive: Mask
+    lower: Array  # the ends of each one's range, less what its row implies
+    upper: Array
+    closed: Mask  # whether it may lie at them
     forbidden: Mask  # the probabilities of moves that are no edge
     orderings: Sequence[Relation]
 
@@ -166,8 +168,9 @@ def _narrowed(feasible: Feasible, domain: Domain, relations: Sequence[Relation])
     tight = system.tight()
     if tight is None:
         raise _contradiction(domain, relations)
-    if (collapsed := np.flatnonzero(tight[system.n_general :] & domain.positive[system.bounded])).size:
-        raise ModelError(f"The constraints leave {domain.names[system.bounded[collapsed[0]]]} no positive value.")
+    for place in system.bounded[tight[system.n_general :] & ~domain.closed[system.bounded]]:
+        value = "positive value" if domain.lower[place] == 0 else "value strictly between -1 and 1"
+        raise ModelError(f"The constraints leave {domain.names[place]} no {value}.")
     equalities, targets = (
         np.vstack([system.equalities, system.inequalities[tight].toarray()]),
         np.r_[system.targets, system.limits[tight]],
@@ -232,7 +235,7 @@ def extreme(domain: Domain, relations: Sequence[Relation], centre: Array, place:
 
 
 class _System:
-    """The domain's equalities and then the stated ones; inequalities and then the bounds at 0.
+    """The domain's equalities and then the stated ones; inequalities and then the ends of ranges.
 
     Columns are the touched `places`. They count from `origin` in `units`. `stated` has all the rows in the parameters'
     own units. That and `inequalities` are sparse, as each probability has a row or more.
@@ -247,10 +250,12 @@ class _System:
         rows = [range(start, stop) for start, stop in domain.rows if touched[start:stop].any()]
         touched[[place for row in rows for place in row]] = True
         self.places = np.flatnonzero(touched)
-        self.bounded = np.flatnonzero(touched & (domain.probability | domain.positive))
+        low, high = (np.flatnonzero(touched & np.isfinite(ends)) for ends in (domain.lower, domain.upper))
+        self.bounded = np.r_[low, high]
         sums = [Relation(dict.fromkeys(row, 1.0), 1.0, True, "") for row in rows]
         sums += [Relation({place: 1.0}, 0.0, True, "") for place in np.flatnonzero(touched & domain.forbidden)]
-        bounds = [Relation({place: -1.0}, 0.0, False, "") for place in self.bounded]
+        bounds = [Relation({place: -1.0}, abs(domain.lower[place]), False, "") for place in low]
+        bounds += [Relation({place: 1.0}, domain.upper[place], False, "") for place in high]
         general = [relation for relation in relations if not relation.equality]
         equal = [*sums, *(each for each in relations if each.equality)]
         forms, free = Forms([*equal, *general, *bounds]), ~domain.probability[touched]
@@ -314,5 +319,5 @@ def _contradiction(domain: Domain, relations: Sequence[Relation]) -> ModelError:
     zeros = " Moves that allowed= leaves out are 0." if domain.forbidden.any() else ""
     return ModelError(
         f"{subject.format(listed(map(repr, texts)))}, given that probabilities lie in [0, 1] and sum to 1 by rows, "
-        f"standard deviations are positive and thresholds rise.{zeros}"
+        f"spreads and shapes are positive, correlations lie between -1 and 1 and thresholds rise.{zeros}"
     )

@@ -13,8 +13,8 @@ from ..errors import ModelError
 from .coding import FLAT, SLOPED, UNCONDITIONED, Coding, StartClass
 from .families.base import Levels
 from .formulas.design import Design, Learnt
-from .formulas.syntax import Variable, function_of, options_of
-from .responses import Response
+from .formulas.syntax import Variable, function_of, lag_name, options_of
+from .responses import UNKNOWN_REFERENCE, Response
 from .restarts import candidates
 from .spec import Spec
 
@@ -24,8 +24,9 @@ def coding_from(spec: Spec, values: Mapping[str, Array], transforms: Mapping[str
     names = [name.replace("`", "") for name in values]
     levels = tuple(_levels_from(spec, response, values) for response in spec.responses)
     lags = {
-        f"lag({response.column})": response.as_covariate(np.zeros(0), own)
+        lag_name(response.column, back): response.as_covariate(np.zeros(0), own)
         for response, own in zip(spec.responses, levels)
+        for back in spec.lags_of(response.column)
     }
     known = {name: lag.levels for name, lag in lags.items() if isinstance(lag, Factor)}
 
@@ -43,23 +44,24 @@ def coding_from(spec: Spec, values: Mapping[str, Array], transforms: Mapping[str
             learnt.append(found._replace(transforms=transforms.get(f"{prefix[:-1]}.{variable.name}", found.transforms)))
         return _best_named(design, learnt, own)
 
-    def designs_of(response: Response) -> tuple[Design, ...]:
-        prefixes = [f"{response.column}.", *(f"{response.column}.{each.name}." for each in response.linked[1:])]
+    def designs_of(response: Response, own: Levels) -> tuple[Design, ...]:
+        first = response.titles(own)[0] if response.regression else response.column
+        prefixes = [f"{first}.", *(f"{response.column}.{each.name}." for each in response.linked[1:])]
         pairs = zip(response.designs, prefixes)
         return tuple(coded(design, prefix, response, prefix == prefixes[0]) for design, prefix in pairs)
 
     times = dict.fromkeys(name.partition("]@")[2] for name in names if re.match(r"transition\[.*\]@", name))
     coding = Coding(
         levels,
-        tuple(map(designs_of, spec.responses)),
+        tuple(map(designs_of, spec.responses, levels)),
         coded(spec.initial_design, "initial["),
         coded(spec.transition_design, "transition["),
         _classes_from(spec, levels, names),
         _as_levels(times) if spec.transition == "by_time" else (),
     )
     terms = {name.partition("].")[2] for name in names if name.startswith("initial[")}
-    possible = zip(spec.self_lagged, candidates(spec, coding, np.zeros((len(spec.self_lagged), 0))))
-    corrections = (name for number, each in possible if number in spec.corrected for name in each if name in terms)
+    possible = zip(spec.conditions, candidates(spec, coding, np.zeros((len(spec.conditions), 0))))
+    corrections = (name for own, each in possible if own.number in spec.corrected for name in each if name in terms)
     return replace(coding, corrections=tuple(corrections))
 
 
@@ -72,7 +74,12 @@ def _levels_from(spec: Spec, response: Response, values: Mapping[str, Array]) ->
     if not response.discrete or response.assumed_levels():
         return response.assumed_levels()
     column = response.column
-    if response.regression:
+    if response.regression and response.family.outcome == "nominal":
+        named = (re.fullmatch(rf"{re.escape(column)}\[(.*)\]\.intercept(\[\d+\])?", name) for name in values)
+        if others := _as_levels(dict.fromkeys(found[1] for found in named if found)):
+            counted = others == tuple(range(1, len(others) + 1))
+            return (0 if counted else UNKNOWN_REFERENCE, *others)
+    elif response.regression:
         if f"{column}.cut" in values:
             cuts = values[f"{column}.cut"].ravel()
             return tuple(range(len(cuts) + (1 if len(cuts) and cuts[0] == 0 else 2)))
@@ -127,18 +134,18 @@ def _classes_from(spec: Spec, levels: tuple[Levels, ...], names: list[str]) -> t
         return ((),)
     classes = set()
     for found in filter(None, (re.match(r"initial\[\s*\d+\s*\|?([^\]]*)\]", name) for name in names)):
-        given = dict(part.strip().partition("=")[::2] for part in found[1].split(","))
+        given = dict(part.strip().partition("=")[::2] for part in re.split(r",(?![^(]*\))", found[1]))
         start = []
-        for number in spec.self_lagged:
-            response = spec.responses[number]
-            labels = response.labels(levels[number]) if response.discrete else [""]
-            if given.get(response.column) not in labels:
+        for condition in spec.conditions:
+            response, level = condition.response, given.get(condition.label)
+            labels = response.labels(levels[condition.number]) if response.discrete else [""]
+            if level not in labels:
                 start.append(UNCONDITIONED)
             elif response.discrete:
-                start.append(labels.index(given[response.column]))
+                start.append(labels.index(level))
             else:
-                start.append(SLOPED if f"{found[0]}.{response.column}" in names else FLAT)
+                start.append(SLOPED if f"{found[0]}.{condition.label}" in names else FLAT)
         classes.add(tuple(start))
     if not classes or "initial" in names:
-        classes.add((UNCONDITIONED,) * len(spec.self_lagged))
+        classes.add((UNCONDITIONED,) * len(spec.conditions))
     return tuple(sorted(classes))

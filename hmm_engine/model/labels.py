@@ -7,9 +7,11 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from ..arrays import Array, Indices, Mask
+from .angles import wrapped
 from .constraints import Forms
 from .programmes import normalised
 from .spec import Spec
+from .spreads import spreads_of
 from .structure import Structure
 
 Pair = tuple[int, int]
@@ -41,10 +43,11 @@ def generic_point(structure: Structure) -> Array:
         held = normalised(np.vstack([sums, (feasible.equalities * feasible.units)[:, touched]]), np.zeros(1))[0]
         across = np.linalg.lstsq(held, held @ step[touched], rcond=1e-11)[0]
         step[touched] = feasible.units[touched] * (step[touched] - across)
-    bounded = (domain.probability | domain.positive) & (step != 0)
-    room = np.r_[feasible.centre[bounded], feasible.slack(feasible.centre)]
-    use = np.r_[-step[bounded], feasible.inequalities @ step, feasible.bounds.signs * step[feasible.bounds.places]]
+    room = np.r_[feasible.centre - domain.lower, domain.upper - feasible.centre, feasible.slack(feasible.centre)]
+    use = np.r_[-step, step, feasible.inequalities @ step, feasible.bounds.signs * step[feasible.bounds.places]]
     share = np.min(room[use > 0] / use[use > 0], initial=1.0)
+    while not all(block.are_possible(feasible.centre + 0.7 * share * step) for block in structure.correlations):
+        share /= 2
     return feasible.centre + 0.7 * share * step
 
 
@@ -124,7 +127,7 @@ def without_orderings(structure: Structure) -> Spec:
 def _keys(structure: Structure, theta: Array) -> Array:
     """(keys, fits, k) each response's parameters in turn, and then the chance of staying."""
     keys = []
-    for block in structure.responses:
+    for block in structure.emissions:
         own = block.keys(theta[:, block.span])
         keys.append(own.round(9) if block.row_length else own)  # so that equal probabilities are seen to tie
     if not structure.transition.n_columns:
@@ -192,6 +195,7 @@ def has_crossed(structure: Structure, theta: Array, target: Array, judged: Mask)
         return np.zeros(len(theta), bool)
     order = _assignment(distances(structure, theta, target), swappable(structure))
     gaps = (np.array([relabel(structure, theta, order), theta]) - target) * judged
+    gaps = np.where(structure.traits.angle, wrapped(gaps), gaps)
     gaps = gaps[..., structure.transition.offset :]  # one sequence says little about its start
     swapped, as_is = np.linalg.norm(gaps.clip(-2, 2), axis=-1)  # a coefficient that ran off must not decide
     return swapped < as_is - 1e-9
@@ -221,14 +225,17 @@ def distances(structure: Structure, theta: Array, target: Array) -> Array:
 
 def _features(structure: Structure, theta: Array, target: Array) -> Array:
     """(fits, k, f) Responses in comparable units, and a little of the chain, for states that respond alike."""
-    traits, parts = structure.traits, []
-    for block in structure.responses:
+    traits, units, parts = structure.traits, np.ones_like(target), []
+    for spread in spreads_of(structure):
+        if len(spread.located):
+            units[:, spread.located] = spread.widths(target).clip(1e-100, 1e100).mean(axis=1, keepdims=True)
+            units[:, spread.places] = np.where(traits.spread[spread.places], units[:, spread.located[:1]], 1.0)
+    for block in structure.emissions:
         places = block.offset + block.by_state.T
-        own, in_unit = theta[:, places], traits.of[places] >= 0
-        if (spreads := places[traits.spread[places] | traits.log_spread[places]]).size:
-            sds = target[:, spreads] if traits.spread[spreads[0]] else np.exp(target[:, spreads].clip(-300, 300))
-            own = np.where(in_unit, own / sds.mean(axis=1)[:, None, None], own)
-        parts.append(np.where(traits.shape[places], 1 / (1 + np.abs(own)), own))  # vast shapes are all alike
+        own, angles = theta[:, places], traits.angle[places[0]]
+        own = np.where(traits.shape[places], 1 / (1 + np.abs(own)), own)  # vast shapes are all alike
+        on_the_circle = [turn(own[..., angles]) / units[:, places[:, angles]] for turn in (np.cos, np.sin)]
+        parts.append(np.concatenate([(own / units[:, places])[..., ~angles], *on_the_circle], axis=2))
     if not structure.transition.n_columns:
         matrices = theta[:, structure.transition.span].reshape(-1, structure.k, structure.k)
         parts += [0.1 * np.einsum("gii->gi", matrices)[..., None], 0.1 * matrices @ parts[0]]

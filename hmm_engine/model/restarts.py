@@ -1,7 +1,7 @@
 """How the start of a sequence depends on the responses conditioned on just before it. See docs/methods.md.
 
-`before` (responses with their own lag, sequences) holds those responses, and NaN where there is none. `stated`
-(columns, sequences) holds the gate and covariates of the start's formula, and has no rows without one.
+`before` (conditions, sequences) holds those responses, and NaN where there is none. `stated` (columns, sequences) holds
+the gate and covariates of the start's formula, and has no rows without one.
 """
 
 from collections.abc import Iterator, Sequence
@@ -17,6 +17,7 @@ from .spec import Spec
 
 FEWEST_STARTS = 10  # for each response that the start is regressed on
 _ABSENT = -3
+_MOST_CELLS = 16  # combinations of levels, beyond which a start depends on no earlier lag that has levels
 _DEPENDENT = 1e-8  # the share of a column's variance that those before it must leave
 
 
@@ -29,7 +30,7 @@ def with_starts(spec: Spec, coding: Coding, before: Array, stated: Array, weight
     if spec.initial != "auto" or not spec.self_lagged:
         return coding.with_classes([()])
     known = set(map(_kind_of, coding.classes))
-    found = [tuple(start) for start in starts.classes(spec, learning=not coding.classes)[0].tolist()]
+    found = [tuple(start) for start in starts.classes(spec, coding, learning=not coding.classes)[0].tolist()]
     return coding.with_classes(start for start in found if _kind_of(start) not in known)
 
 
@@ -41,7 +42,7 @@ def start_patterns(
     starts = _Starts(before, stated, weights, owners(bounds), count)
     patterns = [np.zeros((count, 0), np.int64), *(kept[:, None] for kept in starts.corrections(spec, coding).values())]
     if spec.initial == "auto" and spec.self_lagged:
-        patterns.append(starts.classes(spec, learning=True).reshape(count, -1))
+        patterns.append(starts.classes(spec, coding, learning=True).reshape(count, -1))
     return np.hstack(patterns)
 
 
@@ -51,23 +52,22 @@ def start_columns(spec: Spec, coding: Coding, before: Array, stated: Array) -> A
         return _corrected(spec, coding, before, stated)
     if coding.classes == ((),):
         return np.zeros((1, before.shape[1]))
-    kinds, which = _kinds(spec, before)
+    kinds, which = _kinds(spec, coding, before)
     table = [_kind_of(start) for start in tabled(spec, coding)]
     rows = [np.array([table.index(kind) if kind in table else np.nan for kind in kinds], float)[which]] * bool(table)
     for start in coding.classes:
-        if numbers := measured(spec, start):
+        if sloped := measured(spec, start):
             gate = np.array([0.0 if kind == _kind_of(start) else np.nan for kind in kinds])[which]
-            rows += [gate, *(gate + before[spec.self_lagged.index(number)] for number in numbers)]
+            rows += [gate, *(gate + before[sloped])]
     return np.array(rows).reshape(len(rows), before.shape[1])
 
 
 def candidates(spec: Spec, coding: Coding, before: Array) -> list[dict[str, Array]]:
-    """For each response, the columns by name that could correct a start: whether it is unknown, and then its value."""
+    """For each condition, the columns by name that could correct a start: whether it is unknown, and then its value."""
     found = []
-    for number, values in zip(spec.self_lagged, before):
-        response = spec.responses[number]
-        lag, name = response.as_covariate(values, coding.levels[number]), f"lag({response.column})"
-        columns = {f"unknown({response.column})": np.isnan(values) * 1.0}
+    for condition, values in zip(spec.conditions, before):
+        lag, name = condition.response.as_covariate(values, coding.levels[condition.number]), condition.lag
+        columns = {f"unknown({condition.label})": np.isnan(values) * 1.0}
         if isinstance(lag, Factor):
             levels = list(enumerate(lag.levels))[1:]
             found.append(
@@ -88,13 +88,17 @@ def _corrected(spec: Spec, coding: Coding, before: Array, stated: Array) -> Arra
     return np.where(lacking, np.nan, rows)
 
 
-def _kinds(spec: Spec, before: Array) -> tuple[list[StartClass], Indices]:
+def _kinds(spec: Spec, coding: Coding, before: Array) -> tuple[list[StartClass], Indices]:
     """The distinct classes that sequences would have if every number had a slope, and each sequence's."""
-    discrete = np.array([spec.responses[number].discrete for number in spec.self_lagged])[:, None]
-    codes = np.where(np.isnan(before), UNCONDITIONED, np.where(discrete, before, SLOPED)).astype(np.int64) + 1
-    shape = codes.max(axis=1, initial=0) + 1
-    distinct, which = np.unique(np.ravel_multi_index(tuple(codes), shape), return_inverse=True)
-    return list(map(tuple, (np.transpose(np.unravel_index(distinct, shape)) - 1).tolist())), which
+    sizes = np.array([len(coding.levels[each.number]) for each in spec.conditions])
+    backs = np.array([each.back for each in spec.conditions])
+    cells = np.array([np.prod(sizes[backs <= back].clip(1), dtype=float) for back in backs])
+    ignored = (sizes > 0) & (backs > 1) & (cells > _MOST_CELLS)
+    codes = np.where(np.isnan(before) | ignored[:, None], UNCONDITIONED, np.where(sizes[:, None], before, SLOPED))
+    codes, which = codes.astype(np.int64), np.zeros(before.shape[1], np.int64)
+    for row, size in zip(codes, sizes):
+        _, firsts, which = np.unique(which * (size + 2) + row, return_index=True, return_inverse=True)
+    return list(map(tuple, codes[:, firsts].T.tolist())), which
 
 
 def _kind_of(start: StartClass) -> StartClass:
@@ -116,14 +120,14 @@ class _Starts:
     def _totals(self, values: Array) -> Array:
         return np.bincount(self.owner, values, self.count)
 
-    def classes(self, spec: Spec, learning: bool) -> Indices:
-        """(data sets, kinds, responses with their own lag) the class of each kind of sequence, or _ABSENT."""
-        kinds, which = _kinds(spec, self.before)
-        found = np.zeros((self.count, len(kinds), len(spec.self_lagged)), np.int64)
+    def classes(self, spec: Spec, coding: Coding, learning: bool) -> Indices:
+        """(data sets, kinds, conditions) the class of each kind of sequence, or _ABSENT."""
+        kinds, which = _kinds(spec, coding, self.before)
+        found = np.zeros((self.count, len(kinds), len(spec.conditions)), np.int64)
         for place, kind in enumerate(kinds):
             own = _Starts(self.before, self.stated, self.weights * (which == place), self.owner, self.count)
             room = own._totals(own.weights) // FEWEST_STARTS * learning
-            rows = [spec.self_lagged.index(number) for number in measured(spec, kind)]
+            rows = measured(spec, kind)
             found[:, place] = kind
             for row, adds in zip(rows, own._adding_something([own.before[row] for row in rows])):
                 found[:, place, row] = np.where(adds & (room > 0), SLOPED, FLAT)
@@ -137,7 +141,7 @@ class _Starts:
         if not spec.corrected:
             return kept
         others = list(self.stated[1:])
-        for number, values, columns in zip(spec.self_lagged, self.before, candidates(spec, coding, self.before)):
+        for (number, *_), values, columns in zip(spec.conditions, self.before, candidates(spec, coding, self.before)):
             enough = (self._totals(self.weights * (values == values)) >= FEWEST_STARTS) & (number in spec.corrected)
             (unknown, marks), *rest = columns.items()
             kept[unknown] = enough & (self._totals(marks) > 0)

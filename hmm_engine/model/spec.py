@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import dataclasses
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -16,8 +17,8 @@ from .chains.allowed import checked_allowed
 from .constraints import parse_constraint
 from .families import Family
 from .formulas.design import Design
-from .formulas.syntax import Formula, sides, spelling
-from .responses import response_of
+from .formulas.syntax import Formula, lag_name, sides, spelling
+from .responses import Response, responses_of
 
 MAX_STATES = 100
 
@@ -101,6 +102,23 @@ def spec_of(model: Arguments) -> Spec:
     return model._spec
 
 
+class Condition(NamedTuple):
+    """A value before a sequence, of a response with its own lag, on which the sequence's start may depend."""
+
+    number: int
+    back: int
+    response: Response
+
+    @property
+    def lag(self) -> str:
+        return lag_name(self.response.column, self.back)
+
+    @property
+    def label(self) -> str:
+        """As in `initial[0|y=1]`."""
+        return self.response.column if self.back == 1 else self.lag
+
+
 class Spec:
     """A `model` as the library works with it."""
 
@@ -109,13 +127,15 @@ class Spec:
         self.states, self.penalty, self.constraints = model.states, model.penalty, model.constraints
         self.initial, self.transition, self.allowed = model.initial, model.transition, model.allowed
         self.known_states = model.known_states
-        self.responses = tuple(map(response_of, model.responses))
+        self.responses = tuple(response for family in model.responses for response in responses_of(family))
         if not isinstance(self.known_states, str | None):
             raise ModelError(f"known_states is the name of a column, not {self.known_states!r}.")
         self._check_chain()
         self._check_columns()
         if self.penalty and not any(response.regression for response in self.responses):
-            raise ModelError("The penalty acts on state intercepts, and a Categorical response has none.")
+            raise ModelError(
+                "The penalty acts on state intercepts, and a Categorical response has none without covariates."
+            )
         for text in self.constraints:
             parse_constraint(text)
 
@@ -139,8 +159,6 @@ class Spec:
                 raise ModelError(
                     f"The response {column!r} cannot be a covariate at the same occasion; lag({column}) can."
                 )
-            if column in columns and back > 1:
-                raise ModelError(f"The response {column!r} can be lagged by one occasion only.")
             if column == self.known_states:
                 raise ModelError(f"The known states in {column!r} cannot be a covariate too.")
 
@@ -165,6 +183,15 @@ class Spec:
     def lagged(self) -> list[int]:
         """The numbers of the responses that some formula has the lag of."""
         return [number for number, response in enumerate(self.responses) if response.column in self.columns_read]
+
+    def lags_of(self, column: str, formulas: Iterable[Formula] | None = None) -> list[int]:
+        """How many occasions back some formulas, or all, read a column."""
+        reads = (read for formula in (self.formulas if formulas is None else formulas) for read in formula.reads())
+        return sorted({back for name, back in reads if name == column})
+
+    def correlated_with(self, response: Response) -> list[Response]:
+        """Itself among them."""
+        return [each for each in self.responses if each is response or (each.joint and each.joint is response.joint)]
 
     @property
     def initial_design(self) -> Design | None:
@@ -208,8 +235,17 @@ class Spec:
     @cached_property
     def self_lagged(self) -> tuple[int, ...]:
         """The numbers of the responses that depend on their own lag."""
-        reads = [{read for formula in response.formulas for read in formula.reads()} for response in self.responses]
-        return tuple(number for number, response in enumerate(self.responses) if (response.column, 1) in reads[number])
+        return tuple(number for number, each in enumerate(self.responses) if self.lags_of(each.column, each.formulas))
+
+    @cached_property
+    def conditions(self) -> tuple[Condition, ...]:
+        """The latest value of each of those, and whichever earlier ones it depends on."""
+        lagged = ((number, self.responses[number]) for number in self.self_lagged)
+        return tuple(
+            Condition(number, back, response)
+            for number, response in lagged
+            for back in sorted({1, *self.lags_of(response.column, response.formulas)})
+        )
 
     @cached_property
     def corrected(self) -> tuple[int, ...]:
@@ -220,5 +256,6 @@ class Spec:
         return tuple(
             number
             for number, column in columns.items()
-            if (column, 1) not in design.formula.reads() and spelling(f"lag({column})") not in spelling(design.text)
+            if not self.lags_of(column, [design.formula])
+            and not re.search(rf"lag\({re.escape(spelling(column))}[,)]", spelling(design.text))
         )

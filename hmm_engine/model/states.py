@@ -22,9 +22,9 @@ class Places(NamedTuple):
 
 @functools.lru_cache(maxsize=256)
 def places_of(structure: Structure) -> Places:
-    own = np.hstack([block.offset + block.by_state.T for block in structure.responses])
-    stops = np.cumsum([len(block.by_state) for block in structure.responses]).tolist()
-    tables = [slice(stop - each.row_length, stop) for each, stop in zip(structure.responses, stops) if each.row_length]
+    own = np.hstack([block.offset + block.by_state.T for block in structure.emissions])
+    stops = np.cumsum([len(block.by_state) for block in structure.emissions]).tolist()
+    tables = [slice(stop - each.row_length, stop) for each, stop in zip(structure.emissions, stops) if each.row_length]
     return Places(own, np.setdiff1d(np.arange(structure.transition.span.stop, structure.size), own), tables)
 
 
@@ -90,6 +90,7 @@ class States(NamedTuple):
         own, weight = self.own.copy(), np.asarray(share)[..., None, None]
         for table in places_of(structure).tables:
             own[..., table] += weight * (1 / (table.stop - table.start) - own[..., table])
+        own += weight * (0.5 - own) * structure.traits.share[places_of(structure).own[0]]
         rows = [each + weight[..., None] * (1 / each.shape[-1] - each) for each in self.rows]
         return self._replace(own=own, rows=rows)
 

@@ -16,7 +16,8 @@ from ..arrays import Array, Mask
 from ..data.columns import level_name
 from ..errors import DataError, ModelError
 from .blocks.base import Block, Place
-from .blocks.responses import KnownStates, ResponseBlock, response_block
+from .blocks.correlations import Correlations
+from .blocks.responses import KnownStates, ResponseBlock, StateBlock, response_block
 from .chains.allowed import allowed_moves, has_one_closed_class, reachable
 from .chains.blocks import ChainBlock, ChainLogits, ChainTable
 from .coding import Coding, class_name, measured, tabled
@@ -39,7 +40,7 @@ def _cached(spec: Spec, coding: Coding, _: str) -> Structure:
 
 
 class Structure:
-    """θ holds the initial blocks, the transition block and the responses, in that order."""
+    """θ holds the initial blocks, the transition block and the responses, with correlations after their own."""
 
     def __init__(self, spec: Spec, coding: Coding) -> None:
         self.spec, self.coding, self.k, self.stationary = spec, coding, spec.states, spec.initial == "stationary"
@@ -47,19 +48,18 @@ class Structure:
         self.initials = list(self._initial_blocks())
         self.transition = self._transition_block(Place(self.initials[-1].span.stop, 0))
         self.responses: list[ResponseBlock] = []
-        last: Block = self.transition
-        for response, levels, designs in zip(spec.responses, coding.levels, coding.designs):
-            if response.discrete and not levels:
-                raise DataError(f"Column {response.column!r} has no values.")
-            last = response_block(last.after, self.k, response, levels, designs)
-            self.responses.append(last)
-        self.known = [] if spec.known_states is None else [KnownStates(last.after, self.k, spec.known_states)]
+        self.correlations: list[Correlations] = []
+        self.emissions = list(self._emission_blocks())
+        last = self.emissions[-1].after
+        self.known = [] if spec.known_states is None else [KnownStates(last, self.k, spec.known_states)]
         self.chain = [*self.initials, self.transition]
-        self.blocks: list[Block] = [*self.chain, *self.responses, *self.known]
+        self.blocks: list[Block] = [*self.chain, *self.emissions, *self.known]
+        joined = {member for block in self.correlations for member in block.members}
+        self.parts = [block for block in self.blocks if block not in joined]  # as the likelihood has them
         self.names = [name for block in self.blocks for name in block.names]
         self.size = len(self.names)
-        self.runs = [size for block in self.blocks for size in block.runs]
-        if self.size > MAX_PARAMETERS or sum(size**2 for size in self.runs) > MAX_CURVATURE:
+        self.runs = [run for block in self.parts for run in (*block.runs, *block.completed)]
+        if self.size > MAX_PARAMETERS or sum(len(run) ** 2 for run in self.runs) > MAX_CURVATURE:
             raise ModelError(f"The model has {self.size:,} parameters, which is beyond the limits in the manual.")
         self.vocabulary = Vocabulary(self.names)
         if len(self.vocabulary.exact) < self.size:
@@ -69,6 +69,20 @@ class Structure:
 
     def __reduce__(self) -> Any:
         return structure_of, (self.spec, self.coding)
+
+    def _emission_blocks(self) -> Iterator[StateBlock]:
+        place = self.transition.after
+        for response, levels, designs in zip(self.spec.responses, self.coding.levels, self.coding.designs):
+            if response.discrete and not levels:
+                raise DataError(f"Column {response.column!r} has no values.")
+            self.responses.append(block := response_block(place, self.k, response, levels, designs))
+            yield block
+            place = block.after
+            if response.joint and response is self.spec.correlated_with(response)[-1]:
+                members = self.responses[-len(self.spec.correlated_with(response)) :]
+                self.correlations.append(correlations := Correlations(place, members))
+                yield correlations
+                place = correlations.after
 
     def _initial_blocks(self) -> Iterator[ChainBlock]:
         spec, coding, place, anywhere = self.spec, self.coding, Place(0, 0), np.ones((1, self.k), bool)
@@ -82,8 +96,8 @@ class Structure:
             place = block.after
         allowed = anywhere if table else self._left_open("initial", anywhere)
         for start in coding.classes:
-            if numbers := measured(spec, start):
-                columns = [spec.responses[number].column for number in numbers]
+            if rows := measured(spec, start):
+                columns = [spec.conditions[row].label for row in rows]
                 logits = ChainLogits(place, "initial", allowed, None, columns, class_name(spec, coding, start))
                 yield logits
                 place = logits.after
@@ -125,13 +139,12 @@ class Structure:
 
     @cached_property
     def regressions(self) -> list[ResponseBlock]:
-        """The responses that have state intercepts. Those are their first k items."""
+        """The responses that have state intercepts."""
         return [block for block in self.responses if block.response.regression]
 
     @cached_property
     def traits(self) -> Traits:
-        pairs = zip(self.blocks, self.first_columns)
-        return Traits(self.size, [(placement, column) for block, column in pairs for placement in block.placements])
+        return Traits(self.size, [(block.placements, column) for block, column in zip(self.blocks, self.first_columns)])
 
     @cached_property
     def domain(self) -> Domain:
@@ -144,9 +157,10 @@ class Structure:
                 orderings.append(Relation(terms, 0.0, False, RISING))
         centre = np.concatenate([block.centre for block in self.blocks])
         bounds = np.array(rows[self.stationary :], np.int64).reshape(-1, 2)
-        probability = self.traits.probability
+        traits = self.traits
+        ends = traits.lower, np.where(traits.probability, np.inf, traits.upper), traits.closed
         return Domain(
-            self.names, centre, bounds, probability, self.traits.positive, probability & (centre == 0), orderings
+            self.names, centre, bounds, traits.probability, *ends, traits.probability & (centre == 0), orderings
         )
 
     @cached_property
@@ -167,6 +181,8 @@ class Structure:
         feasible = analyse(self.domain, self.relations)
         if self.stationary and not has_one_closed_class(feasible.centre[self.transition.span].reshape(self.k, -1) > 0):
             raise ModelError(NOT_STATIONARY)
+        for block in self.correlations:
+            feasible = block.with_possible_centre(feasible)
         return feasible
 
     @cached_property

@@ -37,7 +37,7 @@ def read_values(structure: Structure, values: Mapping[str, Array], constrained: 
     if np.isnan(theta).any():
         _fill_determined(structure, theta)
     _check(structure, theta, constrained)
-    np.maximum(theta, 0, out=theta, where=structure.domain.probability)
+    np.clip(theta, structure.domain.lower, structure.domain.upper, out=theta)
     theta[structure.domain.forbidden & constrained] = 0.0
     for start, stop in _rows_off_by(1e-13, structure.domain, theta):
         theta[start:stop] /= theta[start:stop].sum()
@@ -116,11 +116,15 @@ def _fill_determined(structure: Structure, theta: Array) -> None:
 
 def _check(structure: Structure, theta: Array, constrained: bool) -> None:
     domain, names = structure.domain, structure.names
-    if (faulty := domain.probability & (theta < -1e-12) | domain.positive & (theta <= 0)).any():
+    room = structure.traits.room(theta)
+    if (faulty := np.where(domain.closed, room < -1e-12, room <= 0)).any():
         place = int(faulty.argmax())
-        raise ModelError(
-            f"{names[place]} is {theta[place]:g}, and must be {'positive' if domain.positive[place] else '0 or more'}."
-        )
+        wanted = f"between {domain.lower[place]:g} and 1"
+        if np.isinf(domain.upper[place]):
+            wanted = "0 or more" if domain.closed[place] else "positive"
+        raise ModelError(f"{names[place]} is {theta[place]:g}, and must be {wanted}.")
+    for block in structure.correlations:
+        block.check(theta)
     for start, stop in _rows_off_by(SUM_TOLERANCE, domain, theta):
         raise ModelError(
             f"The probabilities {listed(names[start:stop], 4)} sum to {theta[start:stop].sum():.8g}, not 1."

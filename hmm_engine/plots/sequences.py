@@ -173,14 +173,17 @@ def response(fit: Given, panel: Panel | None = None, name: str | None = None, ax
     matplotlib.axes.Axes
         The axes that were drawn on.
     """
-    data, family = _data(fit, panel), fit.model.responses[0]
+    data, members = _data(fit, panel), [member for family in fit.model.responses for member in family.members]
     table = _by_time(fit.fitted(panel_of(data)), data)
-    known = list(table.columns.unique(0)) if table.columns.nlevels > 1 else [family.column]
+    known = list(table.columns.unique(0)) if table.columns.nlevels > 1 else [members[0].column]
     if (name := name or known[0]) not in known:
         raise ModelError(f"name= must be one of {', '.join(known)}, not {name!r}.")
     table, ax = table[name] if table.columns.nlevels > 1 else table, axes(ax)
     weights = table.notna().mul(data.weights[data.units.get_indexer(table.index.droplevel(-1))], axis=0)
-    means = (table * weights).groupby(level=-1, observed=True).sum() / weights.groupby(level=-1, observed=True).sum()
+    angular = any(each.column == name and each.outcome == "angle" for each in members)
+    totals = ((np.exp(1j * table) if angular else table) * weights).groupby(level=-1, observed=True).sum()
+    means = totals / weights.groupby(level=-1, observed=True).sum()
+    means = means.map(np.angle) if angular else means
     for state, colour in enumerate(colours(fit.model.states)):
         ax.plot(
             means[state].to_numpy(),
@@ -189,7 +192,7 @@ def response(fit: Given, panel: Panel | None = None, name: str | None = None, ax
             markersize=4,
             label=f"state {state}",
         )
-    if "[" in name or any(each.column == name and each.outcome == "binary" for each in fit.model.responses):
+    if "[" in name or any(each.column == name and each.outcome == "binary" for each in members):
         ax.set(ylabel=f"Probability of {text(name)}", ylim=(-0.03, 1.03))
     else:
         ax.set_ylabel(f"Expected {text(name)}")

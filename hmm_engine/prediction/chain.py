@@ -11,6 +11,7 @@ from ..engine.rows import initial_probabilities, transition_probabilities
 from ..errors import DataError
 from ..model.formulas.design import Design
 from ..model.formulas.source import Column, Source
+from ..model.formulas.syntax import lag_name
 from ..model.restarts import start_columns, with_starts
 from .valued import ValuedModel
 
@@ -18,11 +19,11 @@ from .valued import ValuedModel
 def initial_at(valued: ValuedModel, table: PanelData) -> Array:
     """(rows, k). Where the start depends on a response that is conditioned on, the table gives it, or `lag(y)`."""
     spec, coding = valued.structure.spec, valued.structure.coding
-    before = np.full((len(spec.self_lagged), table.n_occasions), np.nan)
-    for row, number in zip(before, spec.self_lagged):
+    before = np.full((len(spec.conditions), table.n_occasions), np.nan)
+    for row, condition in zip(before, spec.conditions):
         if spec.initial == "auto" or coding.corrections:
-            lag = f"lag({spec.responses[number].column})"
-            row[:] = _response(valued, number, table, any(name.startswith(lag) for name in coding.corrections or ()))
+            needed = any(name.startswith(condition.lag) for name in coding.corrections or ())
+            row[:] = _response(valued, condition.number, condition.back, table, needed)
     stated = np.zeros((0, table.n_occasions)) if coding.initial is None else _columns(valued, coding.initial, table)
     coding = with_starts(spec, coding, before, stated, np.ones(table.n_occasions))
     structure, theta = valued.under(coding)
@@ -43,32 +44,31 @@ def transition_at(valued: ValuedModel, table: PanelData) -> Array:
     return transition_probabilities(structure, valued.theta[None], fitting[0][None].astype(float))
 
 
-def _response(valued: ValuedModel, number: int, table: PanelData, needed: bool) -> Array:
+def _response(valued: ValuedModel, number: int, back: int, table: PanelData, needed: bool) -> Array:
     response, levels = valued.structure.spec.responses[number], valued.structure.coding.levels[number]
-    for name in (f"lag({response.column})", response.column):
+    names = [lag_name(response.column, back), *[response.column] * (back == 1)]
+    for name in names:
         if name in table.columns:
             column = table.factor(name) if response.discrete else table.column(name)
             if response.family.outcome == "binary" and isinstance(column, Factor) and set(column.levels) <= {0, 1}:
                 return column.numbers()  # the event itself, as the lag has it
             return response.read(PanelData.blank(table.n_occasions, 1).with_columns({response.column: column}), levels)
     if needed:
-        raise DataError(
-            f"The table needs a column 'lag({response.column})' or {response.column!r} with the previous response."
-        )
+        raise DataError(f"The table needs a column {' or '.join(map(repr, names))} with the previous response.")
     return np.full(table.n_occasions, np.nan)
 
 
 def _columns(valued: ValuedModel, design: Design, table: PanelData) -> Array:
     """Rows stand alone, so a lag is read from the column `lag(x)` or, without one, `x`."""
-    spec, previous = valued.structure.spec, dict[str, Column]()
+    spec, previous = valued.structure.spec, dict[tuple[str, int], Column]()
     numbers = {response.column: number for number, response in enumerate(spec.responses)}
     for name, back in design.formula.reads():
         if back and name in numbers:
-            values = _response(valued, numbers[name], table, needed=True)
-            previous[name] = spec.responses[numbers[name]].as_covariate(
+            values = _response(valued, numbers[name], back, table, needed=True)
+            previous[name, back] = spec.responses[numbers[name]].as_covariate(
                 values, valued.structure.coding.levels[numbers[name]]
             )
         elif back:
-            previous[name] = table.column(f"lag({name})" if f"lag({name})" in table.columns else name)
+            previous[name, back] = table.column(lag_name(name, back) if lag_name(name, back) in table.columns else name)
     source = Source(table, {}, None, previous, alone=True)
     return np.vstack([np.zeros(table.n_occasions), design.build(source)[1]])

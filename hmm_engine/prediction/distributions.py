@@ -9,8 +9,8 @@ import numpy as np
 from ..arrays import Array, Indices
 from ..engine import rows
 from ..errors import Explosion
+from ..model.angles import wrapped
 from ..model.blocks.responses import ResponseBlock
-from ..model.responses import log_factorial
 
 _CELLS_AT_ONCE = 1_000_000
 _LARGEST_COUNT = 1e15  # floats hold every count up to here
@@ -37,36 +37,55 @@ class ResponseAt:
         """Of one value for each row."""
         columns = self.columns.copy()
         columns[0] = y
-        if self.block.response.counts:
-            columns[-1] = log_factorial(y)
+        if statistics := self.block.response.statistics(y, self._given):
+            columns[-len(statistics) :] = statistics
         return self._picked(rows.densities(self.block, self.thetas, columns, self.bounds))
 
+    @property
+    def _given(self) -> Array:
+        """A count's offset or trials."""
+        return self.columns[-self.block.n_extras]
+
     @cached_property
-    def _parameters(self) -> list[Array]:
+    def parameters(self) -> list[Array]:
         return [self._picked(each) for each in rows.parameters(self.block, self.thetas, self.columns, self.bounds)]
 
+    @property
+    def _mass(self) -> Array:
+        """At zero."""
+        return self.parameters[-1] if self.block.response.inflated else np.zeros(())
+
     def _law(self, extra_axis: bool = False) -> Any:
-        return self.block.response.family.distribution(
-            *(each[..., None] if extra_axis else each for each in self._parameters)
-        )
+        """Without that mass."""
+        response = self.block.response
+        values = self.parameters[: len(response.family.parameters)]
+        if response.counts and not response.has_offset:
+            values = [*values, self._given if self.states is not None else self._given[:, None]]
+        return response.family.distribution(*(each[..., None] if extra_axis else each for each in values))
 
     def cdf(self, y: Array) -> Array:
-        return self._law().cdf(y)
+        return self._mass + (1 - self._mass) * self._law().cdf(y)
 
     def quantile(self, shares: Array) -> Array:
-        return self._law().ppf(shares)
+        rest = (shares - self._mass) / np.maximum(1 - self._mass, 1e-300)
+        return np.where(shares <= self._mass, 0.0, self._law().ppf(rest))
 
-    def expectation(self) -> Array:
-        """Along a new last axis: the probability of each level, or the mean, or the median if there is no mean."""
-        if self.block.response.discrete:
-            return self._picked(self._level_probabilities())
-        mean = self._parameters[0] if self.block.placements[0].parameter.name == "mean" else self._law().mean()
-        if self.block.placements[0].parameter.name != "mean" and not np.isfinite(mean).all():
+    def _mean(self) -> Array:
+        """Without the mass at zero. The median stands in where there is no mean."""
+        if self.block.placements[0].parameter.name == "mean":
+            mean = self.parameters[0]
+        elif not np.isfinite(mean := self._law().mean()).all():
             mean = np.where(np.isfinite(mean), mean, self._law().median())
         if self.block.response.counts and (mean > _LARGEST_COUNT).any():
             name = self.block.title
             raise Explosion(f"The mean of {name} passes {_LARGEST_COUNT:.0e}. Does its lag make it explode?")
-        return mean[..., None]
+        return mean
+
+    def expectation(self) -> Array:
+        """Along a new last axis: the probability of each level, or the mean."""
+        if self.block.response.discrete:
+            return self._picked(self._level_probabilities())
+        return ((1 - self._mass) * self._mean())[..., None]
 
     def _level_probabilities(self) -> Array:
         block, m = self.block, len(self.block.levels)
@@ -81,16 +100,64 @@ class ResponseAt:
         if self.block.response.discrete:
             return np.arange(float(len(self.block.levels))), self.expectation()
         law = self._law(extra_axis=True)
-        if self.block.response.counts:  # 64 about the mean: consecutive ones, unless that would cover too little
-            mean, stride = self.expectation(), np.maximum(np.ceil(law.std() / 4.5), 1)
-            values = np.maximum(np.floor(mean) - 28 * stride, 0) + stride * np.arange(64)
-            weights = law.pmf(values)
-            return values, weights / weights.sum(axis=-1, keepdims=True)
-        from scipy.special import ndtr
+        values, weights = _over_counts(law, self._mean()[..., None]) if self.block.response.counts else quadrature(law)
+        if not self.block.response.inflated:
+            return values, weights
+        mass = self._mass[..., None]
+        return np.concatenate([0 * mass, values], axis=-1), np.concatenate([mass, (1 - mass) * weights], axis=-1)
 
-        nodes, weights = np.polynomial.hermite_e.hermegauss(31)  # each tail is counted from its own end
-        values = np.concatenate([law.ppf(ndtr(nodes[:16])), law.isf(ndtr(-nodes[16:]))], axis=-1)
-        return values, weights / weights.sum()
+
+class AngleAt(ResponseAt):
+    def cdf(self, y: Array) -> Array:
+        """Counted from -π."""
+        return self._law().cdf(y) - self._law().cdf(-np.pi)
+
+    def expectation(self) -> Array:
+        """The means of the cosine and the sine, since those can be mixed."""
+        from scipy.special import i0e, i1e
+
+        direction, concentration = self.parameters
+        return (i1e(concentration) / i0e(concentration))[..., None] * np.stack(
+            [np.cos(direction), np.sin(direction)], -1
+        )
+
+    def outcomes(self) -> tuple[Array, Array]:
+        direction, concentration = (each[..., None] for each in self.parameters)
+        turns = np.minimum(np.pi, 8 / np.sqrt(concentration)) * (np.arange(32) - 15.5) / 16
+        weights = np.exp(concentration * (np.cos(turns) - 1))
+        return wrapped(direction + turns), weights / weights.sum(axis=-1, keepdims=True)
+
+
+def response_at(block: ResponseBlock, *arguments: Any, **options: Any) -> ResponseAt:
+    return (AngleAt if block.response.angular else ResponseAt)(block, *arguments, **options)
+
+
+def quadrature(law: Any) -> tuple[Array, Array]:
+    """Gauss-Hermite, at a continuous distribution's quantiles. Each tail is counted from its own end."""
+    from scipy.special import ndtr
+
+    nodes, weights = np.polynomial.hermite_e.hermegauss(31)
+    values = np.concatenate([law.ppf(ndtr(nodes[:16])), law.isf(ndtr(-nodes[16:]))], axis=-1)
+    low, high = law.support()
+    return values.clip(low + 1e-300, np.nextafter(high, -np.inf)), weights / weights.sum()
+
+
+def _over_counts(law: Any, mean: Array) -> tuple[Array, Array]:
+    """64 about the mean: consecutive ones, unless that would cover too little. A long tail gets bins that widen."""
+    stride, steps = np.maximum(np.ceil(law.std() / 4.5), 1), np.arange(65)
+    values = np.maximum(np.floor(mean) - 28 * stride, 0) + stride * steps[:-1]
+    weights = law.pmf(values) * stride
+    if (skewed := (np.abs(weights.sum(axis=-1, keepdims=True) - 1) > 1e-6) & (values[..., :1] == 0)).any():
+        edges = steps - 1 + np.floor(np.maximum(law.isf(1e-9) - 63, 0) * (steps / 64) ** 4)
+        middles, masses = (edges[..., 1:] + edges[..., :-1] + 1) / 2, np.diff(law.cdf(edges))
+        wide = middles * (np.diff(edges) > 1)  # their values give way, so that the mean is exact
+        middles += (
+            wide
+            * (mean - (middles * masses).sum(-1, keepdims=True))
+            / (wide * masses).sum(-1, keepdims=True).clip(1e-9)
+        )
+        values, weights = np.where(skewed, middles, values), np.where(skewed, masses, weights)
+    return values, weights / weights.sum(axis=-1, keepdims=True)
 
 
 def stretches(block: ResponseBlock, count: int) -> Iterator[slice]:

@@ -15,7 +15,7 @@ from ..errors import DataError
 from ..model.blocks.responses import ResponseBlock
 from ..model.encoding import Sample, encode
 from ..model.structure import Structure
-from .distributions import ResponseAt, stretches
+from .distributions import ResponseAt, response_at, stretches
 from .valued import ValuedModel
 
 
@@ -110,7 +110,7 @@ class ModelOnData:
         """A response at some occasions, in ascending order."""
         numbers = np.arange(*occasions.indices(self.panel.n_occasions)) if isinstance(occasions, slice) else occasions
         columns = block.own(self.sample.cells)[:, occasions]
-        return ResponseAt(block, self.thetas, columns, numbers.searchsorted(self.row_bounds))
+        return response_at(block, self.thetas, columns, numbers.searchsorted(self.row_bounds))
 
     def _by_state(self, block: ResponseBlock) -> Iterator[tuple[slice, Array]]:
         """Runs of occasions, with the response's expectation (occasions, k, levels or 1) there."""

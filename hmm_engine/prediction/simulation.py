@@ -15,7 +15,7 @@ from ..errors import DataError, Explosion, ModelError
 from ..model.coding import Coding
 from ..model.encoding import Sample, encode, source_of
 from ..model.formulas.feedback import Feedback
-from .distributions import ResponseAt
+from .distributions import response_at
 from .valued import ValuedModel
 
 _VAST = 1e150  # a response whose square is about to overflow
@@ -76,10 +76,12 @@ class Template:
             if structure.coding.transition:
                 feedback.add(structure.coding.transition, source, structure.transition.column + 1)
             for block in structure.responses:
-                for each in (placement for placement in block.placements if placement.design):
+                for each in {own.first_column: own for own in block.placements if own.design}.values():
                     feedback.add(each.design, source.for_responses(), block.column + each.first_column)  # type: ignore[arg-type]
-                if block.response.offset:
-                    feedback.add(block.response.offset, source.for_responses(), block.after.column - block.n_extras)
+                if block.response.given:
+                    feedback.add(block.response.given, source.for_responses(), block.after.column - block.n_extras)
+            if max(spec.lags_of(name)[-1] for name in lags) > 1 and (np.diff(self._sample.units) == 0).any():
+                feedback.complete = False  # a long lag may reach an earlier sequence, which is drawn beside this one
         return feedback
 
     def uniforms(self, rng: np.random.Generator, copies: int) -> Array:
@@ -139,7 +141,7 @@ class Template:
                     own = ~np.isnan(sample.cells[block.column] + states)
                     columns = block.own(sample.cells)[:, own]
                     with np.errstate(all="ignore"):  # an explosion is named below
-                        at = ResponseAt(block, self.theta[None], columns, states=states[own].astype(np.int64))
+                        at = response_at(block, self.theta[None], columns, states=states[own].astype(np.int64))
                         y[own] = at.quantile(shares[own])
             self._set_failures_aside(responses, self._like, failures)
             if np.array_equal(responses[lagged], before, equal_nan=True):
@@ -187,7 +189,7 @@ def _placeholders(valued: ValuedModel, like: PanelData) -> list[Array]:
         if response.column in like.columns:
             found.append(response.read(like, levels))
         else:
-            found.append(like.grid.spread(np.full(like.n_occasions - like.n_inserted, 1.0 - response.discrete), np.nan))
+            found.append(like.grid.spread(np.full(like.n_occasions - like.n_inserted, response.placeholder), np.nan))
     return found
 
 

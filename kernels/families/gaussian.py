@@ -2,7 +2,7 @@
 
 import math
 
-from ..runtime import Floats, LaneMatrix, LaneRow, Lanes, kernel, log, special, splat, where
+from ..runtime import Floats, LaneMatrix, LaneRow, Lanes, any_lane, kernel, log, special, splat, where
 from ..structures import Part, Scratch
 from .regression import add_gradient, add_information, information, predict
 
@@ -13,11 +13,13 @@ _ndtri = special("ndtri", 1)
 @kernel
 def density(y: Lanes, parameters: LaneRow, score: LaneRow, information: LaneRow, kept: LaneRow) -> Lanes:
     """log f = -log √2π σ - z² / 2, with z = (y - μ) / σ."""
-    per_sd = 1.0 / parameters[1]
+    if any_lane(parameters[1] != kept[0]):
+        kept[0], kept[1], kept[2] = parameters[1], 1.0 / parameters[1], -log(_ROOT_TWO_PI * parameters[1])
+    per_sd = kept[1]
     z = (y - parameters[0]) * per_sd
     score[0], score[1] = z * per_sd, (z * z - 1.0) * per_sd
     information[0], information[1], information[2] = per_sd * per_sd, splat(0.0), 2.0 * per_sd * per_sd
-    return -log(_ROOT_TWO_PI * parameters[1]) - 0.5 * z * z
+    return kept[2] - 0.5 * z * z
 
 
 @kernel
@@ -60,6 +62,7 @@ def tally(
         s.sums[part.offset + at] += (squares - count * precision) * sd
         if curved:
             information(part, s, at)[at] += count * (2.0 * precision)
+            s.sums[part.support + u] += count
     if curved:
         add_information(part, cells, s)
 

@@ -2,7 +2,21 @@
 
 import math
 
-from ..runtime import Floats, LaneMatrix, any_lane, exp, kernel, log, minimum, moderate_exp, splat, where
+from ..runtime import (
+    Floats,
+    LaneMatrix,
+    Lanes,
+    any_lane,
+    exp,
+    inline,
+    kernel,
+    log,
+    log1p,
+    minimum,
+    moderate_exp,
+    splat,
+    where,
+)
 from ..structures import Part, Scratch
 from .regression import add_gradient, add_information, has_slopes_by_state, predict
 from .table import exact_step
@@ -10,6 +24,15 @@ from .table import exact_step
 __all__ = ["emit", "exact_step", "quantile", "tally"]
 
 _MODERATE = 140.0  # two terms below this keep a probability above `scaled.LEAST`
+
+
+@inline
+def log_shares(eta: Lanes) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+    """P, 1 - P and their logarithms, from the log odds."""
+    small = exp(-abs(eta))
+    large, log_sum = 1.0 / (1.0 + small), log1p(small)
+    yes, no = where(eta > 0.0, large, small * large), where(eta > 0.0, small * large, large)
+    return yes, no, minimum(eta, 0.0) - log_sum, minimum(-eta, 0.0) - log_sum
 
 
 @kernel

@@ -2,13 +2,21 @@
 
 import math
 
-from ..runtime import Floats, LaneMatrix, exp, kernel, special, where
+from ..runtime import Floats, LaneMatrix, LaneRow, Lanes, any_lane, exp, kernel, log, special, where
 from ..structures import Part, Scratch
+from .counts import LARGEST_MEAN, SMALL_MEAN, counted_up, searched_by
 from .regression import add_gradient, add_information, predict
 
-_LARGEST_MEAN = 1e15  # floats hold every count up to here
-_SMALL_MEAN = 50.0
 _pdtr, _ndtri = special("pdtr", 2), special("ndtri", 1)
+
+
+@kernel
+def density(y: Lanes, parameters: LaneRow, score: LaneRow, information: LaneRow, kept: LaneRow) -> Lanes:
+    """As in `emit`, for use beside a mass at zero."""
+    if any_lane(parameters[0] != kept[0]):
+        kept[0], kept[1], kept[2] = parameters[0], 1.0 / parameters[0], log(parameters[0])
+    score[0], information[0] = y * kept[1] - 1.0, kept[1]
+    return y * kept[2] - parameters[0] - parameters[2]
 
 
 @kernel
@@ -52,24 +60,19 @@ def exact_step(part: Part, theta: Floats, gradient: Floats, curvature: Floats, s
 
 
 @kernel
+def _cdf(y: float, parameters: Floats) -> float:
+    return _pdtr(y, parameters[0])
+
+
+_searched = searched_by(_cdf)
+
+
+@kernel
 def quantile(share: float, parameters: Floats, constants: Floats) -> float:
-    """The least y with P(Y ≤ y) ≥ share: counted up from 0, or else from the Cornish-Fisher guess."""
     mean = parameters[0]
-    if mean < _SMALL_MEAN:
-        y, mass = 0.0, math.exp(-mean)
-        total = mass
-        while total < share and (y < mean or mass > 1e-17):
-            y += 1.0
-            mass *= mean / y
-            total += mass
-        return y
-    if not mean < _LARGEST_MEAN:
-        return math.inf
-    z = _ndtri(share)
-    y = float(max(int(mean + math.sqrt(mean) * z + (z * z - 1.0) / 6.0 + 0.5), 0))
-    if mean < 1e6:  # beyond it the guess is the more exact
-        while _pdtr(y, mean) < share:
-            y += 1.0
-        while y > 0.0 and _pdtr(y - 1.0, mean) >= share:
-            y -= 1.0
-    return y
+    if mean < SMALL_MEAN:
+        return counted_up(share, math.exp(-mean), mean, 0.0)
+    if 1e6 <= mean < LARGEST_MEAN:  # here the Cornish-Fisher expansion is more exact than the distribution function
+        z = _ndtri(share)
+        return float(int(mean + math.sqrt(mean) * z + (z * z - 1.0) / 6.0 + 0.5))
+    return _searched(share, parameters, mean, mean)

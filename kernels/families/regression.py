@@ -1,9 +1,9 @@
 """What regression families share: the linear predictor η[t, u] and sums against the design.
 
-Row j of part.index describes coefficient j: its state, or k if all states share it; its column counted from the
-response, or 0 for an intercept; and its parameter. Within a parameter the intercepts come first and shared slopes
-last. The tuned routines here serve the first parameter. Their family's `emit` leaves ∂ log f / ∂η, 0 where y is
-missing, in values[t, k + u].
+Row j of part.index describes coefficient j: its state, or k if all states share it; and its column counted from the
+response, or 0 for an intercept. Within a parameter the intercepts come first and shared slopes last. `add_scores` and
+`add_products` serve any parameter, and the rest are tuned for the first. Their family's `emit` leaves ∂ log f / ∂η, 0
+where y is missing, in values[t, k + u].
 """
 
 from ..runtime import Floats, LaneMatrix, LaneRow, Lanes, inline, kernel, registers, splat
@@ -143,3 +143,32 @@ def add_information(part: Part, cells: LaneMatrix, s: Scratch) -> None:
         _add_slopes(part, cells, s.slope, j + 1, row)
         for u in range(k):
             row[u] += weigh(s.bend, u, cells, part.column, index[j, 1], 0)
+
+
+@kernel
+def add_scores(part: Part, a: int, cells: LaneMatrix, s: Scratch) -> None:
+    """The gradient of parameter a's coefficients, from s.slope (steps, k) = posterior × ∂ log f / ∂predictor."""
+    if part.index[part.bounds[a + 1] - 1, 0] == part.width:
+        pool(part.width, len(cells), s.slope)
+    for j in range(part.bounds[a], part.bounds[a + 1]):
+        s.sums[part.offset + j] += weigh(s.slope, part.index[j, 0], cells, part.column, part.index[j, 1], 0)
+
+
+@kernel
+def add_products(
+    part: Part, a: int, other: Part, b: int, cells: LaneMatrix, weights: LaneMatrix, out: LaneRow, size: int
+) -> None:
+    """out[j size + l] += Σₜ Σᵤ weights[t, u] x[t, j] x[t, l], for coefficients j of parameter a and l of b.
+
+    The second may be another part's. Within one part, only l ≤ j is filled.
+    """
+    k = part.width
+    if part.index[part.bounds[a + 1] - 1, 0] == k:
+        pool(k, len(cells), weights)
+    for j in range(part.bounds[a], part.bounds[a + 1]):
+        ours, x = part.index[j, 0], part.index[j, 1] and part.column + part.index[j, 1]
+        stop = min(other.bounds[b + 1], j + 1) if other.offset == part.offset else other.bounds[b + 1]
+        for place in range(other.bounds[b], stop):
+            theirs, z = other.index[place, 0], other.index[place, 1] and other.column + other.index[place, 1]
+            if ours == theirs or max(ours, theirs) == k:
+                out[j * size + place] += weigh(weights, min(ours, theirs), cells, 0, x, z)

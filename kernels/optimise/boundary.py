@@ -3,17 +3,18 @@
 import math
 
 from ..runtime import kernel
-from ..structures import NONNEGATIVE, OBJECTIVE, REAL, SHAPE, Task
+from ..structures import NONNEGATIVE, OBJECTIVE, REAL, SHAPE, SHARE, Task
 from .em import step_towards
 from .metric import factor_constraints, factor_runs, find_step, restore, set_rates, set_slack, violation
 from .objective import evaluate
-from .state import FLOOR, Workspace, copy_point, noise
+from .state import FLOOR, Workspace, copy_point, held, noise
 
 FINITE, INFINITE, IMPROVED = range(3)
 _FLAT = 1e-4  # information below which a direction in standardised coefficients is worth a probe
 _NO_CHANGE = 1e-6
 _VAST = 1e3
 VAST_SHAPE = 1e4  # beyond this, a shape has as good as reached its limit
+TINY = 1e-6  # and within this of an end of its range, so has a shape or a share
 
 
 @kernel
@@ -77,9 +78,13 @@ def snap_to_bounds(task: Task, w: Workspace) -> None:
     rules, trial, any_pinned = task.rules, w.trial, False
     projected_gradient(task, w)
     for j in range(len(rules.kind)):
-        trial.z[j] = max(w.target[j], w.least[j]) if j < task.model.size else w.target[j]
+        trial.z[j] = held(task, w, j, w.target[j]) if j < task.model.size else w.target[j]
         if rules.kind[j] == NONNEGATIVE and w.target[j] <= 0.0:
             trial.z[j], any_pinned = FLOOR if w.here.stiffness[j] > 0.0 else 0.0, True
+        if rules.role[j] == SHARE and min(w.here.z[j], 1.0 - w.here.z[j]) < TINY:
+            end = float(round(w.here.z[j]))
+            if abs(end - w.here.z[j]) < TINY * TINY or (end - w.here.z[j]) * w.here.gradient[j] > 0.0:
+                trial.z[j], any_pinned = end, True
     for row in range(len(rules.rows)):  # the largest free item takes up the rounding, so that a lone one is exactly 1
         largest, rest = -1, 1.0
         for j in range(rules.rows[row, 0], rules.rows[row, 1]):
@@ -138,19 +143,28 @@ def probe_infinity(task: Task, w: Workspace) -> int:
 
 
 @kernel
-def leave_limits(task: Task, w: Workspace) -> bool:
-    """Bring back the vast shapes that would rather be smaller. Returns whether w.here gained.
+def _brought_back(role: int, value: float, gradient: float) -> float:
+    if role == SHAPE and value > VAST_SHAPE and gradient < 0.0:
+        return VAST_SHAPE
+    if role in (SHAPE, SHARE) and value < TINY and gradient > 0.0:
+        return 100.0 * TINY
+    if role == SHARE and value > 1.0 - TINY and gradient < 0.0:
+        return 1.0 - 100.0 * TINY
+    return value
 
-    Out there the likelihood is so flat that such a point passes for a maximum.
+
+@kernel
+def leave_limits(task: Task, w: Workspace) -> bool:
+    """Bring back the shapes and shares that would rather leave an end of their range. Returns whether w.here gained.
+
+    Out there a step gains so little that such a point passes for a maximum.
     """
-    rules, here, any_vast = task.rules, w.here, False
-    for j in range(task.model.size):
-        any_vast = any_vast or (rules.role[j] == SHAPE and here.z[j] > VAST_SHAPE)
-    if not any_vast:
-        return False
+    rules, here, any_back = task.rules, w.here, False
     for j in range(len(rules.kind)):
-        returns = rules.role[j] == SHAPE and here.z[j] > VAST_SHAPE and here.gradient[j] < 0.0
-        w.trial.z[j], w.trial.root[j] = VAST_SHAPE if returns else here.z[j], here.root[j]
+        w.trial.z[j], w.trial.root[j] = _brought_back(rules.role[j], here.z[j], here.gradient[j]), here.root[j]
+        any_back = any_back or w.trial.z[j] != here.z[j]
+    if not any_back:
+        return False
     for row in range(len(rules.targets)):
         set_slack(task, row, w.trial.z)
     if not (restore(task, w, w.trial) and evaluate(task, w, w.trial, False) > here.value[OBJECTIVE] + _NO_CHANGE):

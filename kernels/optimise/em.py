@@ -8,7 +8,7 @@ from .linear import copy
 from .metric import factor_runs, find_step, restore, set_rates, set_slack, violation, weigh_by_size
 from .objective import evaluate
 from .spreads import hold_spreads
-from .state import FLOOR, Workspace, copy_point, noise
+from .state import FLOOR, NARROWEST, Workspace, copy_point, noise
 
 _PSEUDO_COUNT = 1e-14  # makes the M-step unique: a row without any data becomes uniform
 
@@ -70,10 +70,12 @@ def enter(task: Task, w: Workspace, start: Floats) -> bool:
             here.gradient[j] = here.z[j] - rules.centre[j]
         _maximise(task, w, rules.centre, here.gradient, here.stiffness)
         copy(n, w.target, here.z)
-    for _ in range(20):  # a projection may leave a standard deviation negative; the centre does not
+    for _ in range(20):  # a projection may leave a spread negative, or correlations at odds; the centre does not
         copy(n, here.z, w.target)
         if restore(task, w, here):
-            return evaluate(task, w, here, True) > -math.inf
+            value = evaluate(task, w, here, True)
+            if here.value[NARROWEST] > 0.0:
+                return value > -math.inf
         for j in range(n):
             here.z[j] = 0.5 * (w.target[j] + rules.centre[j])
     return False

@@ -7,9 +7,11 @@ probabilities are dealt with in closed form, and the remaining constraints throu
 import math
 
 from ..runtime import Floats, inline, kernel
-from ..structures import FIXED, LOG_SPREAD, NONNEGATIVE, REAL, SHAPE, Rules, Task
+from ..structures import FIXED, NONNEGATIVE, REAL, SHAPE, SHARE, SPREAD, Rules, Task
 from .linear import add_multiple, cholesky, copy, solve
-from .state import FLOOR, Metric, Point, Workspace
+from .state import FLOOR, Metric, Point, Workspace, held
+
+_ALL_BUT = 1.0 - 1e-15  # a share stays below this during a search, as it stays above FLOOR
 
 
 @inline
@@ -67,11 +69,11 @@ def factor_runs(rules: Rules, z: Floats, gradient: Floats, ridge: float, m: Metr
     Unless z is empty, a shape's reach and ridge are relative to its value there, and a step keeps it positive.
     """
     for run in range(len(rules.runs)):
-        start, size, at = rules.runs[run, 0], rules.runs[run, 1], rules.runs[run, 2]
+        items, size, at = rules.items[rules.runs[run, 0] :], rules.runs[run, 1], rules.runs[run, 2]
         factor = m.factor[at:]
         copy(size * size, m.curvature[at:], factor)
         for j in range(size):
-            item, reach, unit = start + j, rules.reach[start + j], 1.0
+            item, reach, unit = items[j], rules.reach[items[j]], 1.0
             if len(z) and rules.role[item] == SHAPE:
                 unit = z[item]
                 reach = reach if gradient[item] > 0.0 else reach / (1.0 + reach)
@@ -162,8 +164,12 @@ def _apply(rules: Rules, m: Metric, v: Floats, base: Floats, out: Floats) -> Non
     if bounded:
         _unfold_bounds(rules, m, v, base, out)
     for run in range(len(rules.runs)):
-        start, size, at = rules.runs[run, 0], rules.runs[run, 1], rules.runs[run, 2]
-        solve(size, m.borders[run], m.factor[at:], out[start:])
+        items, size, at = rules.items[rules.runs[run, 0] :], rules.runs[run, 1], rules.runs[run, 2]
+        for j in range(size):
+            m.gathered[j] = out[items[j]]
+        solve(size, m.borders[run], m.factor[at:], m.gathered)
+        for j in range(size):
+            out[items[j]] = m.gathered[j]
 
 
 @kernel
@@ -237,16 +243,15 @@ def restore(task: Task, w: Workspace, point: Point) -> bool:
                 return False
             z[j] = max(z[j], FLOOR)
             point.root[j] = math.copysign(math.sqrt(z[j]), point.root[j])
+        elif rules.role[j] == SHARE:
+            if not -1e-12 < z[j] < 1.0 + 1e-12:
+                return False
+            z[j] = min(max(z[j], FLOOR), _ALL_BUT)
+            zero_at = math.pi * round(point.root[j] / math.pi)
+            point.root[j] = zero_at + math.copysign(math.asin(math.sqrt(z[j])), point.root[j] - zero_at)
         else:
-            if j < task.model.size and task.floors[j] > 0.0:
-                z[j] = max(z[j], w.least[j])
-                if not z[j] > 0.0:
-                    return False
-            elif rules.role[j] == LOG_SPREAD:
-                z[j] = max(z[j], w.least[j])
-            point.root[j] = z[j]
-            if rules.role[j] == SHAPE:
-                if not z[j] > 0.0:
-                    return False
-                point.root[j] = math.log(z[j])
+            z[j] = held(task, w, j, z[j])
+            if rules.role[j] in (SPREAD, SHAPE) and not z[j] > 0.0:
+                return False
+            point.root[j] = math.log(z[j]) if rules.role[j] == SHAPE else z[j]
     return violation(rules, z) < 1e-10

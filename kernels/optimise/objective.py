@@ -3,17 +3,19 @@
 import math
 
 from ..chains.stationary import pass_gradient, solve_stationary
-from ..estep import run_pass
+from ..estep import prepare, run_pass
 from ..runtime import kernel
-from ..structures import LOGLIK, OBJECTIVE, REAL, Task
+from ..structures import ANGLE, LOGLIK, OBJECTIVE, REAL, Task
 from .linear import copy
 from .spreads import detach_held
-from .state import Point, Workspace
+from .state import NARROWEST, Point, Workspace, presses
 
 
 @kernel
 def evaluate(task: Task, w: Workspace, point: Point, curved: bool) -> float:
     """ℓ(θ) - Σ strength θᵢ θⱼ, or -inf. By Fisher's identity, ∂ℓ/∂p is the expected count of p over p.
+
+    Two angles count as unit vectors, so their product is the cosine of their difference.
 
     If `curved`, the complete-data information of the coefficients goes to w.metric.curvature. An item that presses
     on its bound in w.least has a gradient of 0.
@@ -25,6 +27,9 @@ def evaluate(task: Task, w: Workspace, point: Point, curved: bool) -> float:
     if model.chain.stationary and not solve_stationary(model.k, matrix, z, w.elimination):
         return -math.inf
     copy(model.size, z, w.data_pass.theta)
+    point.value[NARROWEST] = prepare(model, w.data_pass.theta)
+    if not point.value[NARROWEST] > 0.0:
+        return -math.inf
     loglik = run_pass(task, w.data_pass, curved)
     sums, checksum = w.data_pass.totals[0], loglik
     for j in range(len(rules.kind)):
@@ -33,22 +38,29 @@ def evaluate(task: Task, w: Workspace, point: Point, curved: bool) -> float:
         if j < model.size and (rules.kind[j] == REAL or z[j] > 0.0):
             gradient[j] = sums[j] if rules.kind[j] == REAL else sums[j] / z[j]
             checksum += gradient[j]
-            if z[j] <= w.least[j]:
-                gradient[j] = max(gradient[j], 0.0)
+            if presses(task, w, point, j):
+                gradient[j] = 0.0
     if not math.isfinite(checksum):
         return -math.inf
     if model.chain.stationary:
         at = model.chain.part.offset
         pass_gradient(model.k, matrix, z, gradient, gradient[at:], point.stiffness[at:], w.elimination)
     if curved:
-        copy(model.curvature_size, sums[model.size :], w.metric.curvature)
+        copy(model.tallied_size, sums[model.size :], w.metric.curvature)
+        for number in range(len(model.joints)):
+            part = model.joints[number]
+            part.joint.complete(part, w.data_pass.theta, w.metric.curvature[part.curvature - model.size :])
         detach_held(task, w, point)
     penalty = 0.0
     for pair in range(len(rules.pairs)):
         i, j, place = rules.pairs[pair, 0], rules.pairs[pair, 1], rules.pairs[pair, 2]
         strength = rules.strengths[pair]
-        penalty += strength * z[i] * z[j]
-        gradient[i] -= 2.0 * strength * z[j]
+        if rules.role[i] == ANGLE:
+            penalty += strength * math.cos(z[i] - z[j])
+            gradient[i] += 2.0 * strength * math.sin(z[i] - z[j])
+        else:
+            penalty += strength * z[i] * z[j]
+            gradient[i] -= 2.0 * strength * z[j]
         if curved and place >= 0:
             w.metric.curvature[place] += 2.0 * strength
     point.value[OBJECTIVE] = loglik - penalty

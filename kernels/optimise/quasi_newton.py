@@ -2,13 +2,13 @@
 
 In roots, a maximum at p = 0 is an ordinary one, and is reached as fast. The first direction is EM's own, and the
 updates learn the information that the hidden states withhold, which is what makes EM slow. A shape, whose maximum may
-lie at infinity, moves by its logarithm.
+lie at infinity, moves by its logarithm, and a share by the angle of which it is the squared sine.
 """
 
 import math
 
 from ..runtime import Floats, atomic_read, inline, kernel
-from ..structures import FIXED, NONNEGATIVE, OBJECTIVE, REAL, SHAPE, Rules, Task
+from ..structures import FIXED, NONNEGATIVE, OBJECTIVE, REAL, SHAPE, SHARE, Rules, Task
 from .linear import add_multiple, copy, dot
 from .metric import defer_to_slacks, factor_runs, find_step, restore, set_rates, weigh_by_size
 from .objective import evaluate
@@ -24,6 +24,8 @@ def _stretch(rules: Rules, point: Point, j: int) -> float:
     """The derivative of an item by its root."""
     if rules.kind[j] == NONNEGATIVE:
         return 2.0 * point.root[j]
+    if rules.role[j] == SHARE:
+        return math.sin(2.0 * point.root[j])
     return point.z[j] if rules.role[j] == SHAPE else 1.0
 
 
@@ -85,6 +87,8 @@ def _try(task: Task, w: Workspace, length: float, curved: bool) -> float:
         w.trial.z[j] = root * root if task.rules.kind[j] == NONNEGATIVE else root
         if task.rules.role[j] == SHAPE:
             w.trial.z[j] = math.exp(root)
+        elif task.rules.role[j] == SHARE:
+            w.trial.z[j] = math.sin(root) ** 2
     return evaluate(task, w, w.trial, curved) if restore(task, w, w.trial) else -math.inf
 
 
@@ -94,8 +98,10 @@ def _line_search(task: Task, w: Workspace, slope: float, curved: bool) -> bool:
     rules, n, start = task.rules, len(task.rules.kind), w.here.value[OBJECTIVE]
     longest = 1e6
     for j in range(task.model.size):
-        limit = rules.reach[j] if rules.kind[j] == REAL else 0.5
-        if rules.kind[j] == REAL and rules.role[j] != SHAPE:
+        limit = rules.reach[j]
+        if rules.kind[j] != REAL or rules.role[j] == SHARE:
+            limit = 0.5
+        elif rules.role[j] != SHAPE:
             limit += 0.5 * abs(w.here.z[j])
         if abs(w.direction[j]) * longest > limit:
             longest = limit / abs(w.direction[j])

@@ -9,6 +9,7 @@ from ..structures import (
     EVALUATE,
     IMPOSSIBLE,
     ITERATIONS,
+    LOGLIK,
     MAX_ITER,
     OBJECTIVE,
     PLAIN_EM,
@@ -33,7 +34,7 @@ from .metric import factor_runs
 from .objective import evaluate
 from .quasi_newton import climb
 from .spreads import has_collapsed, hold_spreads
-from .state import HAS_COLLAPSED, ITERATION, N_UPDATES, Workspace, noise
+from .state import HAS_COLLAPSED, ITERATION, N_UPDATES, NARROWEST, Workspace, noise
 
 _WARM_UP = 6  # EM iterations that choose the hill before quasi-Newton steps climb it
 _NEAR = 1e-6  # a projected gradient that counts as zero where rounding allows no less
@@ -116,7 +117,7 @@ def run_job(task: Task, w: Workspace, plan: Plan, job: int) -> None:
         copy(len(output) - size, w.metric.curvature, output[size:])
     else:
         w.counters[ITERATION], w.counters[HAS_COLLAPSED] = 0, 0
-        here.value[0], here.value[1] = -math.inf, -math.inf
+        here.value[OBJECTIVE], here.value[LOGLIK], here.value[NARROWEST] = -math.inf, -math.inf, 1.0
         result[STATUS] = _search(task, w, plan) if enter(task, w, task.starts[job]) else IMPOSSIBLE
         result[ITERATIONS] = w.counters[ITERATION]
         copy(size, here.z, output)

@@ -11,14 +11,15 @@ FLOOR = 1e-20
 MEMORY = 20  # the number of quasi-Newton updates kept
 # Workspace.counters
 ITERATION, N_UPDATES, HAS_COLLAPSED = range(3)
+NARROWEST = 2  # in Point.value: what `estep.prepare` returned
 
 
 class Point(Record):
     z: Floats
-    root: Floats  # signed square roots of the nonnegative items, logarithms of shapes, and the rest as they are
+    root: Floats  # signed square roots of nonnegative items, arcsines of those of shares, and logarithms of shapes
     gradient: Floats
     stiffness: Floats  # see `stationary.pass_gradient`
-    value: Floats  # (2) OBJECTIVE and LOGLIK
+    value: Floats  # (3) OBJECTIVE, LOGLIK and NARROWEST
 
 
 class Metric(Record):
@@ -36,6 +37,7 @@ class Metric(Record):
     schur: Floats  # (coupled constraints²)
     multipliers: Floats
     spare: Floats
+    gathered: Floats  # one run of a vector
     step: Floats  # the result of `metric.find_step`
     reduced: Floats  # and the gradient less its multipliers
 
@@ -49,7 +51,7 @@ class Workspace(Record):
     trial: Point
     kept: Point  # the best trial so far
     support: Floats  # the expected number of observations behind each spread
-    least: Floats  # what each item is held at or above, for now
+    least: Floats  # what each item is held at or above for now, as in `Task.bounds`
     target: Floats  # the point that an M-step or a projected gradient leads to
     counts: Floats  # the expected counts of an M-step
     base: Floats  # the point that a step starts from
@@ -69,10 +71,24 @@ def copy_point(n: int, source: Point, target: Point) -> None:
     copy(n, source.root, target.root)
     copy(n, source.gradient, target.gradient)
     copy(n, source.stiffness, target.stiffness)
-    copy(2, source.value, target.value)
+    copy(3, source.value, target.value)
 
 
 @inline
 def noise(task: Task, point: Point) -> float:
     """A change in the objective that rounding could explain."""
     return 1e-14 * (abs(point.value[0]) + task.data.observations)
+
+
+@inline
+def held(task: Task, w: Workspace, j: int, value: float) -> float:
+    """A value for item j of θ, kept to what it is held at."""
+    widening = task.rules.widening[j]
+    return widening * max(widening * value, w.least[j])
+
+
+@inline
+def presses(task: Task, w: Workspace, point: Point, j: int) -> bool:
+    """Whether item j of θ is held, and would go further if it could."""
+    widening = task.rules.widening[j]
+    return widening * point.z[j] <= w.least[j] and widening * point.gradient[j] <= 0.0

@@ -8,8 +8,10 @@ from .support import abandon, numba_internals
 
 with numba_internals():
     from .atomics import atomic_add, atomic_read, atomic_write
-    from .elementary import exp, log, log1p, moderate_exp
+    from .bessel import bessel
+    from .elementary import exp, log, log1p, moderate_exp, shortfall, sin_and_cos
     from .foreign import nap, special, thread_seconds
+    from .gamma import LOG_ROOT_TWO_PI, digamma, log_gamma, stirling, trigamma
     from .jit import Kernel, inline, kernel, summing_kernel
     from .lanes import WIDTH, Lanes, any_lane, maximum, minimum, splat, total, where
     from .records import Record, Records, Runs
@@ -17,6 +19,7 @@ with numba_internals():
     from .views import FloatMatrix, Floats, IntMatrix, Ints, LaneCube, LaneMatrix, LaneRow, apart, lane_zeros, registers
 
 __all__ = [
+    "LOG_ROOT_TWO_PI",
     "WIDTH",
     "FloatMatrix",
     "Floats",
@@ -36,6 +39,8 @@ __all__ = [
     "atomic_add",
     "atomic_read",
     "atomic_write",
+    "bessel",
+    "digamma",
     "exp",
     "helpers",
     "inline",
@@ -44,17 +49,22 @@ __all__ = [
     "launch",
     "log",
     "log1p",
+    "log_gamma",
     "maximum",
     "minimum",
     "moderate_exp",
     "nap",
     "pool_serves",
     "registers",
+    "shortfall",
+    "sin_and_cos",
     "special",
     "splat",
+    "stirling",
     "summing_kernel",
     "thread_limit",
     "thread_seconds",
     "total",
+    "trigamma",
     "where",
 ]

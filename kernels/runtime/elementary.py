@@ -1,4 +1,4 @@
-"""exp and log of lanes, to about one unit in the last place. Numba has no vector form of either."""
+"""exp, log, sin and cos of lanes, to about one unit in the last place. Numba has no vector form of any."""
 
 import math
 from typing import Any
@@ -13,6 +13,10 @@ _ROUNDER = 1.5 * 2.0**52  # adding it rounds to a whole number, which then sits 
 _EXP_SERIES = tuple(1 / math.factorial(n) for n in range(13, -1, -1))
 _LOG_SERIES = tuple(2 / n for n in range(21, 0, -2))
 _ROOT_TWO = math.sqrt(2)
+_PI_HIGH, _PI_LOW = 3.1415926218032837, 3.178650954705639e-08  # as for log 2
+_SINE_SERIES = tuple((-1) ** n / math.factorial(2 * n + 1) for n in range(11, -1, -1))
+_COSINE_SERIES = tuple((-1) ** n / math.factorial(2 * n) for n in range(11, -1, -1))
+_SHORTFALL_SERIES = tuple((-1) ** n / n for n in range(9, 1, -1))
 
 
 def _bits(value: int) -> Any:
@@ -35,6 +39,15 @@ def _exponent(builder: Any, x: Any) -> Any:
 def _mantissa(builder: Any, x: Any) -> Any:
     fraction = builder.and_(builder.bitcast(x, BITS), _bits(2**52 - 1))
     return builder.bitcast(builder.or_(fraction, _bits(1023 << 52)), VECTOR)
+
+
+@inline
+def polynomial(coefficients: tuple[float, ...], x: Lanes) -> Lanes:
+    """The highest power comes first."""
+    result = splat(coefficients[0])
+    for term in range(1, len(coefficients)):
+        result = result * x + coefficients[term]
+    return result
 
 
 @inline
@@ -65,10 +78,7 @@ def log(x: Lanes) -> Lanes:
     n = _exponent(lifted) + where(high, 1.0, 0.0) - where(subnormal, 100.0, 0.0)
     mantissa = where(high, 0.5 * mantissa, mantissa)
     s = (mantissa - 1.0) / (mantissa + 1.0)
-    series = splat(_LOG_SERIES[0])
-    for term in range(1, len(_LOG_SERIES)):
-        series = series * (s * s) + _LOG_SERIES[term]
-    return where(x > 0.0, n * _LN2_HIGH + (n * _LN2_LOW + s * series), -math.inf)
+    return where(x > 0.0, n * _LN2_HIGH + (n * _LN2_LOW + s * polynomial(_LOG_SERIES, s * s)), -math.inf)
 
 
 @inline
@@ -76,3 +86,18 @@ def log1p(x: Lanes) -> Lanes:
     """log(1 + x) for x > -1. The second term restores what rounding took from a small x."""
     rounded = 1.0 + x
     return log(rounded) + (x - (rounded - 1.0)) / rounded
+
+
+@inline
+def shortfall(x: Lanes, logarithm: Lanes) -> Lanes:
+    """x - log(1 + x), given that logarithm. Near 0, where the two cancel, a series takes over."""
+    return where(abs(x) < 0.02, x * x * polynomial(_SHORTFALL_SERIES, x), x - logarithm)
+
+
+@inline
+def sin_and_cos(x: Lanes) -> tuple[Lanes, Lanes]:
+    """From x = nπ + r with |r| ≤ π / 2. The error is absolute, and grows beyond |x| = 10⁸."""
+    n = (x * (1.0 / math.pi) + _ROUNDER) - _ROUNDER
+    r = x - n * _PI_HIGH - n * _PI_LOW
+    sign = where((0.5 * n + _ROUNDER) - _ROUNDER == 0.5 * n, 1.0, -1.0)
+    return sign * r * polynomial(_SINE_SERIES, r * r), sign * polynomial(_COSINE_SERIES, r * r)

@@ -108,8 +108,8 @@ class Kernel:
 
 
 def _callees(function: Any) -> Iterator[Kernel | Foreign]:
-    for name in {step.argval for step in dis.get_instructions(function) if step.opname == "LOAD_GLOBAL"}:
-        value = function.__globals__.get(name)
+    names = {step.argval for step in dis.get_instructions(function) if step.opname == "LOAD_GLOBAL"}
+    for value in [*map(function.__globals__.get, names), *(cell.cell_contents for cell in function.__closure__ or ())]:
         if isinstance(value, Kernel | Foreign):
             yield value
         elif is_jitted(value):

@@ -80,6 +80,7 @@ for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truedi
     define(getattr(operator, "i" + _name), lanes_type, _arithmetic(_instruction))
 for _name, _symbol in {"lt": "<", "le": "<=", "eq": "==", "ge": ">=", "gt": ">"}.items():
     define(getattr(operator, _name), mask_type, _comparison(_symbol))
+define(operator.ne, mask_type, lambda builder, a, b: builder.fcmp_unordered("!=", a, b))
 define(operator.and_, mask_type, lambda builder, a, b: builder.and_(a, b))
 define(operator.or_, mask_type, lambda builder, a, b: builder.or_(a, b))
 define(operator.neg, lanes_type, lambda builder, a: builder.fsub(VECTOR([-0.0] * WIDTH), a))

@@ -14,7 +14,7 @@ from numpy.testing import assert_array_equal
 
 import hmm_engine as he
 from hmm_engine.api.panel import data_of
-from hmm_engine.model.responses import response_of
+from hmm_engine.model.responses import responses_of
 
 TABLE = pd.DataFrame({"id": [7, 7, 8, 8], "t": [1, 2, 1, 2], "z": ["a b", "é", None, "é"], "x": [0.7, 1.5, -2, None]})
 CSV = TABLE.to_csv(index=False).encode()
@@ -209,7 +209,7 @@ def test_value_labels_are_ordered_levels_and_declared_values_are_missing(tmp_pat
     pytest.importorskip("pyreadstat").write_sav(frame, path, variable_value_labels=labels, missing_ranges={"y": [9]})
     for missing in ({"y": 8}, "unsure"):
         found = he.Panel.read(path, missing, id="id", time="t")
-        assert response_of(he.Ordinal("y")).learn_levels(data_of(found)) == ("poor", "fair", "good")
+        assert responses_of(he.Ordinal("y"))[0].learn_levels(data_of(found)) == ("poor", "fair", "good")
         assert (data_of(found).column("y").codes.tolist(), data_of(found).column("age")[-1]) == (
             [2, 0, -1, -1, 1, -1],
             99,

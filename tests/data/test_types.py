@@ -10,7 +10,7 @@ from numpy.testing import assert_array_equal
 import hmm_engine as he
 from hmm_engine.api.panel import data_of
 from hmm_engine.data.future import extend
-from hmm_engine.model.responses import response_of
+from hmm_engine.model.responses import responses_of
 
 pa = pytest.importorskip("pyarrow")
 TIMES = [
@@ -39,7 +39,7 @@ def test_arrow_backed_times_are_like_any(times):
 
 def test_an_ordered_dictionary_keeps_its_order_and_a_duration_is_no_level():
     data = he.Panel(arrow_backed(pd.DataFrame({"y": TIMES[3], "d": TIMES[0]})))
-    assert response_of(he.Ordinal("y")).learn_levels(data_of(data)) == ("pre", "first", "mid", "late", "post")
+    assert responses_of(he.Ordinal("y"))[0].learn_levels(data_of(data)) == ("pre", "first", "mid", "late", "post")
     with pytest.raises(he.DataError, match="dates or durations"):
         data_of(data).column("d")
 

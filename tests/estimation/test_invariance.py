@@ -21,6 +21,7 @@ MODELS = {name: (truth.model, name) for name, truth in TRUTHS.items()} | {
     "poisson_lag": (he.HMM(he.Poisson("y ~ x + log1p(lag(y))"), 2), "poisson"),
     "corrected": (he.HMM(he.Gaussian("y ~ x + lag(y)"), 2, initial="~ g"), "initial_formula"),
     "known_lag": (he.HMM(he.Logit("y ~ x + lag(y)"), 2, known_states="seen"), "known"),
+    "two_lags": (he.HMM(he.Logit("y ~ x + lag(y) + lag(y, 2)"), 2), "logit"),
     "held": (he.HMM(he.Gaussian("y ~ x + lag(g, fill=0)"), 2, transition="~ g"), "gaussian"),
 }
 every_model = pytest.mark.parametrize("name", MODELS)
@@ -38,7 +39,8 @@ def test_units_and_origins_change_nothing(name, seed, powers, origin):
     model, frame = case(name, 200, seed)
     model = model.replace(penalty=0.5 * (name not in SYMBOLIC))
     measured, (of_x, of_y) = isinstance(model.responses[0], he.Gaussian), 10.0 ** np.array(powers)
-    other = frame.assign(x=of_x * (frame["x"] + origin), y=of_y * (frame["y"] - origin) if measured else frame["y"])
+    shift = origin * (name != "second_lag")  # whose lags are filled with 0
+    other = frame.assign(x=of_x * (frame["x"] + origin), y=of_y * (frame["y"] - shift) if measured else frame["y"])
     plain, moved = (model.fit(panel_of(each), starts=3) for each in (frame, other))
     jacobian = measured * np.log(of_y) * (frame["y"].count() if name == "mixed" else plain.n_obs)
     assert (moved.status, moved.n_params) == (plain.status, plain.n_params)
@@ -90,7 +92,7 @@ def test_a_batch_equals_its_single_fits(name, seed):
 def test_permuting_a_starts_labels_changes_no_test(name, seed):
     model, frame = case(name, 400, seed)
     full = model.fit(panel := panel_of(frame), starts=5)
-    held = "y[0,0]" if name in SYMBOLIC else "y.intercept[0]"
+    held = "y[0,0]" if name in SYMBOLIC else "y[1].intercept[0]" if name == "multinomial" else "y.intercept[0]"
     model = model.replace(constraints=[f"{held} = {full.params[held] + full.se[held]}"])
     theta = relabel(full._valued.structure, full.params.to_numpy(), np.arange(model.states)[::-1])
     starts = [full, dict(zip(full.params.index, theta))]

@@ -6,10 +6,10 @@ import pytest
 from cases import CHAIN, SYMBOLIC, TRUTHS, drawn, panel_of, symbols
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.special import expit
 
 import hmm_engine as he
 from hmm_engine.api.panel import data_of
-from hmm_engine.engine.rules import curvature_runs
 from hmm_engine.estimation.reading import read_one
 from hmm_engine.model.spec import spec_of
 
@@ -71,7 +71,7 @@ def test_regression_gradients_with_many_slopes(k, by_state):
     assert_gradient(model, panel, params, seed=k)
 
 
-@pytest.mark.parametrize("name", ["logit", "by_state", "ordinal", "poisson", "absorbing"])
+@pytest.mark.parametrize("name", ["logit", "by_state", "ordinal", "poisson", "absorbing", "binomial", "multinomial"])
 def test_curvature_is_the_complete_data_information(name):
     truth, panel = TRUTHS[name], drawn(name, [6] * 12, missing=0.1)
     problem, point, named = set_up(truth.model, panel, truth.params)
@@ -83,10 +83,9 @@ def test_curvature_is_the_complete_data_information(name):
             for old, new in zip(chains, naive.chains_of(truth.model, named(moved), panel))
         )
 
-    curvature = problem.evaluate(point[None, None], curved=True)[1][0, 0, len(point) :]
-    for start, size, at in curvature_runs(problem.structure):
-        lower, step = np.tril(curvature[at : at + size**2].reshape(size, size)), np.zeros(len(point))
-        step[start : start + size] = own = 1e-3 * np.random.default_rng(0).normal(size=size)
+    for run, (square,) in problem.curvature(point[None])[1]:
+        lower, step = np.tril(square), np.zeros(len(point))
+        step[run] = own = 1e-3 * np.random.default_rng(0).normal(size=len(run))
         behind, here, ahead = (expected_complete_loglik(point + sign * step) for sign in (-1, 0, 1))
         assert own @ (lower + np.tril(lower, -1).T) @ own == pytest.approx(2 * here - behind - ahead, rel=1e-4)
 
@@ -99,16 +98,27 @@ def test_ordinal_gradients_with_many_levels(levels):
     assert_gradient(model, panel_of(frame.assign(y=frame["y"].where(frame.index % 9 > 0))), truth.params, seed=0)
 
 
-@pytest.mark.parametrize("name", ["gaussian", "three_measures", "sd_formula", "student_t", "t_formulas"])
+ANGLES = (np.arange(4000) + 0.5) * np.pi / 4000 - np.pi / 2
+ON_THE_LINE = np.tan(ANGLES), np.pi / 4000 / np.cos(ANGLES) ** 2
+RULES = dict.fromkeys(["gaussian", "three_measures", "sd_formula", "student_t", "t_formulas"], ON_THE_LINE) | {
+    "gamma": (np.exp(8 * ANGLES - 6), 8 * np.pi / 4000 * np.exp(8 * ANGLES - 6)),
+    "angle": (2 * ANGLES, np.full(4000, 2 * np.pi / 4000)),
+    "beta": (expit(20 * ANGLES), 20 * np.pi / 4000 * expit(20 * ANGLES) * expit(-20 * ANGLES)),
+}
+
+
+@pytest.mark.parametrize("name", RULES)
 def test_a_measurements_curvature_is_its_expected_information(name):
     """Σ posterior × E[score score′], with the expectation by quadrature over the naive density."""
-    truth, panel = TRUTHS[name], drawn(name, [3] * 4, missing=0.2)
+    truth, panel, (nodes, widths) = TRUTHS[name], drawn(name, [3] * 4, missing=0.2), RULES[name]
+    if name == "beta":  # with a mass at zero, it is the information given which values are zeros
+        truth = he.HMM(he.Beta("y ~ x"), 2).at(truth.params.drop(["y.zero[0]", "y.zero[1]"]))
+        panel = truth.simulate(like=panel_of(panel.to_frame().drop(columns="y")), seed=0)
     problem, point, named = set_up(truth.model, panel, truth.params)
     ((run, (found,)),) = problem.curvature(point[None])[1]
     frame, (family,) = panel.to_frame(), truth.model.responses
     posterior = np.vstack([chain.smoothed() for chain in naive.chains_of(truth.model, truth.params, panel)])
-    angles = (np.arange(4000) + 0.5) * np.pi / 4000 - np.pi / 2
-    rows = frame.loc[frame.index.repeat(len(angles))].assign(y=np.tile(3 + np.tan(angles), len(frame)))
+    rows = frame.loc[frame.index.repeat(len(nodes))].assign(y=np.tile(nodes, len(frame)))
     wanted, steps = 0, 1e-5 * np.eye(len(point))[run]
     for state in range(truth.model.states):
 
@@ -116,6 +126,13 @@ def test_a_measurements_curvature_is_its_expected_information(name):
             return naive.log_density(family, named(moved), rows, state)
 
         scores = np.array([(log_density(point + step) - log_density(point - step)) / 2e-5 for step in steps])
-        weights = np.outer(posterior[:, state] * frame["y"].notna(), np.pi / 4000 / np.cos(angles) ** 2).ravel()
+        weights = np.outer(posterior[:, state] * frame["y"].notna(), widths).ravel()
         wanted = wanted + scores * weights * np.exp(log_density(point)) @ scores.T
     np.testing.assert_allclose(np.tril(found), np.tril(wanted), rtol=1e-4, atol=1e-5)
+
+
+@pytest.mark.parametrize("name", ["correlated", "tied"])
+def test_the_curvature_of_correlated_responses_is_the_information_of_one_state(name):
+    """At the maximum with complete data, the observed information is the expected one."""
+    fit = TRUTHS[name].model.replace(states=1).fit(drawn(name, [5] * 40))
+    np.testing.assert_allclose(fit.cov("complete"), fit.cov(), rtol=1e-4, atol=1e-7)

@@ -28,7 +28,9 @@ class Block:
     placements: Sequence[Placement] = ()
     centre: Array  # a point strictly inside its domain
     row_length: int = 0  # of its rows of probabilities; 0 for coefficients
-    runs: Sequence[int] = ()  # the sizes of the squares along the diagonal of its curvature
+    runs: Sequence[Indices] = ()  # the places in θ of each square along the diagonal of its curvature
+    members: Sequence["Block"] = ()  # the responses that its kernels serve in their place
+    completed: Sequence[Indices] = ()  # further runs, whose squares need no sums over the data
     n_columns: int = 1
     n_extras: int = 0
     has_offset: bool = False  # whether the first extra column is added to the first linear predictor
@@ -48,12 +50,16 @@ class Block:
     @property
     def has_unit(self) -> bool:
         """Whether its gate is a measurement, which the search standardises."""
-        return any(placement.parameter.unit for placement in self.placements)
+        return any(placement.parameter.unit == "location" for placement in self.placements)
+
+    @property
+    def can_collapse(self) -> bool:
+        return bool(self.members) or any(each.parameter.collapses_at is not None for each in self.placements)
 
     @property
     def predictors(self) -> list[Placement]:
         """The parameters of a regression that have one value in each state."""
-        return [each for each in self.placements if each.parameter.support in ("real", "positive")]
+        return [each for each in self.placements if each.parameter.support in ("real", "positive", "share")]
 
     def own(self, columns: Array) -> Array:
         return columns[self.column : self.column + self.n_columns]

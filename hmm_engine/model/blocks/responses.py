@@ -14,20 +14,14 @@ from ..responses import Response
 from .base import ROUND, Block, Place, reordered
 
 
-class ResponseBlock(Block):
-    by_state: Indices  # (any, k) the places in the block of each state's own items
+class StateBlock(Block):
+    """Parameters that each state has to itself, or shares with all."""
 
-    def __init__(self, place: Place, k: int, response: Response, levels: Levels) -> None:
-        super().__init__(place, k, response.column)
-        self.response, self.levels, self.width, self.kernels = response, levels, k, response.family.kernels
+    by_state: Indices  # (any, k) the places in the block of each state's own items
 
     def keys(self, theta: Array) -> Array:
         """(..., keys, k) what states are sorted by, in turn. Each is linear in θ."""
         return theta[..., self.by_state]
-
-    def constants(self, theta: Array) -> Array:
-        """(k, any) what a state's quantile function needs besides its predictors."""
-        raise NotImplementedError
 
     def relabel(self, theta: Array, orders: Indices) -> Array:
         renamed = theta.copy()
@@ -35,13 +29,32 @@ class ResponseBlock(Block):
         return renamed
 
 
+class ResponseBlock(StateBlock):
+    locations: Sequence[Placement] = ()  # those that a regression's first formula governs
+
+    def __init__(self, place: Place, k: int, response: Response, levels: Levels) -> None:
+        super().__init__(place, k, response.column)
+        self.response, self.levels, self.width = response, levels, k
+
+    @property
+    def has_support_points(self) -> bool:
+        """Whether its intercepts lie along one line, so that they have a mean and deviations from it."""
+        return len(self.locations) == 1 and self.response.family.outcome not in ("angle", "nominal")
+
+    def constants(self, theta: Array) -> Array:
+        """(k, any) what a state's quantile function needs besides its predictors."""
+        raise NotImplementedError
+
+
 class CategoryTable(ResponseBlock):
+    kernels = "hmm_kernels.families.table"
+
     def __init__(self, place: Place, k: int, response: Response, levels: Levels) -> None:
         super().__init__(place, k, response, levels)
         self.row_length = len(levels)
         self.names = [f"{self.title}[{i},{label}]" for i in range(k) for label in response.labels(levels)]
         self.centre = np.full(len(self.names), 1 / len(levels))
-        items, (parameter,) = np.arange(len(self.names)), response.family.parameters
+        items, parameter = np.arange(len(self.names)), Parameter("probability", "simplex")
         self.by_state = items.reshape(k, -1).T
         self.placements = [
             Placement(parameter, self.title, False, place.offset + items, items // len(levels), 0 * items)
@@ -79,24 +92,26 @@ class Coefficients(ResponseBlock):
 
     def __init__(self, place: Place, k: int, response: Response, levels: Levels, designs: Sequence[Design]) -> None:
         super().__init__(place, k, response, levels)
-        self.names, self.placements, self.n_columns = [], [], 1
-        linked = dict(zip(response.linked, designs))
-        for parameter in response.family.parameters:
-            placement = self._linked(parameter, linked[parameter]) if parameter in linked else self._plain(parameter)
-            self.placements = [*self.placements, placement]
-        self.n_extras, self.has_offset = response.n_extras, response.n_extras > 0
+        self.kernels, self.names, self.n_columns = response.family.kernels, [], 1
+        first, *others = response.parameters
+        self.locations = [self._linked(first, title, designs[0], True) for title in response.titles(levels)]
+        self.n_columns += len(designs[0].names)
+        self.placements, linked = list(self.locations), dict(zip(response.linked, designs))
+        for parameter in others:
+            title = f"{self.title}.{parameter.name}"
+            if parameter in linked:
+                self.placements.append(self._linked(parameter, title, linked[parameter], False))
+                self.n_columns += len(linked[parameter].names)
+            else:
+                self.placements.append(self._plain(parameter, title))
+        self.n_extras, self.has_offset = response.n_extras, response.has_offset
         self.n_columns += self.n_extras
-        self.runs = [len(self.names)]
-        self.by_state = np.flatnonzero(np.concatenate([each.owners != SHARED for each in self.placements])).reshape(
-            -1, k
-        )
-        self.centre = np.concatenate(
-            [np.arange(1.0, len(each.places) + 1) * (not each.linked) for each in self.placements]
-        )
+        self.runs = [np.arange(self.offset, self.span.stop)]
+        own = np.concatenate([each.owners != SHARED for each in self.placements])
+        self.by_state = np.flatnonzero(own).reshape(-1, k)
+        self.centre = np.concatenate([_centre(each) for each in self.placements])
 
-    def _linked(self, parameter: Parameter, design: Design) -> Placement:
-        first = not self.placements
-        title = self.title if first else f"{self.title}.{parameter.name}"
+    def _linked(self, parameter: Parameter, title: str, design: Design, first: bool) -> Placement:
         if "intercept" in design.names:
             raise ModelError(f"A covariate of {title} is called 'intercept', like the state intercepts. Rename it.")
         labels = ["intercept", *design.names]
@@ -104,26 +119,27 @@ class Coefficients(ResponseBlock):
         shared = [c for c in range(len(labels)) if c not in own]
         owners, terms = np.array([*((i, c) for c in own for i in range(self.k)), *((SHARED, c) for c in shared)]).T
         names = [f"{title}.{labels[c]}" + ("" if i == SHARED else f"[{i}]") for i, c in zip(owners, terms)]
-        first_column, self.n_columns = self.n_columns, self.n_columns + len(design.names)
-        columns = np.where(terms > 0, first_column - 1 + terms, 0)
-        return Placement(parameter, title, True, self._add(names), owners, columns, design, first_column, design.names)
+        columns = np.where(terms > 0, self.n_columns - 1 + terms, 0)
+        return Placement(
+            parameter, title, True, self._add(names), owners, columns, design, self.n_columns, design.names
+        )
 
-    def _plain(self, parameter: Parameter) -> Placement:
-        title, ordered = f"{self.title}.{parameter.name}", parameter.support == "ordered"
-        labels = self.response.labels(self.levels)[2:] if ordered else range(self.k)
-        places = self._add([f"{title}[{label}]" for label in labels])
-        owners = np.full(len(places), SHARED) if ordered else np.arange(self.k)
-        return Placement(parameter, title, False, places, owners, 0 * places)
+    def _plain(self, parameter: Parameter, title: str) -> Placement:
+        if parameter.support == "ordered":
+            names = [f"{title}[{label}]" for label in self.response.labels(self.levels)[2:]]
+            owners = np.full(len(names), SHARED)
+        elif self.response.tied:
+            names, owners = [title], np.array([SHARED])
+        else:
+            names, owners = [f"{title}[{i}]" for i in range(self.k)], np.arange(self.k)
+        return Placement(parameter, title, False, self._add(names), owners, 0 * owners)
 
     def _add(self, names: list[str]) -> Indices:
         self.names += names
         return np.arange(self.span.stop - len(names), self.span.stop)
 
     def index(self) -> Indices:
-        rows = [
-            np.c_[np.where(each.owners == SHARED, self.k, each.owners), each.columns, np.full(len(each.places), number)]
-            for number, each in enumerate(self.predictors)
-        ]
+        rows = [np.c_[np.where(each.owners == SHARED, self.k, each.owners), each.columns] for each in self.predictors]
         return np.vstack(rows)
 
     def constants(self, theta: Array) -> Array:
@@ -139,20 +155,36 @@ class Coefficients(ResponseBlock):
         shares = rng.uniform(0.01, 0.99, (ROUND, self.k))
         shares[0] = (np.arange(self.k) + 0.5) / self.k
         spread = np.r_[1.0, np.exp(rng.uniform(-1, 1.3, ROUND - 1))][:, None]
-        proposed = self.response.family.starts(shares[wanted], spread[wanted], marginal)
-        if len(proposed) != len(self.placements):
-            raise ModelError(f"The starts of {self.title} must be a list of {len(self.placements)}, one a parameter.")
-        for placement, values in zip(self.placements, proposed):
+        for placement, items in zip(self.placements, self.proposed(shares[wanted], spread[wanted], marginal)):
+            theta[..., placement.intercepts - self.offset] = items
+        for location in self.locations:
+            own: Mask = (location.owners != SHARED) & (location.columns > 0)
+            slopes = rng.normal(0, min(location.parameter.reach / 8, 0.5), (ROUND - 1, own.sum()))
+            theta[..., location.places[own] - self.offset] = np.vstack([np.zeros(own.sum()), slopes])[wanted]
+        return theta
+
+    def proposed(self, shares: Array, spread: Array, marginal: Marginal) -> list[Array]:
+        """The family's starts, as the intercepts of each placement. See `Regression.starts`."""
+        found = list(self.response.family.starts(shares, spread, marginal))
+        if len(found) != (count := len(self.placements) - self.response.inflated):
+            raise ModelError(f"The starts of {self.title} must be a list of {count}, one a parameter.")
+        if self.response.inflated:  # more zeros in the lower states; a count has some of its own
+            mass = marginal.zeros[:, None, None] * (1 - shares) * (1 + self.response.has_hurdle)
+            found.append(mass.clip(0.01, 0.9))
+        items = []
+        for placement, values in zip(self.placements, found):
             if placement.parameter.support == "positive":  # a quantile of counts may well be 0
                 values = np.where(np.greater(values, 0), values, 0.1)
-            in_logs = placement.linked and placement.parameter.support == "positive"
-            theta[..., placement.intercepts - self.offset] = np.log(values) if in_logs else values
-        theta[..., : self.k] -= marginal.offset[:, None, None]
-        location = self.placements[0]
-        own: Mask = (location.owners != SHARED) & (location.columns > 0)
-        slopes = rng.normal(0, min(location.parameter.reach / 8, 0.5), (ROUND - 1, own.sum()))
-        theta[..., location.places[own] - self.offset] = np.vstack([np.zeros(own.sum()), slopes])[wanted]
-        return theta
+            values = placement.as_items(np.asarray(values))
+            items.append(values[..., :1] if self.response.tied and not placement.linked else values)
+        items[0] = items[0] - self.has_offset * marginal.given[:, None, None]
+        return items
+
+
+def _centre(placement: Placement) -> Array:
+    if placement.parameter.support == "share" and not placement.linked:
+        return np.full(len(placement.places), 0.5)
+    return np.arange(1.0, len(placement.places) + 1) * (not placement.linked)
 
 
 def response_block(

@@ -120,9 +120,10 @@ class ChainLogits(ChainBlock):
         self.free = allowed & (np.arange(self.k) != self.reference[:, None])
         terms = ["intercept", *covariates]
         self.names = [f"{self.name(i, j, given)}.{term}" for i, j in np.argwhere(self.free) for term in terms]
-        self.runs = [int(count) * len(terms) for count in self.free.sum(axis=1) if count]
         self.centre = np.zeros(len(self.names))
         items = np.arange(len(self.names))
+        origins = np.repeat(np.nonzero(self.free)[0], len(terms))
+        self.runs = [place.offset + items[origins == origin] for origin in np.unique(origins)]
         moves, columns = np.divmod(items, len(terms))
         self.placements = [
             Placement(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import KW_ONLY, MISSING, dataclass, fields, replace
+from dataclasses import KW_ONLY, dataclass, fields, replace
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -13,7 +13,7 @@ from ...data.columns import Level, level_name, plain
 from ...errors import ModelError
 from ..formulas.design import check_names
 from ..formulas.syntax import Formula, parse, sides, spelling
-from ..parameters import Parameter
+from ..parameters import ZERO, Parameter, log_odds
 
 Levels = tuple[Level, ...]
 
@@ -25,8 +25,9 @@ class Marginal:
     n_obs: Array  # (data sets) weighted
     mean: Array  # (data sets)
     variance: Array  # (data sets)
-    values: Array  # (data sets, m) a sorted sample
-    offset: Array  # (data sets) the mean of its offset, or 0
+    values: Array  # (data sets, m) a sorted sample, without the zeros that are a mass beside a density
+    zeros: Array  # (data sets) the share of zeros in the whole sample
+    given: Array  # (data sets) the mean of its offset or its trials, or 0
     n_levels: int
 
     def quantiles(self, shares: Array) -> Array:
@@ -39,7 +40,7 @@ class Marginal:
 
 @dataclass(frozen=True, repr=False)
 class Family:
-    """The distribution of one column, given the state.
+    """The distribution of one column, given the state. With a list of columns or formulas, each has its own.
 
     Attributes
     ----------
@@ -47,31 +48,42 @@ class Family:
         The first is the one that `formula` governs.
     kernels : str
         The name of the module that holds its `density` kernel.
-    outcome : {"number", "count", "binary", "nominal", "ordered"}
+    outcome : {"number", "angle", "count", "successes", "binary", "nominal", "ordered"}
         How its column is read.
     """
 
-    formula: str
+    formula: Any
     parameters: ClassVar[tuple[Parameter, ...]]
     kernels: ClassVar[str]
-    outcome: ClassVar[Literal["number", "count", "binary", "nominal", "ordered"]] = "number"
+    outcome: ClassVar[Literal["number", "angle", "count", "successes", "binary", "nominal", "ordered"]] = "number"
 
     def __post_init__(self) -> None:
         _check_declaration(type(self))
-        column, _ = sides(self.formula)
-        if not column:
-            raise ModelError(f"The formula {self.formula!r} needs the response column before '~'.")
-        if "(" in column and "~" in self.formula and "`" not in self.formula.partition("~")[0]:
-            raise ModelError(f"The response {column!r} must be a column. Add it to the data, or quote it in backticks.")
+        if not isinstance(self.formula, str):
+            object.__setattr__(self, "formula", _checked_list(self.formula))
+        for text in texts_of(self):
+            column, _ = sides(text)
+            if not column:
+                raise ModelError(f"The formula {text!r} needs the response column before '~'.")
+            if "(" in column and "~" in text and "`" not in text.partition("~")[0]:
+                raise ModelError(
+                    f"The response {column!r} must be a column. Add it to the data, or quote it in backticks."
+                )
 
     def __repr__(self) -> str:
         options = [f"{name}={value!r}" for name, value in arguments_of(self).items() if name != "formula"]
-        return f"{type(self).__name__}({', '.join([repr(self.formula), *options])})"
+        formula = self.formula if isinstance(self.formula, str) else list(self.formula)
+        return f"{type(self).__name__}({', '.join([repr(formula), *options])})"
 
     @property
     def column(self) -> str:
-        """The name of the response."""
-        return sides(self.formula)[0]
+        """The name of the response, or of the first."""
+        return self.members[0].column if self.members != (self,) else sides(self.formula)[0]
+
+    @property
+    def members(self) -> tuple[Family, ...]:
+        """A family for each of its columns."""
+        return (self,) if isinstance(self.formula, str) else tuple(replace(self, formula=text) for text in self.formula)
 
 
 @dataclass(frozen=True, repr=False)
@@ -82,7 +94,7 @@ class Regression(Family):
 
     Parameters
     ----------
-    formula : str
+    formula : str or list of str
         The response and its covariates, such as ``"y ~ x + lag(y)"``.
     by_state : bool or list of str
         Whether all slopes differ by state, or the terms whose slopes do.
@@ -93,10 +105,11 @@ class Regression(Family):
     _: KW_ONLY
     by_state: bool | Sequence[str] = False
     reference: Mapping[str, Level] | Sequence[tuple[str, Level]] | None = None
+    admitted: ClassVar[str] = ""  # what a message says of the values that `admits` takes
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        formulas = [parse(sides(self.formula)[1]), *map(parse, further_formulas(self).values())]
+        formulas = [*(parse(sides(text)[1]) for text in texts_of(self)), *map(parse, further_formulas(self).values())]
         if not isinstance(self.by_state, bool):
             object.__setattr__(self, "by_state", _checked_terms(self.by_state, formulas))
         if self.reference is not None:
@@ -118,6 +131,20 @@ class Regression(Family):
         numpy.ndarray of bool
         """
         return np.ones(len(y), bool)
+
+    def statistics(self, y: Array) -> Sequence[Array]:
+        """Give costly functions of the response, which the kernel then finds after its parameters. By default, none.
+
+        Parameters
+        ----------
+        y : numpy.ndarray
+            The responses, with NaN where they are missing.
+
+        Returns
+        -------
+        sequence of numpy.ndarray
+        """
+        return ()
 
     def distribution(self, *parameters: Array) -> Any:
         """Give the response's distribution, for quantiles and residuals. A response with levels needs none.
@@ -160,23 +187,42 @@ def _check_declaration(family: type[Family]) -> None:
         raise ModelError(f"{name}.parameters must be a tuple of he.Parameter. One alone needs a comma after it.")
     if not isinstance(getattr(family, "kernels", None), str):
         raise ModelError(f"{name}.kernels must be the name of the module that holds its density kernel.")
-    if any(each.unit for each in parameters) and parameters[0].unit != "location":
+    if any(each.unit in ("location", "scale") for each in parameters) and parameters[0].unit != "location":
         raise ModelError(f"The first parameter of {name} must have unit='location', or else none may have a unit.")
+
+
+def _checked_list(given: Any) -> tuple[str, ...]:
+    texts = tuple(given) if isinstance(given, Iterable) and not isinstance(given, set | Mapping | bytes) else ()
+    if not texts or not all(isinstance(text, str) for text in texts):
+        raise ModelError(f"A formula is a string such as 'y ~ x', or a list of them, not {given!r:.80}.")
+    return tuple(map(str, texts))
+
+
+def texts_of(family: Family) -> tuple[str, ...]:
+    return (family.formula,) if isinstance(family.formula, str) else family.formula
+
+
+def declared(family: Family) -> tuple[Parameter, ...]:
+    """Its parameters, and then any mass at zero."""
+    zero = getattr(family, "zero", False)
+    if not isinstance(zero, bool | str):
+        raise ModelError(f"zero is True, False or a formula such as '~ x', not {zero!r:.60}.")
+    return (*family.parameters, *[ZERO] * bool(zero))
 
 
 def arguments_of(family: Family) -> dict[str, Any]:
     """Those that differ from their defaults."""
     given = {field.name: (getattr(family, field.name), field.default) for field in fields(family)}
-    changed = {name: value for name, (value, default) in given.items() if default is MISSING or value is not default}
+    changed = {name: value for name, (value, default) in given.items() if value != default}
     return {name: dict(value) if name == "reference" else value for name, value in changed.items()}
 
 
 def further_formulas(family: Family) -> dict[Parameter, str]:
     """The right-hand sides that give covariates to parameters after the first."""
     found = {}
-    for parameter in family.parameters[1:]:
+    for parameter in declared(family)[1:]:
         text = getattr(family, parameter.name, None)
-        if text is None:
+        if text is None or (parameter is ZERO and text is True):
             continue
         if not (isinstance(text, str) and text.lstrip().startswith("~")):
             raise ModelError(
@@ -209,10 +255,26 @@ def checked_levels(levels: Iterable[Any] | None) -> Levels | None:
     return result
 
 
-def log_odds(share: Array) -> Array:
-    return np.log(share) - np.log1p(-share)
+def check_column(name: str, text: Any, example: str) -> None:
+    formula = parse(text) if isinstance(text, str) else Formula()
+    if formula.terms != ((0,),) or formula.learns:
+        raise ModelError(f"{name} is one column or expression, such as {example!r}, not {text!r}.")
 
 
 def located_starts(shares: Array, spread: Array, marginal: Marginal) -> tuple[Array, Array]:
     """Locations at quantiles, nudged apart where those tie, and scales that differ too."""
     return marginal.quantiles(shares) + 0.05 * log_odds(shares), spread * (0.4 + 0.4 * (7 * shares % 1))
+
+
+def transformed_starts(shares: Array, spread: Array, marginal: Marginal, values: Array) -> tuple[Array, Array]:
+    """The same for a response that is not standardised, on a scale on which its sample is `values`."""
+    unit = values.std(axis=1).clip(1e-4)[:, None]
+    locations, scales = located_starts(shares, spread, replace(marginal, values=values / unit))
+    return locations * unit[..., None], scales * unit[..., None]
+
+
+def without_zeros(values: Array, otherwise: Array) -> Array:
+    """Sorted samples (data sets, m) with their positive values spread over all m places, or `otherwise` if none is."""
+    size, zeros = values.shape[1], (values == 0).sum(axis=1, keepdims=True)
+    places = np.minimum(zeros + np.arange(size) * (size - zeros) // size, size - 1)
+    return np.where(zeros < size, np.take_along_axis(values, places, 1), otherwise[:, None])

@@ -12,7 +12,7 @@ class Gaussian(Regression):
 
     Parameters
     ----------
-    formula : str
+    formula : str or list of str
         The response and the covariates of its mean, such as ``"y ~ x + lag(y)"``.
     sd : str, optional
         Covariates of the logarithm of the standard deviation, such as ``"~ z"``.

@@ -2,8 +2,8 @@ from dataclasses import dataclass
 
 from ...arrays import Array
 from ...data.columns import Level, plain
-from ..parameters import Parameter
-from .base import Marginal, Regression, log_odds
+from ..parameters import Parameter, log_odds
+from .base import Marginal, Regression
 
 
 @dataclass(frozen=True, repr=False)
@@ -12,7 +12,7 @@ class Logit(Regression):
 
     Parameters
     ----------
-    formula : str
+    formula : str or list of str
         The response and its covariates, such as ``"y ~ x + lag(y)"``.
     event : optional
         The value that counts as the event. It is needed unless the values are 0/1, boolean or yes/no.

@@ -5,8 +5,8 @@ import numpy as np
 
 from ...arrays import Array
 from ...data.columns import Level
-from ..parameters import Parameter
-from .base import Marginal, Regression, checked_levels, log_odds
+from ..parameters import Parameter, log_odds
+from .base import Marginal, Regression, checked_levels
 
 
 @dataclass(frozen=True, repr=False)
@@ -15,7 +15,7 @@ class Ordinal(Regression):
 
     Parameters
     ----------
-    formula : str
+    formula : str or list of str
         The response and its covariates, such as ``"y ~ x + lag(y)"``.
     levels : list, optional
         From low to high. They are needed for text, unless the column is an ordered categorical.

@@ -1,13 +1,11 @@
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
 
 from ...arrays import Array
-from ...errors import ModelError
-from ..formulas.syntax import Formula, parse
-from ..parameters import Parameter
-from .base import Marginal, Regression, log_odds
+from ..parameters import Parameter, log_odds
+from .base import Marginal, Regression, check_column
 
 
 @dataclass(frozen=True, repr=False)
@@ -16,10 +14,12 @@ class Poisson(Regression):
 
     Parameters
     ----------
-    formula : str
+    formula : str or list of str
         The response and its covariates, such as ``"y ~ x + log1p(lag(y))"``.
     offset : str, optional
         A column or an expression.
+    zero : bool or str
+        Whether to add a mass at 0, ``y.zero[state]``; or the covariates of its log odds, such as ``"~ z"``.
     by_state : bool or list of str
         Whether all slopes differ by state, or the terms whose slopes do.
     reference : dict, optional
@@ -32,6 +32,8 @@ class Poisson(Regression):
     """
 
     offset: str | None = None
+    _: KW_ONLY
+    zero: bool | str = False
     parameters = (Parameter("mean", "positive", reach=2.0),)
     kernels = "hmm_kernels.families.poisson"
     outcome = "count"
@@ -39,9 +41,7 @@ class Poisson(Regression):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.offset is not None:
-            formula = parse(self.offset) if isinstance(self.offset, str) else Formula()
-            if formula.terms != ((0,),) or formula.learns:
-                raise ModelError(f"offset is one column or expression, such as 'log(exposure)', not {self.offset!r}.")
+            check_column("offset", self.offset, "log(exposure)")
 
     def distribution(self, *parameters: Array) -> Any:
         from scipy import stats
@@ -49,5 +49,9 @@ class Poisson(Regression):
         return stats.poisson(*parameters)
 
     def starts(self, shares: Array, spread: Array, marginal: Marginal) -> tuple[Array]:
-        typical = marginal.quantiles(shares) + 0.5 * marginal.mean.clip(0.01, 1)[:, None, None]
-        return (typical * np.exp(0.1 * spread * log_odds(shares)),)
+        return (count_starts(shares, spread, marginal),)
+
+
+def count_starts(shares: Array, spread: Array, marginal: Marginal) -> Array:
+    typical = marginal.quantiles(shares) + 0.5 * marginal.mean.clip(0.01, 1)[:, None, None]
+    return typical * np.exp(0.1 * spread * log_odds(shares))

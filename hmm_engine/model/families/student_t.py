@@ -14,7 +14,7 @@ class StudentT(Regression):
 
     Parameters
     ----------
-    formula : str
+    formula : str or list of str
         The response and the covariates of its location, such as ``"y ~ x + lag(y)"``.
     scale, df : str, optional
         Covariates of the logarithm of the scale, or of the degrees of freedom, such as ``"~ z"``.

@@ -11,7 +11,7 @@ from ...data.columns import Factor, level_name, match, to_factor
 from ...data.times import DATE_PARTS
 from ...errors import DataError, ModelError
 from .source import Source, missing
-from .syntax import TRANSFORMS, Variable, function_of, options_of
+from .syntax import TRANSFORMS, Variable, function_of, lag_of, options_of
 
 OPERATORS: dict[type, Any] = {
     ast.Add: np.add,
@@ -88,13 +88,13 @@ class Walk:
         if function in DATE_PARTS:
             column = self.source.column(ast.unparse(node.args[0]), back, function)
             return column, missing(column)
-        value, absent = self._visit(node.args[0], back + (function == "lag"))
+        value, absent = self._visit(node.args[0], back + lag_of(node))
         if np.ndim(absent) == 0:
             return (
                 value if function in ("I", "C", "lag") else getattr(np, function, abs)(self._numbers(value))
             ), absent
         if function == "lag":
-            return self._filled(value, absent, options["fill"], back) if options else (value, absent)
+            return self._filled(value, absent, options["fill"], back, lag_of(node)) if options else (value, absent)
         if function == "C":
             cells = value if isinstance(value, Factor) else np.where(absent, np.nan, self._numbers(value))
             return to_factor(cells, self.name, self.source.where), absent
@@ -120,8 +120,8 @@ class Walk:
             raise DataError(f"The term {self.name} does arithmetic on {kind}.{getattr(value, 'on_codes', '')}")
         return value
 
-    def _filled(self, value: Any, absent: Mask, fill: Any, back: int) -> tuple[Any, Mask]:
-        first = self.source.positions == back
+    def _filled(self, value: Any, absent: Mask, fill: Any, back: int, lag: int) -> tuple[Any, Mask]:
+        first = (self.source.positions >= back) & (self.source.positions < back + lag)
         if isinstance(value, Factor):
             level = Factor(np.zeros(1, np.int32), (fill,))
             code = match(level, value.levels, self.name, lambda _: "fill=").codes[0]

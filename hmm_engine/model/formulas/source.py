@@ -15,6 +15,7 @@ from ...data.panel import PanelData
 from ...data.units import names_of
 
 Column = Array | Factor
+Previous = Mapping[tuple[str, int], Column]  # by a column and a number of occasions back
 
 
 def missing(column: Column) -> Mask:
@@ -32,7 +33,7 @@ class Source:
     panel: PanelData
     responses: Mapping[str, Column]
     rows: Indices | None = None
-    previous: Mapping[str, Column] = field(default_factory=dict)
+    previous: Previous = field(default_factory=dict)
     by_unit: bool = True  # else a column holds only if it is constant within every unit
     lags_hold: bool = True
     alone: bool = False  # the rows stand alone, so none is a first occasion, which a fill would overwrite
@@ -41,7 +42,7 @@ class Source:
     def size(self) -> int:
         return self.panel.n_occasions if self.rows is None else len(self.rows)
 
-    def at(self, rows: Indices, previous: Mapping[str, Column] | None = None) -> Source:
+    def at(self, rows: Indices, previous: Previous | None = None) -> Source:
         return replace(self, rows=rows, previous=previous or {})
 
     def for_responses(self) -> Source:
@@ -60,7 +61,7 @@ class Source:
     def positions(self) -> Indices:
         """How many occasions of its unit precede each row."""
         if self.alone:
-            return np.ones(self.size, np.int64)
+            return np.full(self.size, np.iinfo(np.int64).max)
         bounds = self.panel.bounds
         return (
             positions(bounds) if self.rows is None else self.rows - bounds[bounds.searchsorted(self.rows, "right") - 1]
@@ -68,8 +69,8 @@ class Source:
 
     def column(self, name: str, back: int, part: str = "") -> Column:
         """A column or, if it holds dates, a `part` of them."""
-        if back == 1 and name in self.previous and not part:
-            return self.previous[name]
+        if (name, back) in self.previous and not part:
+            return self.previous[name, back]
         column = self.responses[name] if name in self.responses and not part else self._covariate(name, back, part)
         if not back:
             return column if self.rows is None else column[self.rows]

@@ -28,11 +28,15 @@ _OPERATORS = (
 _QUOTED = re.compile(r"`([^`]*)`")
 _FILL = re.compile(r",\s*fill\s*=\s*('[^']*'|[^)]*)")  # a lag is named without it
 _LONGEST, _MOST_COLUMNS = 20_000, 100
+_LONGEST_LAG = 1000
 
 
 @dataclass(frozen=True, eq=False)
 class Variable:
-    """A column, or an expression in columns. In `tree`, a call has one argument and literal keywords."""
+    """A column, or an expression in columns. In `tree`, a call has one argument and literal keywords.
+
+    A lag of several occasions has their number as a second argument.
+    """
 
     name: str
     tree: ast.expr
@@ -70,10 +74,9 @@ class Formula:
     def reads(self) -> set[tuple[str, int]]:
         return {read for variable in self.variables for read in variable.reads()}
 
-    def fills(self, column: str) -> bool:
-        """Whether every lag of a column has a fill."""
-        lags = [call for variable in self.variables for call in variable.calls() if function_of(call) == "lag"]
-        return all(call.keywords for call in lags if (column, 0) in reads_of(call.args[0], 0))
+    def unfilled(self, column: str) -> set[int]:
+        """The first occasions of a unit, at which some lag of a column reaches before the start and has no fill."""
+        return {place for variable in self.variables for place in _unfilled(variable.tree, column, 0)}
 
     @property
     def learns(self) -> bool:
@@ -82,6 +85,24 @@ class Formula:
 
 def function_of(call: ast.Call) -> str:
     return ast.unparse(call.func)
+
+
+def lag_of(call: ast.Call) -> int:
+    """How many occasions back a call looks."""
+    return ast.literal_eval(call.args[1]) if len(call.args) > 1 else int(function_of(call) == "lag")
+
+
+def lag_name(column: str, back: int) -> str:
+    return f"lag({column})" if back == 1 else f"lag({column}, {back})"
+
+
+def _unfilled(node: ast.AST, column: str, back: int) -> set[int]:
+    if isinstance(node, ast.Name):
+        return set(range(back * (node.id == column)))
+    if isinstance(node, ast.Call):
+        further = back + lag_of(node)
+        return _unfilled(node.args[0], column, further) - set(range(back, further) if node.keywords else ())
+    return {place for child in ast.iter_child_nodes(node) for place in _unfilled(child, column, back)}
 
 
 def options_of(call: ast.Call) -> dict[str, object]:
@@ -95,12 +116,18 @@ def spelling(name: str) -> str:
 
 
 def sides(text: str) -> tuple[str, str]:
-    """The response column and the rest. "y" alone means "y ~ 1"."""
+    """The response column and the rest."""
+    left, right = halves(text)
+    return left.strip("`"), right
+
+
+def halves(text: str) -> tuple[str, str]:
+    """What stands before and after the tilde. "y" alone means "y ~ 1"."""
     if not isinstance(text, str):
         raise ModelError(f"A formula is a string such as 'y ~ x', not {text!r}.")
     tilde = _QUOTED.sub(lambda quoted: "_" * len(quoted[0]), text).find("~")
     left, right = (text, "1") if tilde < 0 else (text[:tilde], text[tilde + 1 :])
-    return left.strip().strip("`"), right.strip()
+    return left.strip(), right.strip()
 
 
 @functools.lru_cache(maxsize=256)
@@ -197,9 +224,20 @@ def _checked(node: ast.expr, quoted: dict[str, str], text: str) -> ast.expr:
             return ast.Compare(inner(node.left), [operator], [inner(right)])
         case ast.Call():
             function = function_of(node).removeprefix("np.")
+            order = _checked_order(node.args.pop(), text) if function == "lag" and len(node.args) == 2 else []
             options = _checked_options(function, node, text)
-            return ast.Call(ast.Name(function), [inner(node.args[0])], options)
+            return ast.Call(ast.Name(function), [inner(node.args[0]), *order], options)
     raise ModelError(f"The term {text!r} may use only columns, numbers, operators and the listed functions.")
+
+
+def _checked_order(node: ast.expr, text: str) -> list[ast.expr]:
+    """lag(y, 1) is lag(y)."""
+    if not (isinstance(node, ast.Constant) and type(node.value) is int and 1 <= node.value <= _LONGEST_LAG):
+        raise ModelError(
+            f"In {text!r}, a lag is of 1 to {_LONGEST_LAG:,} occasions, as in lag(y, 2). For a value to stand before "
+            "the first occasion, write fill=."
+        )
+    return [node] if node.value > 1 else []
 
 
 def _checked_options(function: str, call: ast.Call, text: str) -> list[ast.keyword]:
@@ -208,9 +246,7 @@ def _checked_options(function: str, call: ast.Call, text: str) -> list[ast.keywo
         raise ModelError(f"{function}() is not allowed in a formula.{hint} The functions are: {', '.join(_OPTIONS)}.")
     allowed = _OPTIONS[function]
     if function == "lag" and len(call.args) > 1:
-        raise ModelError(
-            f"In {text!r}, lag takes a column and fill=. For a covariate two occasions back, write lag(lag(x))."
-        )
+        raise ModelError(f"In {text!r}, lag takes a column, a number of occasions and fill=.")
     options = [*(ast.keyword(name, value) for name, value in zip(allowed, call.args[1:])), *call.keywords]
     if not 1 <= len(call.args) <= 1 + len(allowed) or any(option.arg not in allowed for option in options):
         more = " and " + ", ".join(f"{name}=" for name in allowed) if allowed else ""
@@ -237,7 +273,7 @@ def reads_of(node: ast.AST, back: int) -> Iterator[tuple[str, int]]:
     if isinstance(node, ast.Name):
         yield node.id, back
     elif isinstance(node, ast.Call):
-        yield from reads_of(node.args[0], back + (function_of(node) == "lag"))
+        yield from reads_of(node.args[0], back + lag_of(node))
     else:
         for child in ast.iter_child_nodes(node):
             yield from reads_of(child, back)
