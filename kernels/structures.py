@@ -102,13 +102,12 @@ class Part(Record):
 
     `exact_step(part, θ, gradient, curvature, step)` may turn a Newton step into the exact M-step.
 
-    `density` is the one kernel of a family that leaves those three to `families.general`; others have None.
+    `families.general` makes all three for a family that has only a `density`.
     """
 
     emit: Callable[[Part, Floats, LaneMatrix, LaneMatrix], bool]
     tally: Callable[[Part, Floats, LaneMatrix, LaneMatrix, LaneMatrix, Scratch, bool], None]
     exact_step: Callable[[Part, Floats, Floats, Floats, Floats], None]
-    density: Callable[[Lanes, LaneRow, LaneRow, LaneRow, LaneRow], Lanes]
     width: int  # k, or k² for transitions
     column: int  # of the response; covariates follow it
     offset: int  # of its parameters in θ

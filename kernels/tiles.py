@@ -5,7 +5,20 @@ import math
 from .recursions.logspace import log_backward, log_forward
 from .recursions.scaled import LEAST, normalise
 from .recursions.stitch import Links
-from .runtime import WIDTH, Floats, LaneMatrix, Lanes, apart, exp, inline, kernel, log, maximum, splat, where
+from .runtime import (
+    WIDTH,
+    Floats,
+    LaneMatrix,
+    Lanes,
+    apart,
+    inline,
+    kernel,
+    log,
+    maximum,
+    moderate_exp,
+    splat,
+    where,
+)
 from .structures import Chain, Data, Model, Scratch
 
 _LOG_LEAST = math.log(LEAST)
@@ -33,12 +46,15 @@ def _leave_logs(values: LaneMatrix, width: int) -> Lanes:
     """Turn each row of logarithms into probabilities relative to its largest. Returns the sum of those largest."""
     offset = splat(0.0)
     for t in range(len(values)):
-        top = values[t, 0]
+        top = maximum(values[t, 0], -1e300)
         for u in range(1, width):
             top = maximum(top, values[t, u])
         offset += top
         for u in range(width):
-            values[t, u] = where(values[t, u] > -math.inf, exp(maximum(values[t, u] - top, _LOG_LEAST)), 0.0)
+            values[t, u] -= top
+    for t in range(len(values)):  # in a loop of its own, exp keeps to the registers
+        for u in range(width):
+            values[t, u] = where(values[t, u] > -math.inf, moderate_exp(maximum(values[t, u], _LOG_LEAST)), 0.0)
     return offset
 
 
@@ -53,21 +69,41 @@ def _take_logs_of_moves(chain: Chain, theta: Floats, steps: int, s: Scratch) -> 
 
 
 @kernel
-def gather(model: Model, theta: Floats, data: Data, tile: int, logs: bool, s: Scratch) -> Lanes:
-    """Fill the emissions, the transitions and the initial probabilities. Returns the log-likelihood factored out."""
-    k, chain, cells, offset = model.k, model.chain, cells_of(data, tile), splat(0.0)
-    product = s.values[0]
+def _combine(a: LaneMatrix, b: LaneMatrix, width: int, logs: bool, out: LaneMatrix) -> None:
+    for t in range(len(a)):
+        for u in range(width):
+            out[t, u] = a[t, u] + b[t, u] if logs else _times(a[t, u], b[t, u])
+
+
+@kernel
+def _emit_responses(model: Model, theta: Floats, cells: LaneMatrix, logs: bool, s: Scratch) -> Lanes:
+    """Their product goes to s.values[0]. Logarithms are added up first, so that they are left only once."""
+    k, steps, sum_at, product_at = model.k, len(cells), -1, -1
     for number in range(len(model.responses)):
-        part, values = model.responses[number], s.values[number][: len(cells)]
+        part, values = model.responses[number], s.values[number][:steps]
         in_logs = part.emit(part, theta, cells, values)
         if logs and not in_logs:
             _take_logs(values, k, values)
-        elif in_logs and not logs:
-            offset += _leave_logs(values, k)
-        if number > 0:
-            for t in range(len(cells)):
-                for u in range(k):
-                    product[t, u] = product[t, u] + values[t, u] if logs else _times(product[t, u], values[t, u])
+        so_far = sum_at if logs or in_logs else product_at
+        if so_far >= 0:
+            _combine(values, s.values[so_far], k, logs or in_logs, s.values[so_far])
+        elif logs or in_logs:
+            sum_at = number
+        else:
+            product_at = number
+    if logs or sum_at < 0:
+        return splat(0.0)
+    offset = _leave_logs(s.values[sum_at][:steps], k)
+    if product_at >= 0:
+        _combine(s.values[sum_at][:steps], s.values[product_at], k, False, s.values[0])
+    return offset
+
+
+@kernel
+def gather(model: Model, theta: Floats, data: Data, tile: int, logs: bool, s: Scratch) -> Lanes:
+    """Fill the emissions, the transitions and the initial probabilities. Returns the log-likelihood factored out."""
+    k, chain, cells = model.k, model.chain, cells_of(data, tile)
+    offset = _emit_responses(model, theta, cells, logs, s)
     for number in range(len(model.initials)):
         part, values = model.initials[number], s.values[len(model.responses) + number]
         part.emit(part, theta, data.heads[tile : tile + 1], values)

@@ -46,14 +46,10 @@ def model_of(work: Work) -> hmm.HMM:
     if work.family == "counts":
         trials = int(work.frame[work.columns].iloc[0].sum())
         return hmm.MultinomialHMM(work.states, 1, work.symbols, trials, emission_prior_concentration=FLAT, **chain)
-    if work.family == "multivariate":  # the posterior mode divides by the degrees of freedom plus d + 2
-        d = len(work.columns)
-        flat = {
-            "emission_prior_concentration": 0.0,
-            "emission_prior_scale": 0.0,
-            "emission_prior_extra_df": -2.0 * d - 2,
-        }
-        return hmm.GaussianHMM(work.states, d, **flat, **chain)
+    if work.family == "multivariate":
+        return hmm.GaussianHMM(
+            work.states, len(work.columns), emission_prior_concentration=0.0, emission_prior_scale=0.0, **chain
+        )
     # The posterior mode divides by the concentration plus 1.5, so these values give maximum likelihood.
     flat = {"emission_prior_mean_concentration": 0.0, "emission_prior_concentration": -1.5, "emission_prior_scale": 0.0}
     return hmm.DiagonalGaussianHMM(work.states, 1, **flat, **chain)
@@ -90,6 +86,9 @@ def prepare(work: Work) -> Run:
 
     @jax.jit
     def em(start: Any, data: tuple, iterations: int, tolerance: float) -> tuple[Any, jax.Array]:
+        if work.family == "multivariate":  # the mode divides by this plus d + 2; only a traced value may be improper
+            model.emission_component.emission_prior_df = 0.0 * iterations - len(work.columns) - 2
+
         def step(state: tuple) -> tuple:
             params, done, previous, _ = state
             statistics, logliks = jax.vmap(partial(model.e_step, params))(*data)

@@ -73,11 +73,12 @@ def part_of(
     own, tuned, predicted = kernels_of(block), _is_tuned(block), block.predictors
     if not tuned and not isinstance(getattr(own, "density", None), Kernel):
         raise ModelError(f"The module {block.kernels} needs a function `density`, marked with @kernel.")
-    source = own if tuned else general
-    functions: Any = {name: getattr(source, name) if name in uses else None for name in _USES}
-    if "exact_step" in uses and _is_plain(block):
-        functions["exact_step"] = getattr(own, "exact_step", general.exact_step)
-    functions["density"] = own.density if uses and not tuned else None
+    found = {
+        "emit": own.emit if tuned else general.emit_of(own.density),
+        "tally": own.tally if tuned else general.tally,
+        "exact_step": getattr(own if tuned or _is_plain(block) else None, "exact_step", general.exact_step),
+    }
+    functions: Any = {name: found[name] if name in uses else None for name in _USES}
     links = [_LINKS[each.parameter.support] if each.linked else IDENTITY for each in predicted]
     located = block.members or [block] * bool(predicted)
     return Part(
@@ -96,7 +97,7 @@ def part_of(
         n_location=sum(len(each.predictors[0].places) for each in located),
         extras=block.after.column - block.n_extras,
         n_extras=block.n_extras,
-        has_offset=block.has_offset,
+        has_offset=block.has_offset and block.response.given is not None,  # type: ignore[attr-defined]
     )
 
 

@@ -16,7 +16,9 @@ def density(y: Lanes, parameters: LaneRow, score: LaneRow, information: LaneRow,
         kept[3], kept[4] = shape, 0.5 * log(shape) - LOG_ROOT_TWO_PI - value
         kept[5], kept[6] = 0.5 / shape - slope, 0.5 / (shape * shape) + bend
     excess = (y - mean) * kept[1]
-    deviance = shortfall(excess, log_y - kept[2])
+    deviance = excess - (log_y - kept[2])
+    if any_lane(shape > 1e3):  # which would magnify the rounding error
+        deviance = shortfall(excess, log_y - kept[2])
     score[0], score[1] = shape * excess * kept[1], kept[5] - deviance
     information[0], information[1], information[2] = shape * kept[1] * kept[1], 0.0, kept[6]
     return kept[4] - shape * deviance - log_y

@@ -9,10 +9,14 @@ A row of `values` holds the k log densities, then each state's `inputs`, and the
 A mass at zero is one more parameter, of which `density` knows nothing.
 """
 
+import functools
 import math
+from collections.abc import Callable
+from typing import Any
 
 from ..runtime import (
     Floats,
+    Kernel,
     LaneMatrix,
     LaneRow,
     Lanes,
@@ -31,7 +35,7 @@ from ..structures import BESIDE_COUNTS, BESIDE_DENSITY, IDENTITY, LOG, LOGIT, NO
 from .regression import add_products, add_scores
 from .table import exact_step
 
-__all__ = ["emit", "exact_step", "predict_parameters", "room", "tally"]
+__all__ = ["emit_of", "exact_step", "predict_parameters", "room", "tally"]
 _FARTHEST = 200.0  # of a link from 0, so that a kernel may divide by the parameter, and square it
 _SURE = 34.0  # log odds beyond which a share would round to 1
 
@@ -68,6 +72,13 @@ def _unlinked(link: int, eta: Lanes) -> Lanes:
     return power if link == LOG else power / (1.0 + power)
 
 
+@inline
+def _copy_extras(part: Part, cells: LaneRow, row: LaneRow) -> None:
+    first = len(part.links) - (part.mass != NO_MASS)
+    for extra in range(part.n_extras):
+        row[first + extra] = cells[part.extras + extra]
+
+
 @kernel
 def predict_parameters(part: Part, theta: Floats, cells: LaneMatrix, values: LaneMatrix) -> bool:
     """Parameter a of state u is link⁻¹(intercept[a, u] + x′β[a, u]). It goes among the `inputs`."""
@@ -89,15 +100,13 @@ def predict_parameters(part: Part, theta: Floats, cells: LaneMatrix, values: Lan
             for t in range(len(cells)):
                 row = inputs(part, values, t, u)
                 row[place] = _unlinked(part.links[a], row[place] + cells[t, part.extras] if offset else row[place])
-    first = len(part.links) - (part.mass != NO_MASS)
-    for extra in range(part.n_extras):
-        for t in range(len(cells)):
-            for u in range(k):
-                inputs(part, values, t, u)[first + extra] = cells[t, part.extras + extra]
+    for t in range(len(cells)):
+        for u in range(k):
+            _copy_extras(part, cells[t], inputs(part, values, t, u))
     return False
 
 
-@kernel
+@inline
 def _with_mass(part: Part, y: Lanes, plain: Lanes, mass: Lanes, outputs: LaneRow) -> Lanes:
     """log(π [y = 0] + (1 - π) f), from log f. The family's score and information count as far as y came from it."""
     p, zero = len(part.links), y == 0.0
@@ -116,21 +125,46 @@ def _with_mass(part: Part, y: Lanes, plain: Lanes, mass: Lanes, outputs: LaneRow
     return where(zero & (mass == 0.0), plain, result) if part.mass == BESIDE_COUNTS else result
 
 
+@inline
+def _is_constant(part: Part) -> bool:
+    """Whether the parameters are the same at every occasion. Only those of the first are then kept."""
+    return part.size == part.width * len(part.links) and not part.has_offset
+
+
 @kernel
-def emit(part: Part, theta: Floats, cells: LaneMatrix, values: LaneMatrix) -> bool:
-    """values[t, u] = log f(y[t]) in state u, or 0 where y is missing."""
-    p, kept = len(part.links), registers()
-    for place in range(len(kept)):
-        kept[place] = math.nan
-    predict_parameters(part, theta, cells, values)
-    for u in range(part.width):
-        for t in range(len(cells)):
-            y, row, outputs = cells[t, part.column], inputs(part, values, t, u), _outputs(part, values, t, u)
-            value = part.density(y, row, outputs, outputs[p:], kept)
-            if part.mass != NO_MASS:
-                value = _with_mass(part, y, value, row[len(row) - 1], outputs)
+def _add_mass(part: Part, cells: LaneMatrix, values: LaneMatrix) -> None:
+    for t in range(len(cells)):
+        y = cells[t, part.column]
+        for u in range(part.width):
+            row = inputs(part, values, 0 if _is_constant(part) else t, u)
+            value = _with_mass(part, y, values[t, u], row[len(row) - 1], _outputs(part, values, t, u))
             values[t, u] = where(y == y, value, 0.0)
-    return True
+
+
+def _emit_by(density: Any) -> Callable[[Part, Floats, LaneMatrix, LaneMatrix], bool]:
+    def emit(part: Part, theta: Floats, cells: LaneMatrix, values: LaneMatrix) -> bool:
+        """values[t, u] = log f(y[t]) in state u, or 0 where y is missing."""
+        p, constant, kept = len(part.links), _is_constant(part), registers()
+        for place in range(len(kept)):
+            kept[place] = math.nan
+        predict_parameters(part, theta, cells[:1] if constant else cells, values)
+        for u in range(part.width):
+            for t in range(len(cells)):
+                row, outputs = inputs(part, values, 0 if constant else t, u), _outputs(part, values, t, u)
+                if constant:
+                    _copy_extras(part, cells[t], row)
+                value = density(cells[t, part.column], row, outputs, outputs[p:], kept)
+                values[t, u] = where(cells[t, part.column] == cells[t, part.column], value, 0.0)
+        if part.mass != NO_MASS:
+            _add_mass(part, cells, values)
+        return True
+
+    return emit
+
+
+@functools.cache
+def emit_of(density: Kernel) -> Kernel:
+    return density.within(_emit_by)
 
 
 @inline
@@ -142,20 +176,42 @@ def _by_predictor(part: Part, row: LaneRow, a: int, term: Lanes) -> Lanes:
     return term * value * (1.0 - value) if part.links[a] == LOGIT else term * value
 
 
+@inline
+def _output_of(part: Part, a: int, b: int) -> int:
+    """The place of parameter a's score or, unless b < 0, of the information of a and b."""
+    return a if b < 0 else len(part.links) + a * (a + 1) // 2 + b
+
+
+@inline
+def _by_predictors(part: Part, row: LaneRow, a: int, b: int, term: Lanes) -> Lanes:
+    term = _by_predictor(part, row, a, term)
+    return term if b < 0 else _by_predictor(part, row, b, term)
+
+
 @kernel
-def _weights(
-    part: Part, cells: LaneMatrix, values: LaneMatrix, posterior: LaneMatrix, a: int, b: int, out: LaneMatrix
-) -> None:
-    """out (steps, k) = posterior × the score of predictor a or, unless b < 0, the information of a and b."""
-    place = a if b < 0 else len(part.links) + a * (a + 1) // 2 + b
+def _add_constant(part: Part, a: int, b: int, steps: int, values: LaneMatrix, s: Scratch) -> None:
+    """As `_add_varying`, where a state's terms can be summed first."""
+    k, place = part.width, _output_of(part, a, b)
+    for u in range(k):
+        total = splat(0.0)
+        for t in range(steps):
+            total += where(s.bend[t, u] > 0.0, s.bend[t, u] * _outputs(part, values, t, u)[place], 0.0)
+        at = part.offset + a * k + u if b < 0 else part.curvature + (a * k + u) * part.size + b * k + u
+        s.sums[at] += _by_predictors(part, inputs(part, values, 0, u), a, b, total)
+
+
+@kernel
+def _add_varying(part: Part, a: int, b: int, cells: LaneMatrix, values: LaneMatrix, s: Scratch) -> None:
+    """The gradient of parameter a's coefficients or, unless b < 0, their curvature with b's. s.bend has the weights."""
+    place = _output_of(part, a, b)
     for t in range(len(cells)):
-        y = cells[t, part.column]
         for u in range(part.width):
-            row = inputs(part, values, t, u)
-            term = _by_predictor(part, row, a, _outputs(part, values, t, u)[place])
-            if b >= 0:
-                term = _by_predictor(part, row, b, term)
-            out[t, u] = where((y == y) & (posterior[t, u] > 0.0), posterior[t, u] * term, 0.0)
+            term = _by_predictors(part, inputs(part, values, t, u), a, b, _outputs(part, values, t, u)[place])
+            s.slope[t, u] = where(s.bend[t, u] > 0.0, s.bend[t, u] * term, 0.0)
+    if b < 0:
+        add_scores(part, a, cells, s)
+    else:
+        add_products(part, a, part, b, cells, s.slope, s.sums[part.curvature :], part.size)
 
 
 @kernel
@@ -163,17 +219,18 @@ def tally(
     part: Part, theta: Floats, cells: LaneMatrix, values: LaneMatrix, posterior: LaneMatrix, s: Scratch, curved: bool
 ) -> None:
     """The gradient is Σₜ Σᵤ posterior × score × x, and the curvature Σₜ Σᵤ posterior × information × x x′."""
-    for a in range(len(part.links)):
-        _weights(part, cells, values, posterior, a, -1, s.slope)
-        add_scores(part, a, cells, s)
-    if not curved:
-        return
-    for a in range(len(part.links)):
-        for b in range(a + 1):
-            _weights(part, cells, values, posterior, a, b, s.bend)
-            add_products(part, a, part, b, cells, s.bend, s.sums[part.curvature :], part.size)
-    if part.support >= 0:
-        least = 0.0 if part.mass == BESIDE_DENSITY else -math.inf
+    least = 0.0 if part.mass == BESIDE_DENSITY else -math.inf  # zeros are no measurements
+    for u in range(part.width):
+        support = splat(0.0)
         for t in range(len(cells)):
-            for u in range(part.width):
-                s.sums[part.support + u] += where(cells[t, part.column] > least, posterior[t, u], 0.0)
+            y = cells[t, part.column]
+            s.bend[t, u] = where(y == y, posterior[t, u], 0.0)
+            support += where(y > least, posterior[t, u], 0.0)
+        if curved and part.support >= 0:
+            s.sums[part.support + u] += support
+    for a in range(len(part.links)):
+        for b in range(-1, a + 1 if curved else 0):
+            if _is_constant(part):
+                _add_constant(part, a, b, len(cells), values, s)
+            else:
+                _add_varying(part, a, b, cells, values, s)

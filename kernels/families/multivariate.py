@@ -8,7 +8,20 @@ a set for each state, or one for all. A row of `values` holds the k log densitie
 state's z and s, and room for one Q.
 """
 
-from ..runtime import LOG_ROOT_TWO_PI, Floats, LaneMatrix, LaneRow, Lanes, any_lane, inline, kernel, log, splat, where
+from ..runtime import (
+    LOG_ROOT_TWO_PI,
+    Floats,
+    Ints,
+    LaneMatrix,
+    LaneRow,
+    Lanes,
+    any_lane,
+    inline,
+    kernel,
+    log,
+    splat,
+    where,
+)
 from ..structures import Part, Scratch
 from .covariances import complete, derived, derived_size, exact_step, has_slopes, prepare, set_of, triangle
 from .regression import add_design, add_products, predict
@@ -113,6 +126,22 @@ def emit(part: Part, theta: Floats, cells: LaneMatrix, values: LaneMatrix) -> bo
 
 
 @kernel
+def _add_products(
+    part: Part, inverse: Floats, a: int, u: int, steps: int, count: Lanes, values: LaneMatrix, places: Ints, s: Scratch
+) -> None:
+    """sums[places[b]] += Σₜ s.slope[t, 0] s[t, b] - count × inverse[b] for b < a, two at a time."""
+    at, sums, weighted = part.width + 1 + (2 * u + 1) * len(part.joint.members), s.sums, s.slope
+    for b in range(0, a, 2):
+        c = min(b + 1, a - 1)
+        first, second = count * -inverse[b], count * -inverse[c]
+        for t in range(steps):
+            first, second = first + weighted[t, 0] * values[t, at + b], second + weighted[t, 0] * values[t, at + c]
+        sums[places[b]] += first
+        if c > b:
+            sums[places[c]] += second
+
+
+@kernel
 def _tally_spreads(
     part: Part,
     known: Floats,
@@ -137,13 +166,7 @@ def _tally_spreads(
         s.sums[row[a]] += (squares - support) * known[d * d + a]
         if curved:
             s.sums[members[a].support + (u if len(part.index) == k else k)] += support
-        for b in range(0, a, 2):
-            c = min(b + 1, a - 1)
-            first, second = s.sums[row[b]] - count * known[a * d + b], s.sums[row[c]] - count * known[a * d + c]
-            for t in range(len(cells)):
-                own = _own(part, values, t, u)
-                first, second = first + s.slope[t, 0] * own[d + b], second + s.slope[t, 0] * own[d + c]
-            s.sums[row[b]], s.sums[row[c]] = first, second
+        _add_products(part, known[a * d :], a, u, len(cells), count, values, row, s)
     for t in range(len(cells)):
         if _has_gaps(part, values, t):
             lower = _own(part, values, 0, k)

@@ -31,8 +31,9 @@ _CHECKSUM = len(_digest(b""))
 class Cache:
     """Any failure to load or save is a miss, such as a damaged file, a full disk or no folder to write in."""
 
-    def __init__(self, function: Callable[..., Any], context: Any) -> None:
-        self._function, self._context = function, context
+    def __init__(self, function: Callable[..., Any], name: str, context: Any) -> None:
+        """The file lies by the function's source, and changes with it."""
+        self._function, self._name, self._context = function, name, context
 
     def _locate(self) -> tuple[Any, Path]:
         """Numba's packer for the function, and the file."""
@@ -45,7 +46,7 @@ class Cache:
 
     @property
     def _stem(self) -> str:
-        return f"{self._function.__module__.rpartition('.')[2]}.{self._function.__name__}-"
+        return f"{self._function.__module__.rpartition('.')[2]}.{self._name}-"
 
     def load(self) -> Any:
         with contextlib.suppress(Exception):

@@ -1,10 +1,15 @@
 """exp, log, sin and cos of lanes, to about one unit in the last place. Numba has no vector form of any."""
 
+import functools
 import math
 from typing import Any
 
+from numba import types
+from numba.core.cgutils import unpack_tuple
+from numba.extending import intrinsic
+
 from .jit import inline
-from .lanes import BITS, VECTOR, WIDTH, Lanes, function, lanes_type, maximum, minimum, splat, where
+from .lanes import BITS, VECTOR, WIDTH, Lanes, as_vector, function, lanes_type, maximum, minimum, where
 
 _LN2_HIGH = 0.693145751953125  # few enough bits that its product with an exponent is exact
 _LN2_LOW = 1.42860682030941723212e-6
@@ -41,25 +46,32 @@ def _mantissa(builder: Any, x: Any) -> Any:
     return builder.bitcast(builder.or_(fraction, _bits(1023 << 52)), VECTOR)
 
 
-@inline
-def polynomial(coefficients: tuple[float, ...], x: Lanes) -> Lanes:
-    """The highest power comes first."""
-    result = splat(coefficients[0])
-    for term in range(1, len(coefficients)):
-        result = result * x + coefficients[term]
-    return result
+@intrinsic
+def polynomial(_: Any, coefficients: Any, x: Any) -> Any:
+    """From a tuple with the highest power first, unrolled. Odd and even terms are summed apart, to halve the wait."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        def step(so_far: Any, factor: Any, term: Any) -> Any:
+            return builder.fadd(builder.fmul(so_far, factor, flags=["contract"]), term, flags=["contract"])
+
+        terms = [as_vector(context, builder, each, types.float64) for each in unpack_tuple(builder, values[0])]
+        square = builder.fmul(values[1], values[1])
+        odd, even = (
+            functools.reduce(lambda so_far, term: step(so_far, square, term), own[::-1])
+            for own in (terms[-2::-2], terms[::-2])
+        )
+        return step(odd, values[1], even)
+
+    return lanes_type(coefficients, x), build
 
 
 @inline
 def moderate_exp(x: Lanes) -> Lanes:
-    """eˣ = 2ⁿ eʳ with |r| ≤ ½ log 2, for |x| ≤ 700. Odd and even terms are summed apart, which halves the wait."""
+    """eˣ = 2ⁿ eʳ with |r| ≤ ½ log 2, for |x| ≤ 700."""
     rounded = x * _LOG2_E + _ROUNDER
     n = rounded - _ROUNDER
     r = x - n * _LN2_HIGH - n * _LN2_LOW
-    square, odd, even = r * r, splat(_EXP_SERIES[0]), splat(_EXP_SERIES[1])
-    for term in range(2, len(_EXP_SERIES), 2):
-        odd, even = odd * square + _EXP_SERIES[term], even * square + _EXP_SERIES[term + 1]
-    return (odd * r + even) * _power_of_two(rounded)
+    return polynomial(_EXP_SERIES, r) * _power_of_two(rounded)
 
 
 @inline

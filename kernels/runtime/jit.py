@@ -43,9 +43,16 @@ def _announce() -> None:
 
 
 class Kernel:
-    def __init__(self, function: Callable[..., Any], **options: Any) -> None:
+    def __init__(self, function: Callable[..., Any], origin: Any = None, **options: Any) -> None:
         functools.update_wrapper(self, function)
-        self._function, self._options = function, options
+        self._function, self._origin, self._options = function, origin or function, options
+
+    def within(self, build: Callable[[Any], Callable[..., Any]]) -> "Kernel":
+        """Another kernel: the function that `build` makes around a copy of this one, which then costs no call."""
+        function = build(inline(self._function))
+        function.__module__ = self._function.__module__
+        function.__name__ = function.__qualname__ = f"{self._function.__name__}_in_{function.__name__}"
+        return Kernel(function, self._function)
 
     @functools.cached_property
     def _numba_type_(self) -> FunctionType:
@@ -71,7 +78,7 @@ class Kernel:
     def _machine_code(self) -> int:
         signature = self._numba_type_.signature
         self._dispatcher = dispatcher = njit(**_OPTIONS, **self._options)(self._function)
-        cache = Cache(self._function, dispatcher.targetctx)
+        cache = Cache(self._origin, self._function.__name__, dispatcher.targetctx)
         compiled = cache.load()
         if compiled is None:
             leave_if_abandoned()

@@ -22,7 +22,7 @@ from numba.core.typing.templates import AttributeTemplate, infer_getattr
 from numba.extending import models, register_model
 from numpy.typing import NDArray
 
-from .views import WORD, ViewType
+from .views import WORD, ViewType, align_stack
 
 _SCALARS = {int: types.int64, bool: types.boolean, float: types.float64, None: types.none, type(None): types.none}
 
@@ -176,16 +176,10 @@ class _Fields(AttributeTemplate):
         return _layout(kind.record)[0][name][0]
 
 
-def _align_stack(function: Any) -> None:
-    """Or spilled lanes straddle cache lines, which costs up to a fifth. Every kernel that spills reads a record."""
-    function.attributes.alignstack = 64
-    function.attributes.add("nounwind")  # llvmlite prints the alignment only beside another attribute
-
-
 @lower_getattr_generic(RecordType)
 def _field(context: Any, builder: Any, kind: RecordType, record: Any, name: str) -> Any:
     field, first = _layout(kind.record)[0][name]
-    _align_stack(builder.function)
+    align_stack(builder.function)
 
     def word(offset: int, stored: Any) -> Any:
         value = builder.load(builder.bitcast(builder.gep(record, [WORD(first + offset)]), stored.as_pointer()))

@@ -94,6 +94,12 @@ class _Length(AbstractTemplate):
         return types.int64(*kinds) if isinstance(kinds[0], ViewType) else None
 
 
+def align_stack(function: Any) -> None:
+    """Or spilled lanes straddle cache lines, at a cost of up to a fifth. Whatever spills reads lanes or a record."""
+    function.attributes.alignstack = 64
+    function.attributes.add("nounwind")  # llvmlite prints the alignment only beside another attribute
+
+
 def locate(context: Any, builder: Any, kinds: Any, values: Any) -> tuple[Any, list[Any]]:
     """The pointer to view[index], and the shape of what lies there."""
     data, *shape = cgutils.unpack_tuple(builder, values[0], kinds[0].ndim + 1)
@@ -116,6 +122,8 @@ def locate(context: Any, builder: Any, kinds: Any, values: Any) -> tuple[Any, li
 @lower_builtin(operator.getitem, ViewType, types.Any)
 def _get_item(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     pointer, shape = locate(context, builder, signature.args, values)
+    if signature.args[0].item == lanes_type:
+        align_stack(builder.function)
     return cgutils.pack_struct(builder, [pointer, *shape]) if shape else builder.load(pointer, align=8)
 
 
