@@ -6,7 +6,7 @@ Each number is a distribution inverted at its own uniform number, so a draw does
 import math
 from collections.abc import Callable
 
-from .families.general import inputs, predict_parameters
+from .families.general import parameters_of, predict_parameters
 from .families.table import quantile as pick
 from .feedback import Program
 from .runtime import WIDTH, FloatMatrix, Floats, Ints, LaneMatrix, Record, apart, kernel
@@ -101,7 +101,7 @@ def _inverted(job: Sampler, drawn: Drawn, state: int, row: int, parameters: Floa
             noise += mixing[back] * job.uniforms[1 + drawn.number - back, row]
         return parameters[0] + parameters[1] * noise
     if drawn.part.mass != NO_MASS:
-        mass = parameters[len(parameters) - 1]
+        mass = parameters[len(drawn.part.links) - 1]
         if share <= mass:
             return 0.0
         share = (share - mass) / (1.0 - mass)
@@ -120,12 +120,14 @@ def _respond(job: Sampler, drawn: Drawn, t: int, lanes: int) -> None:
         y = math.nan
         if not math.isnan(job.states[row]):
             state, check = int(job.states[row]), 0.0
-            own = apart(inputs(part, job.values, 0, state))
-            for a in range(len(own)):
+            own = apart(parameters_of(part, job.values, 0, state))
+            for a in range(len(part.links)):
                 job.numbers[a] = own[a, lane]
                 check += job.numbers[a]
+            for extra in range(part.n_extras):
+                job.numbers[len(part.links) + extra] = apart(job.row)[0, part.extras + extra, lane]
             if math.isfinite(check):
-                y = _inverted(job, drawn, state, row, job.numbers[: len(own)])
+                y = _inverted(job, drawn, state, row, job.numbers[: len(own) + part.n_extras])
         job.responses[drawn.number, row] = y
 
 

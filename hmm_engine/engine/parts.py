@@ -61,9 +61,7 @@ def room_of(block: Block) -> int:
     own, k, count = kernels_of(block), block.k, len(block.predictors)
     if hasattr(own, "room"):
         return own.room(k, len(block.members) or count)
-    return (
-        max(3 * k + 2, k + k * (count + block.n_extras)) if _is_tuned(block) else general.room(k, count, block.n_extras)
-    )
+    return max(3 * k + 2, k + k * count) if _is_tuned(block) else general.room(k, count)
 
 
 def part_of(
@@ -73,12 +71,16 @@ def part_of(
     own, tuned, predicted = kernels_of(block), _is_tuned(block), block.predictors
     if not tuned and not isinstance(getattr(own, "density", None), Kernel):
         raise ModelError(f"The module {block.kernels} needs a function `density`, marked with @kernel.")
-    found = {
-        "emit": own.emit if tuned else general.emit_of(own.density),
-        "tally": own.tally if tuned else general.tally,
-        "exact_step": getattr(own if tuned or _is_plain(block) else None, "exact_step", general.exact_step),
-    }
-    functions: Any = {name: found[name] if name in uses else None for name in _USES}
+    if tuned:
+        found = own.emit, own.tally, own.exact_step
+    else:
+        step = getattr(own, "exact_step", general.exact_step) if _is_plain(block) else general.exact_step
+        found = (
+            general.emit_of(own.density, len(predicted) - (_mass_of(block) != NO_MASS), block.n_extras),
+            general.tally,
+            step,
+        )
+    functions: Any = {name: function if name in uses else None for name, function in zip(_USES, found)}
     links = [_LINKS[each.parameter.support] if each.linked else IDENTITY for each in predicted]
     located = block.members or [block] * bool(predicted)
     return Part(

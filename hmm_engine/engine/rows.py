@@ -12,7 +12,6 @@ import numpy as np
 from hmm_kernels.families import general
 from hmm_kernels.rows import Rows, on_rows
 from hmm_kernels.runtime import WIDTH, lane_zeros
-from hmm_kernels.structures import NO_MASS
 
 from ..arrays import Array, Indices
 from ..model.blocks.base import Block
@@ -32,11 +31,9 @@ def densities(block: Block, thetas: Array, columns: Array, bounds: Indices | Non
 def parameters(block: Block, thetas: Array, columns: Array, bounds: Indices | None = None) -> Array:
     """(parameters, rows, k) those of a regression that have one value in each state, on their own scales."""
     count = len(block.predictors)
-    part, places = _part(block, ()), np.arange(count)
-    places[-1] += block.n_extras * (part.mass != NO_MASS)  # as in `general.inputs`
-    wanted = (block.k + (count + block.n_extras) * np.arange(block.k) + places[:, None]).ravel()
-    found = _run(block, part, general.predict_parameters, wanted, thetas, columns, bounds)
-    return found.reshape(len(found), count, block.k).swapaxes(0, 1)
+    wanted = block.k + np.arange(block.k * count)
+    found = _run(block, _part(block, ()), general.predict_parameters, wanted, thetas, columns, bounds)
+    return found.reshape(len(found), block.k, count).transpose(2, 0, 1)
 
 
 def chain_probabilities(block: ChainBlock, thetas: Array, columns: Array, bounds: Indices | None = None) -> Array:

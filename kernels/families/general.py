@@ -3,16 +3,15 @@
 `density(y, parameters, score, information, kept)` returns log f(y) for one occasion and state. `parameters` holds the
 p parameters on their own scales, and then any further columns of data. It writes ∂ log f / ∂parameter to score (p),
 and the lower triangle of the expected information, row by row, to information (p (p + 1) / 2). `kept` (16) starts as
-NaN and lasts from call to call, for what is costly and seldom changes. Where y is NaN the results are ignored.
+NaN and lasts from call to call, for costly constants. A missing y is 1, and the results are ignored.
 
-A row of `values` holds the k log densities, then each state's `inputs`, and then each state's score and information.
-A mass at zero is one more parameter, of which `density` knows nothing.
+It is compiled into `emit`. A mass at zero is one more parameter, of which it knows nothing.
+
+A row of `values` holds the k log densities, each state's parameters, each state's score and information, and `kept`.
 """
 
 import functools
 import math
-from collections.abc import Callable
-from typing import Any
 
 from ..runtime import (
     Floats,
@@ -20,6 +19,7 @@ from ..runtime import (
     LaneMatrix,
     LaneRow,
     Lanes,
+    any_lane,
     exp,
     inline,
     kernel,
@@ -35,33 +35,28 @@ from ..structures import BESIDE_COUNTS, BESIDE_DENSITY, IDENTITY, LOG, LOGIT, NO
 from .regression import add_products, add_scores
 from .table import exact_step
 
-__all__ = ["emit_of", "exact_step", "predict_parameters", "room", "tally"]
+__all__ = ["emit_of", "exact_step", "parameters_of", "predict_parameters", "room", "tally"]
 _FARTHEST = 200.0  # of a link from 0, so that a kernel may divide by the parameter, and square it
+_KEPT = 16
 _SURE = 34.0  # log odds beyond which a share would round to 1
 
 
-def room(k: int, parameters: int, extras: int) -> int:
+def room(k: int, parameters: int) -> int:
     """How many columns of `values` a part takes."""
-    return k + k * (parameters + extras + parameters + parameters * (parameters + 1) // 2)
+    return k + k * (2 * parameters + parameters * (parameters + 1) // 2) + _KEPT
 
 
 @inline
-def inputs(part: Part, values: LaneMatrix, t: int, u: int) -> LaneRow:
-    """One state's parameters, further columns and mass at zero."""
-    size = len(part.links) + part.n_extras
+def parameters_of(part: Part, values: LaneMatrix, t: int, u: int) -> LaneRow:
+    """One state's parameters."""
+    size = len(part.links)
     return values[t][part.width + u * size : part.width + (u + 1) * size]
-
-
-@inline
-def _place(part: Part, a: int) -> int:
-    """Of a parameter among the inputs."""
-    return a + part.n_extras if part.mass != NO_MASS and a == len(part.links) - 1 else a
 
 
 @inline
 def _outputs(part: Part, values: LaneMatrix, t: int, u: int) -> LaneRow:
     p = len(part.links)
-    return values[t][part.width * (1 + p + part.n_extras) + u * (p + p * (p + 1) // 2) :]
+    return values[t][part.width * (1 + p) + u * (p + p * (p + 1) // 2) :]
 
 
 @inline
@@ -72,37 +67,27 @@ def _unlinked(link: int, eta: Lanes) -> Lanes:
     return power if link == LOG else power / (1.0 + power)
 
 
-@inline
-def _copy_extras(part: Part, cells: LaneRow, row: LaneRow) -> None:
-    first = len(part.links) - (part.mass != NO_MASS)
-    for extra in range(part.n_extras):
-        row[first + extra] = cells[part.extras + extra]
-
-
 @kernel
 def predict_parameters(part: Part, theta: Floats, cells: LaneMatrix, values: LaneMatrix) -> bool:
-    """Parameter a of state u is link⁻¹(intercept[a, u] + x′β[a, u]). It goes among the `inputs`."""
+    """Parameter a of state u is link⁻¹(intercept[a, u] + x′β[a, u]). It goes to place a of `parameters_of`."""
     k, index, beta = part.width, part.index, theta[part.offset :]
     for a in range(len(part.links)):
-        first, stop, place, offset = part.bounds[a], part.bounds[a + 1], _place(part, a), a == 0 and part.has_offset
+        first, stop, offset = part.bounds[a], part.bounds[a + 1], a == 0 and part.has_offset
         varies = offset or index[stop - 1, 1] > 0
         for u in range(k):
             intercept = splat(beta[first if index[first, 0] == k else first + u])
             constant = intercept if varies else _unlinked(part.links[a], intercept)
             for t in range(len(cells)):
-                inputs(part, values, t, u)[place] = constant
+                parameters_of(part, values, t, u)[a] = constant
             if not varies:
                 continue
             for j in range(first + k, stop):
                 if index[j, 0] in (u, k):
                     for t in range(len(cells)):
-                        inputs(part, values, t, u)[place] += beta[j] * cells[t, part.column + index[j, 1]]
+                        parameters_of(part, values, t, u)[a] += beta[j] * cells[t, part.column + index[j, 1]]
             for t in range(len(cells)):
-                row = inputs(part, values, t, u)
-                row[place] = _unlinked(part.links[a], row[place] + cells[t, part.extras] if offset else row[place])
-    for t in range(len(cells)):
-        for u in range(k):
-            _copy_extras(part, cells[t], inputs(part, values, t, u))
+                row = parameters_of(part, values, t, u)
+                row[a] = _unlinked(part.links[a], row[a] + cells[t, part.extras] if offset else row[a])
     return False
 
 
@@ -136,35 +121,35 @@ def _add_mass(part: Part, cells: LaneMatrix, values: LaneMatrix) -> None:
     for t in range(len(cells)):
         y = cells[t, part.column]
         for u in range(part.width):
-            row = inputs(part, values, 0 if _is_constant(part) else t, u)
+            row = parameters_of(part, values, 0 if _is_constant(part) else t, u)
             value = _with_mass(part, y, values[t, u], row[len(row) - 1], _outputs(part, values, t, u))
             values[t, u] = where(y == y, value, 0.0)
 
 
-def _emit_by(density: Any) -> Callable[[Part, Floats, LaneMatrix, LaneMatrix], bool]:
+@functools.cache
+def emit_of(density: Kernel, own: int, n_extras: int) -> Kernel:
+    """For a family with that many parameters and further columns, which are constants so that loops unroll."""
+    copied = density.copied()
+
     def emit(part: Part, theta: Floats, cells: LaneMatrix, values: LaneMatrix) -> bool:
         """values[t, u] = log f(y[t]) in state u, or 0 where y is missing."""
-        p, constant, kept = len(part.links), _is_constant(part), registers()
-        for place in range(len(kept)):
+        p, constant, row, kept = len(part.links), _is_constant(part), registers(), _outputs(part, values, 0, part.width)
+        for place in range(_KEPT):
             kept[place] = math.nan
         predict_parameters(part, theta, cells[:1] if constant else cells, values)
         for u in range(part.width):
             for t in range(len(cells)):
-                row, outputs = inputs(part, values, 0 if constant else t, u), _outputs(part, values, t, u)
-                if constant:
-                    _copy_extras(part, cells[t], row)
-                value = density(cells[t, part.column], row, outputs, outputs[p:], kept)
-                values[t, u] = where(cells[t, part.column] == cells[t, part.column], value, 0.0)
+                y, outputs = cells[t, part.column], _outputs(part, values, t, u)
+                for a in range(own):
+                    row[a] = parameters_of(part, values, 0 if constant else t, u)[a]
+                for extra in range(n_extras):
+                    row[own + extra] = cells[t, part.extras + extra]
+                values[t, u] = where(y == y, copied(where(y == y, y, 1.0), row, outputs, outputs[p:], kept), 0.0)
         if part.mass != NO_MASS:
             _add_mass(part, cells, values)
         return True
 
-    return emit
-
-
-@functools.cache
-def emit_of(density: Kernel) -> Kernel:
-    return density.within(_emit_by)
+    return density.host(emit, f"{own}_{n_extras}")
 
 
 @inline
@@ -172,7 +157,7 @@ def _by_predictor(part: Part, row: LaneRow, a: int, term: Lanes) -> Lanes:
     """A derivative by a parameter, turned into one by its linear predictor."""
     if part.links[a] == IDENTITY:
         return term
-    value = row[_place(part, a)]
+    value = row[a]
     return term * value * (1.0 - value) if part.links[a] == LOGIT else term * value
 
 
@@ -195,9 +180,13 @@ def _add_constant(part: Part, a: int, b: int, steps: int, values: LaneMatrix, s:
     for u in range(k):
         total = splat(0.0)
         for t in range(steps):
-            total += where(s.bend[t, u] > 0.0, s.bend[t, u] * _outputs(part, values, t, u)[place], 0.0)
+            total += s.bend[t, u] * _outputs(part, values, t, u)[place]
+        if any_lane(total != total):  # a term without weight need not be finite
+            total = splat(0.0)
+            for t in range(steps):
+                total += where(s.bend[t, u] > 0.0, s.bend[t, u] * _outputs(part, values, t, u)[place], 0.0)
         at = part.offset + a * k + u if b < 0 else part.curvature + (a * k + u) * part.size + b * k + u
-        s.sums[at] += _by_predictors(part, inputs(part, values, 0, u), a, b, total)
+        s.sums[at] += _by_predictors(part, parameters_of(part, values, 0, u), a, b, total)
 
 
 @kernel
@@ -206,7 +195,7 @@ def _add_varying(part: Part, a: int, b: int, cells: LaneMatrix, values: LaneMatr
     place = _output_of(part, a, b)
     for t in range(len(cells)):
         for u in range(part.width):
-            term = _by_predictors(part, inputs(part, values, t, u), a, b, _outputs(part, values, t, u)[place])
+            term = _by_predictors(part, parameters_of(part, values, t, u), a, b, _outputs(part, values, t, u)[place])
             s.slope[t, u] = where(s.bend[t, u] > 0.0, s.bend[t, u] * term, 0.0)
     if b < 0:
         add_scores(part, a, cells, s)

@@ -1,13 +1,13 @@
 """A response with levels, each after the first with its own log odds against that one.
 
-There are as many parameters as levels less one, so only their probabilities are kept, in place of the `inputs`.
+There are as many parameters as levels less one, so only their probabilities are kept, in place of those.
 """
 
 import math
 
 from ..runtime import Floats, LaneMatrix, exp, kernel, log, maximum, splat, where
 from ..structures import Part, Scratch
-from .general import inputs, predict_parameters
+from .general import parameters_of, predict_parameters
 from .regression import add_products, add_scores
 from .table import exact_step
 
@@ -25,7 +25,7 @@ def emit(part: Part, theta: Floats, cells: LaneMatrix, values: LaneMatrix) -> bo
     for t in range(len(cells)):
         y = cells[t, part.column]
         for u in range(part.width):
-            row, top, seen = inputs(part, values, t, u), splat(0.0), splat(0.0)
+            row, top, seen = parameters_of(part, values, t, u), splat(0.0), splat(0.0)
             for a in range(len(row)):
                 top, seen = maximum(top, row[a]), where(y == a + 1, row[a], seen)
             scale = exp(-top)
@@ -47,7 +47,7 @@ def tally(
         for t in range(len(cells)):
             y = cells[t, part.column]
             for u in range(part.width):
-                surprise = where(y == a + 1, 1.0, 0.0) - inputs(part, values, t, u)[a]
+                surprise = where(y == a + 1, 1.0, 0.0) - parameters_of(part, values, t, u)[a]
                 s.slope[t, u] = where(y == y, posterior[t, u] * surprise, 0.0)
         add_scores(part, a, cells, s)
         if not curved:
@@ -56,7 +56,7 @@ def tally(
             for t in range(len(cells)):
                 y = cells[t, part.column]
                 for u in range(part.width):
-                    row = inputs(part, values, t, u)
+                    row = parameters_of(part, values, t, u)
                     s.bend[t, u] = where(y == y, posterior[t, u] * row[a] * (1.0 * (a == b) - row[b]), 0.0)
             add_products(part, a, part, b, cells, s.bend, s.sums[part.curvature :], part.size)
 

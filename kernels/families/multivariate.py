@@ -27,7 +27,7 @@ from .covariances import complete, derived, derived_size, exact_step, has_slopes
 from .regression import add_design, add_products, predict
 
 __all__ = ["complete", "derived_size", "emit", "exact_step", "prepare", "room", "tally"]
-_ROWS = 16  # at a time, so that a state's products are summed within the cache
+_ROWS = 10  # at a time, so that a state's products are summed within the cache
 
 
 def room(k: int, d: int) -> int:
@@ -94,14 +94,20 @@ def _multiply_by_lane(d: int, lower: LaneRow, own: LaneRow) -> None:
 def _emit_rows(part: Part, theta: Floats, cells: LaneMatrix, values: LaneMatrix) -> None:
     k, members = part.width, part.joint.members
     d = len(members)
+    for t in range(len(cells)):
+        seen = splat(0.0)
+        for a in range(d):
+            seen += where(cells[t, members[a].column] == cells[t, members[a].column], 1.0, 0.0)
+        values[t, k] = seen
     for a in range(d):
-        predict(members[a], theta, cells, values)
-        for t in range(len(cells)):
-            y = cells[t, members[a].column]
-            values[t, k] = where(y == y, 1.0, 0.0) + (values[t, k] if a else splat(0.0))
-            for u in range(k):
-                per_sd = derived(part, theta, u)[d * d + a]
-                _own(part, values, t, u)[a] = where(y == y, (y - values[t, u]) * per_sd, 0.0)
+        member, sloped = members[a], members[a].n_location > k
+        if sloped:
+            predict(member, theta, cells, values)
+        for u in range(k):
+            mean, per_sd, at = theta[member.offset + u], derived(part, theta, u)[d * d + a], k + 1 + 2 * u * d + a
+            for t in range(len(cells)):
+                y = cells[t, member.column]
+                values[t, at] = where(y == y, (y - (values[t, u] if sloped else splat(mean))) * per_sd, 0.0)
     for t in range(len(cells)):
         for u in range(k):
             known, own, lower = derived(part, theta, u), _own(part, values, t, u), _own(part, values, 0, k)
@@ -129,20 +135,22 @@ def emit(part: Part, theta: Floats, cells: LaneMatrix, values: LaneMatrix) -> bo
 def _add_products(
     part: Part, inverse: Floats, a: int, u: int, steps: int, count: Lanes, values: LaneMatrix, places: Ints, s: Scratch
 ) -> None:
-    """sums[places[b]] += Σₜ s.slope[t, 0] s[t, b] - count × inverse[b] for b < a, two at a time."""
+    """sums[places[b]] += Σₜ s.slope[t, 0] s[t, b] - count × inverse[b] for b < a, three at a time."""
     at, sums, weighted = part.width + 1 + (2 * u + 1) * len(part.joint.members), s.sums, s.slope
-    for b in range(0, a, 2):
-        c = min(b + 1, a - 1)
-        first, second = count * -inverse[b], count * -inverse[c]
+    for b in range(0, a, 3):  # the terms beyond a are not kept
+        first, second, third = splat(0.0), splat(0.0), splat(0.0)
         for t in range(steps):
-            first, second = first + weighted[t, 0] * values[t, at + b], second + weighted[t, 0] * values[t, at + c]
-        sums[places[b]] += first
-        if c > b:
-            sums[places[c]] += second
+            weight, own = weighted[t, 0], values[t][at + b :]
+            first, second, third = first + weight * own[0], second + weight * own[1], third + weight * own[2]
+        sums[places[b]] += first - count * inverse[b]
+        if b + 1 < a:
+            sums[places[b + 1]] += second - count * inverse[b + 1]
+        if b + 2 < a:
+            sums[places[b + 2]] += third - count * inverse[b + 2]
 
 
 @kernel
-def _tally_spreads(
+def _tally_state(
     part: Part,
     known: Floats,
     u: int,
@@ -152,28 +160,33 @@ def _tally_spreads(
     s: Scratch,
     curved: bool,
 ) -> None:
-    """In state u, ∂ log f / ∂σ[a] = (z[a] s[a] - 1) / σ[a] and ∂ log f / ∂R[a, b] = s[a] s[b] - Q[a, b]."""
-    k, members, places, count = part.width, part.joint.members, part.index[set_of(part, u)], splat(0.0)
+    """In state u: ∂ log f / ∂σ[a] = (z[a] s[a] - 1) / σ[a], ∂ log f / ∂R[a, b] = s[a] s[b] - Q[a, b], and the
+    derivative by a mean that has no slopes."""
+    k, members, places, count, any_gaps = part.width, part.joint.members, part.index[set_of(part, u)], splat(0.0), False
     d = len(members)
     for t in range(len(cells)):
         count += weights[t, u]
-    for a in range(d):
-        support, squares, row = splat(0.0), splat(0.0), places[triangle(a) :]
-        for t in range(len(cells)):
-            y, own = cells[t, members[a].column], _own(part, values, t, u)
-            s.slope[t, 0] = weights[t, u] * own[d + a]
-            support, squares = support + where(y == y, weights[t, u], 0.0), squares + s.slope[t, 0] * own[a]
-        s.sums[row[a]] += (squares - support) * known[d * d + a]
-        if curved:
-            s.sums[members[a].support + (u if len(part.index) == k else k)] += support
-        _add_products(part, known[a * d :], a, u, len(cells), count, values, row, s)
-    for t in range(len(cells)):
         if _has_gaps(part, values, t):
-            lower = _own(part, values, 0, k)
+            any_gaps, lower = True, _own(part, values, 0, k)
             _without_missing(part, known, cells[t], values[t, k], lower)
             for a in range(d):
                 for b in range(a):
                     s.sums[places[triangle(a) + b]] += weights[t, u] * (known[a * d + b] - lower[triangle(a) + b])
+    for a in range(d):
+        member, row, at = members[a], places[triangle(a) :], k + 1 + 2 * u * d + a
+        support, total, squares = count, splat(0.0), splat(0.0)
+        for t in range(len(cells)):
+            s.slope[t, 0] = term = weights[t, u] * values[t, at + d]
+            total, squares = total + term, squares + term * values[t, at]
+        if any_gaps:
+            for t in range(len(cells)):
+                support -= where(cells[t, member.column] == cells[t, member.column], 0.0, weights[t, u])
+        s.sums[row[a]] += (squares - support) * known[d * d + a]
+        if member.n_location == k:
+            s.sums[member.offset + u] += total * known[d * d + a]
+        if curved:
+            s.sums[member.support + (u if len(part.index) == k else k)] += support
+        _add_products(part, known[a * d :], a, u, len(cells), count, values, row, s)
     if curved:
         s.sums[part.support + u] += count
         s.sums[part.support + k] += count
@@ -211,8 +224,10 @@ def tally(
     for first in range(0, len(cells), _ROWS):
         some, own, weights = cells[first : first + _ROWS], values[first:], s.bend[first:]
         for u in range(k):
-            _tally_spreads(part, derived(part, theta, u), u, some, own, weights, s, curved)
+            _tally_state(part, derived(part, theta, u), u, some, own, weights, s, curved)
         for a in range(d):
+            if members[a].n_location == k:
+                continue
             for u in range(k):
                 per_sd = derived(part, theta, u)[d * d + a]
                 for t in range(len(some)):

@@ -2,7 +2,7 @@
 
 import math
 
-from ..runtime import Floats, LaneRow, Lanes, any_lane, kernel, log, log1p, shortfall, special, stirling, where
+from ..runtime import Floats, LaneRow, Lanes, any_lane, kernel, log, log1p, shortfall, special, stirling
 from .counts import SMALL_MEAN, counted_up, searched_by
 
 _betainc = special("betainc", 3)
@@ -20,15 +20,14 @@ def density(y: Lanes, parameters: LaneRow, score: LaneRow, information: LaneRow,
         kept[0], kept[1], kept[2] = mean, 1.0 / mean, log(mean)
     if any_lane(size != kept[3]):
         kept[3], kept[4], (kept[5], kept[6], _) = size, 1.0 / size, stirling(size)
-    count = where(y == y, y, 0.0)
-    per_sum, (value, slope, _) = 1.0 / (mean + size), stirling(count + size)
-    excess = (count - mean) * per_sum
-    deviance = shortfall(excess, log((count + size) * per_sum))
-    by_size = 0.5 * count * kept[4] / (count + size) - deviance + (slope - kept[6])
+    per_sum, (value, slope, _) = 1.0 / (mean + size), stirling(y + size)
+    excess = (y - mean) * per_sum
+    deviance = shortfall(excess, log((y + size) * per_sum))
+    by_size = 0.5 * y * kept[4] / (y + size) - deviance + (slope - kept[6])
     score[0], score[1] = size * excess * kept[1], by_size
     information[0], information[1], information[2] = size * per_sum * kept[1], 0.0, by_size * by_size
-    growth = (count + size) * (excess - deviance) - 0.5 * log1p(count * kept[4]) + (value - kept[5])
-    return growth + count * (kept[2] - 1.0) - parameters[3]
+    growth = (y + size) * (excess - deviance) - 0.5 * log1p(y * kept[4]) + (value - kept[5])
+    return growth + y * (kept[2] - 1.0) - parameters[3]
 
 
 @kernel

@@ -27,16 +27,22 @@ _ndtri, _i0e = special("ndtri", 1), special("i0e", 1)
 
 
 @kernel
-def density(y: Lanes, parameters: LaneRow, score: LaneRow, information: LaneRow, kept: LaneRow) -> Lanes:
-    """log f = -κ (1 - cos(y - μ)) - log(2π I₀(κ) e⁻ᵏ). Half the squared chord gives 1 - cos without cancelling."""
-    mean, concentration, cos_y, sin_y = parameters[0], parameters[1], parameters[2], parameters[3]
-    if any_lane(mean != kept[0]):
-        kept[0], (kept[1], kept[2]) = mean, sin_and_cos(mean)
+def _keep_constants(mean: Lanes, concentration: Lanes, kept: LaneRow) -> None:
+    """kept = μ, sin μ, cos μ, κ, the constants of log f and of κ's score, and the information of μ and of κ."""
+    kept[0], (kept[1], kept[2]) = mean, sin_and_cos(mean)
     if any_lane(concentration != kept[3]):
         log_scaled, length, gap = bessel(concentration)
         per = 1.0 / concentration
         kept[3], kept[4], kept[5], kept[6] = concentration, -_LOG_TWO_PI - log_scaled, gap, concentration * length
         kept[7] = where(concentration < 1e4, gap * (1.0 + length) - length * per, per * per * (0.5 + 0.25 * per))
+
+
+@kernel
+def density(y: Lanes, parameters: LaneRow, score: LaneRow, information: LaneRow, kept: LaneRow) -> Lanes:
+    """log f = -κ (1 - cos(y - μ)) - log(2π I₀(κ) e⁻ᵏ). Half the squared chord gives 1 - cos without cancelling."""
+    mean, concentration, cos_y, sin_y = parameters[0], parameters[1], parameters[2], parameters[3]
+    if any_lane((mean != kept[0]) | (concentration != kept[3])):
+        _keep_constants(mean, concentration, kept)
     distance = 0.5 * ((sin_y - kept[1]) * (sin_y - kept[1]) + (cos_y - kept[2]) * (cos_y - kept[2]))
     score[0], score[1] = concentration * (sin_y * kept[2] - cos_y * kept[1]), kept[5] - distance
     information[0], information[1], information[2] = kept[6], 0.0, kept[7]

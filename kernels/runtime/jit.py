@@ -47,11 +47,14 @@ class Kernel:
         functools.update_wrapper(self, function)
         self._function, self._origin, self._options = function, origin or function, options
 
-    def within(self, build: Callable[[Any], Callable[..., Any]]) -> "Kernel":
-        """Another kernel: the function that `build` makes around a copy of this one, which then costs no call."""
-        function = build(inline(self._function))
+    def copied(self) -> Any:
+        """As an `inline` helper."""
+        return inline(self._function)
+
+    def host(self, function: Callable[..., Any], variant: str) -> "Kernel":
+        """A kernel of a function that holds a copy of this one, and so is named and cached along with it."""
         function.__module__ = self._function.__module__
-        function.__name__ = function.__qualname__ = f"{self._function.__name__}_in_{function.__name__}"
+        function.__name__ = function.__qualname__ = f"{self._function.__name__}_in_{function.__name__}_{variant}"
         return Kernel(function, self._function)
 
     @functools.cached_property

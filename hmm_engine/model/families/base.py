@@ -16,6 +16,7 @@ from ..formulas.syntax import Formula, parse, sides, spelling
 from ..parameters import ZERO, Parameter, log_odds
 
 Levels = tuple[Level, ...]
+_MOST_PARAMETERS = 8  # so that a kernel's row of 16 has room for further columns
 
 
 @dataclass(frozen=True)
@@ -185,6 +186,8 @@ def _check_declaration(family: type[Family]) -> None:
     name, parameters = family.__name__, getattr(family, "parameters", None)
     if not (isinstance(parameters, tuple | list) and parameters and all(isinstance(p, Parameter) for p in parameters)):
         raise ModelError(f"{name}.parameters must be a tuple of he.Parameter. One alone needs a comma after it.")
+    if len(parameters) > _MOST_PARAMETERS:
+        raise ModelError(f"{name} has more than {_MOST_PARAMETERS} parameters, which is the limit.")
     if not isinstance(getattr(family, "kernels", None), str):
         raise ModelError(f"{name}.kernels must be the name of the module that holds its density kernel.")
     if any(each.unit in ("location", "scale") for each in parameters) and parameters[0].unit != "location":
