@@ -11,8 +11,8 @@ from .runtime import FloatMatrix, Floats, IntMatrix, Ints, LaneCube, LaneMatrix,
 
 # What an item of θ is.
 FIXED, NONNEGATIVE, REAL = range(3)
-# What a real item is besides: a standard deviation; a shape, which moves by factors; a share, from 0 to 1; an angle.
-ORDINARY, SPREAD, SHAPE, SHARE, ANGLE = range(5)
+# What a real item is besides. A spread is a standard deviation, a shape moves by factors, and a share lies from 0 to 1.
+ORDINARY, SPREAD, CORRELATED_SPREAD, SHAPE, SHARE, ANGLE = range(6)
 # How a parameter follows from its linear predictor.
 IDENTITY, LOG, LOGIT = range(3)
 # Whether a regression's last parameter is a mass at 0, and whether its family has zeros of its own.
@@ -179,7 +179,8 @@ class Rules(Record):
     kind: Ints  # (z)
     centre: Floats  # (z) a point strictly inside the set, which also holds the fixed values
     exempt: Ints  # (θ) 1 for a coefficient that may run off without the fit counting as separated
-    role: Ints  # (z) ORDINARY, SPREAD, SHAPE, SHARE or ANGLE
+    role: Ints  # (z) ORDINARY and so on
+    correlations: IntMatrix  # (any, 3) the places of a correlation and of its two spreads
     widening: Floats  # (θ) -1 for a precision, which narrows a distribution as it grows, and 1 for the rest
     support: Ints  # (θ) where the curvature holds the support of a spread or a precision; -1 for the rest
     reach: Floats  # (θ) the longest sensible Newton step for a coefficient, or for a shape's logarithm

@@ -19,6 +19,8 @@ EXAMPLES = {
     "concept_identification": ([], "Likelihood-ratio test"),
     "early_warning": ([], "logistic regression  0.83"),
     "grammar": ([], "bic_adjusted chooses 8 states"),
+    "movement": ([], "decoded rightly: 99"),
+    "switching_autoregression": ([], "BIC chooses AR("),
     "visser_study": (["--replicates", "2"], "A-BIC"),
     "visser_toy": ([], "bic_adjusted chooses 2 states"),
 }

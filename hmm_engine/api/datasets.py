@@ -7,7 +7,7 @@ import pandas as pd
 
 from .panel import Panel
 
-__all__ = ["moderate", "separated", "toy", "union"]
+__all__ = ["fedfunds", "moderate", "separated", "toy", "union"]
 
 
 def union() -> Panel:
@@ -28,6 +28,25 @@ def union() -> Panel:
     <Panel: 545 units, 4,360 occasions, step 1; columns id, year, union, married, educ, black, hisp, exper>
     """
     return _load("union", "year")
+
+
+def fedfunds() -> Panel:
+    """The US federal funds rate in each quarter from mid-1954 to 2010, in per cent.
+
+    The data are from the Federal Reserve, by way of the tests of statsmodels (BSD 3-clause licence).
+
+    Returns
+    -------
+    Panel
+        With the id `id`, the time `quarter`, which is its first day, and the response `rate`.
+
+    Examples
+    --------
+    >>> import hmm_engine as he
+    >>> he.datasets.fedfunds().n_occasions
+    226
+    """
+    return _load("fedfunds", "quarter")
 
 
 def toy() -> Panel:
@@ -85,7 +104,13 @@ def separated() -> Panel:
     return _load("separated", "t")
 
 
-EXAMPLES: dict[str, Callable[[], Panel]] = {"union": union, "toy": toy, "moderate": moderate, "separated": separated}
+EXAMPLES: dict[str, Callable[[], Panel]] = {
+    "union": union,
+    "fedfunds": fedfunds,
+    "toy": toy,
+    "moderate": moderate,
+    "separated": separated,
+}
 
 
 def _load(name: str, time: str) -> Panel:

@@ -20,8 +20,8 @@ from ..data.units import names_of
 from ..errors import DataError, ModelError
 from ..io.formats import NOT_TEXT
 from ..io.writing import write_atomically, write_table
-from ..model.families import FAMILIES
-from ..model.formulas.syntax import sides
+from ..model.families import FAMILIES, Family, MultivariateGaussian
+from ..model.formulas.syntax import halves
 from .arguments import READING, SEARCH, flag_of
 
 Output = tuple[pd.DataFrame, str | None]
@@ -102,7 +102,7 @@ def _model(args: Namespace, states: int) -> HMM:
     for options in args.responses:
         kind = FAMILIES[options.pop("family")]
         if also := options.pop("also", None):
-            options["formula"] = [options["formula"], *(f"`{name}` ~ {sides(options['formula'])[1]}" for name in also)]
+            options["formula"] = _with_further_columns(kind, options["formula"], also)
         if isinstance(options.get("zero"), list):
             options["zero"] = " ".join(options["zero"])
         for name in options.keys() - {field.name for field in dataclasses.fields(kind)}:
@@ -111,6 +111,13 @@ def _model(args: Namespace, states: int) -> HMM:
     response = families if len(families) > 1 else families[0]
     chain = args.initial, args.transition, args.constraint, args.known_states
     return HMM(response, states, args.penalty, *chain, allowed=args.allowed)
+
+
+def _with_further_columns(kind: type[Family], formula: str, columns: list[str]) -> str | list[str]:
+    (left, right), quoted = halves(formula), [f"`{name}`" for name in columns]
+    if kind is MultivariateGaussian:
+        return f"{' + '.join([left, *quoted])} ~ {right}"
+    return [formula, *(f"{name} ~ {right}" for name in quoted)]
 
 
 def _search(args: Namespace, shown: bool | None) -> dict[str, Any]:

@@ -30,8 +30,11 @@ def limits_of(structure: Structure, feasible: Feasible, marginals: Mapping[str, 
         places, widening = spread.places, structure.traits.widening[spread.places[0]]
         floor, bound = np.full(count, _WITHOUT_UNIT), np.zeros(count)
         if spread.block.has_unit:
-            floor, step = _floor_and_step(marginals[spread.block.title])
+            floor, step = floor_and_step(marginals[spread.block.title])
             bound = step / 2 * (structure.k > 1)
+        elif spread.block.response.angular:  # so that 1 / √concentration is half a step
+            step = floor_and_step(marginals[spread.block.title])[1]
+            bound = step / np.hypot(2, step) * (structure.k > 1)
         floors[:, places[~feasible.fixed[places]]] = widening * spread.items(floor[:, None])
         bounds[:, places[~feasible.touched[places]]] = widening * spread.items(bound[:, None])
     return Limits(floors, bounds)
@@ -44,7 +47,8 @@ def as_widths(structure: Structure, spread: Spread, limits: Array) -> Array:
     return spread.widths(limits * structure.traits.widening)
 
 
-def _floor_and_step(marginal: Marginal) -> tuple[Array, Array]:
+def floor_and_step(marginal: Marginal) -> tuple[Array, Array]:
+    """(data sets) the width below which a state has collapsed, and the step that the values are rounded to, or 0."""
     gaps = np.sort(np.diff(marginal.values, axis=1), axis=1)
     ties = (gaps <= 0).sum(axis=1)
     usual = gaps[np.arange(len(gaps)), (ties + gaps.shape[1] - 1) // 2]  # the median of those that are not ties

@@ -96,7 +96,7 @@ def _kinds_alone(structure: Structure) -> Rules:
         kind=kind,
         **dict.fromkeys(("centre", "widening", "reach", "coefficients", "targets", "strengths"), floats),
         **dict.fromkeys(("exempt", "role", "support", "items", "pointers", "columns"), ints),
-        **dict.fromkeys(("rows", "runs", "pairs"), none),
+        **dict.fromkeys(("rows", "runs", "pairs", "correlations"), none),
         n_coupled=0,
         refresh=1,
     )

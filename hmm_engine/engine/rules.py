@@ -8,7 +8,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hmm_kernels.runtime import Records
-from hmm_kernels.structures import ANGLE, FIXED, NONNEGATIVE, ORDINARY, REAL, SHAPE, SHARE, SPREAD, Rules
+from hmm_kernels.structures import (
+    ANGLE,
+    CORRELATED_SPREAD,
+    FIXED,
+    NONNEGATIVE,
+    ORDINARY,
+    REAL,
+    SHAPE,
+    SHARE,
+    SPREAD,
+    Rules,
+)
 
 from ..arrays import Array, Indices
 from ..model.blocks.responses import ResponseBlock
@@ -111,6 +122,8 @@ def _rules(
     kind[traits.share & feasible.fixed] = FIXED  # so that a mass of 0 is exactly that
     roles = {SPREAD: traits.spread, SHAPE: traits.shape, SHARE: traits.share & ~feasible.fixed, ANGLE: traits.angle}
     role, n_slacks = np.select(list(roles.values()), list(roles), ORDINARY), n_general + n_bounds
+    correlations = np.vstack([np.zeros((0, 3), np.int64), *(block.with_spreads() for block in structure.correlations)])
+    role[correlations[:, 1:]] = CORRELATED_SPREAD
     pairs, strengths = _penalty(structure, variances, ridge, count)
     shared = {
         "kind": np.r_[kind, np.full(n_slacks, NONNEGATIVE)],
@@ -118,6 +131,7 @@ def _rules(
         "role": np.r_[role, np.full(n_slacks, ORDINARY)],
         "reach": traits.reach,
         "rows": np.array([row for row in domain.rows if (kind[slice(*row)] != FIXED).any()], np.int64).reshape(-1, 2),
+        "correlations": correlations,
         "widening": traits.widening,
         **curvature_of(structure).as_rules(),
         "pointers": np.r_[pointers, pointers[-1] + 2 * np.arange(1, n_bounds + 1)],

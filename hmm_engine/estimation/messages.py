@@ -6,7 +6,7 @@ import numpy as np
 
 from ..checks import listed
 from ..engine.codes import COLLAPSED, IMPOSSIBLE, ITERATIONS, MAX_ITER, OBJECTIVE, SEPARATED, STALLED, UNMEASURED
-from ..engine.limits import as_widths
+from ..engine.limits import as_widths, floor_and_step
 from ..model.spreads import Spread
 from ..model.structure import Structure
 from .search import STATUS_NAMES, Search
@@ -58,7 +58,7 @@ def _against_separation(structure: Structure) -> str:
 def _on_spreads(search: Search) -> Iterator[tuple[int, str]]:
     problem, usable, failed = search.problem, search.usable, search.statuses == COLLAPSED
     for number, spread in enumerate(search.spreads):
-        block, places = spread.block, spread.places
+        places = spread.places
         collapses, bounds = search.collapses[:, number], as_widths(problem.structure, spread, problem.limits.bounds)
         sds, support = spread.widths(search.ends), search.ends[:, problem.structure.size + places]
         most = (collapses > search.n_opening / 2) & (collapses > 2) & (support >= UNMEASURED).all(axis=1)
@@ -66,16 +66,8 @@ def _on_spreads(search: Search) -> Iterator[tuple[int, str]]:
             most &= heaps(problem, spread)[1]
         for g in np.flatnonzero(most | failed & (collapses > 0)).tolist():
             yield g, _collapsed(search, spread, g, int(collapses[g]))
-        for g in np.flatnonzero(
-            usable & block.has_unit & ((sds <= bounds) & (support >= UNMEASURED)).any(axis=1)
-        ).tolist():
-            step = 2 * bounds[g].max() * problem.data.scales[g, block.column]
-            name = spread.placement.parameter.name.replace("sd", "standard deviation")
-            yield (
-                g,
-                f"{block.title} is rounded to steps of {step:.3g}, and a state holds little but one value. Its "
-                f"{name} is kept at half a step. An Ordinal or Poisson response may suit it better.",
-            )
+        for g in np.flatnonzero(usable & ((sds <= bounds * (1 + 1e-9)) & (support >= UNMEASURED)).any(axis=1)).tolist():
+            yield g, _rounded(search, spread, g)
         slopes = search.ends[:, spread.placement.places[spread.placement.columns > 0]]
         for g in np.flatnonzero(usable & (np.abs(slopes) > _STEEP).any(axis=1)).tolist():
             yield (
@@ -95,6 +87,19 @@ def _on_spreads(search: Search) -> Iterator[tuple[int, str]]:
             )
 
 
+def _rounded(search: Search, spread: Spread, number: int) -> str:
+    data, block = search.problem.data, spread.block
+    step = (
+        floor_and_step(data.marginals[block.title].only(np.array([number])))[1][0] * data.scales[number, block.column]
+    )
+    name = "scale" if spread.placement.parameter.name == "scale" else "standard deviation"
+    other = "A Categorical" if block.response.angular else "An Ordinal or Poisson"
+    return (
+        f"{block.title} is rounded to steps of {step:.3g}, and a state holds little but one value. Its {name} is kept "
+        f"at half a step. {other} response may suit it better."
+    )
+
+
 def _subject(spread: Spread) -> str:
     return (
         f"some combination of {listed(each.title for each in spread.block.members)}"
@@ -109,7 +114,7 @@ def _collapsed(search: Search, spread: Spread, number: int, count: int) -> str:
         "the likelihood has no bound."
     )
     if spread.block.members:
-        return f"{opening} If one follows from the others, leave it out. Else use fewer states, or covariance='tied'."
+        return f"{opening} If one follows from the others, or all but does, leave it out. Else use fewer states."
     data, name, title = search.problem.data, spread.block.title, spread.placement.title
     value, heaped = (each[number] for each in heaps(search.problem, spread))
     mean, scale = data.means[number, spread.block.column], data.scales[number, spread.block.column]

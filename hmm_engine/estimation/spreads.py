@@ -18,7 +18,7 @@ _NARROW, _FEW = 4.0, 10  # a spike is this much narrower than the widest state, 
 _MARGIN = 8.0  # in log-likelihood: what a spike must gain, beyond what the freedom to place it explains
 _HANDFUL = 3, 7  # observations beyond its coefficients, over which that fades
 _EXTREME = 8, 20  # and ratios of width, over which it returns
-_NEAR_FLOOR = 100  # times
+_NEAR_FLOOR, _NEAR_FLAT = 100, 2  # times; the second is for correlations, whose floor is far higher
 
 
 def spikes(q: int, sds: Array, support: Array, fixed: Mask) -> Array:
@@ -57,7 +57,7 @@ def charges_of(jobs: Jobs) -> Array:
 def collapsed_in(spread: Spread, jobs: Jobs) -> Mask:
     """(chosen data sets, starts) whether a spread fell through its floor, or got stuck on the way, just above it."""
     floors = as_widths(jobs.problem.structure, spread, jobs.problem.limits.floors[jobs.chosen])[:, None]
-    near = (spread.widths(jobs.outputs) < _NEAR_FLOOR * floors).any(axis=-1)
+    near = (spread.widths(jobs.outputs) < (_NEAR_FLOOR if len(spread.located) else _NEAR_FLAT) * floors).any(axis=-1)
     return near & np.isin(jobs.results[..., STATUS], (COLLAPSED, MAX_ITER, STALLED))
 
 

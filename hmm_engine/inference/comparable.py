@@ -45,21 +45,23 @@ def _with_a_density(estimate: AnyFit) -> set[tuple[str, bool]]:
     return found
 
 
-def _conditioned_on(estimate: AnyFit) -> set[str]:
+def _conditioned_on(estimate: AnyFit) -> set[tuple[str, int]]:
+    """Each response with its own lag, and how far back."""
     spec = estimate.structure.spec
-    return {spec.responses[number].column for number in spec.self_lagged if estimate.counts.conditioned}
+    return {(each.response.column, each.back) for each in spec.conditions if estimate.counts.conditioned}
 
 
 def _testing_a_lag(estimates: Sequence[AnyFit]) -> str:
-    """The advice, if some fits condition on a response and others do not."""
+    """The advice, if some fits condition on a value of a response and others do not."""
     shared = set.intersection(*map(_conditioned_on, estimates))
     names = [
         name
         for estimate in estimates
+        for column, back in sorted(_conditioned_on(estimate) - shared)
         for block in estimate.structure.responses
-        if block.title in _conditioned_on(estimate) - shared
+        if block.title == column
         for name in block.names
-        if "lag(" in name and block.title in name.partition("lag(")[2]
+        if column in (lag := name.partition("lag(")[2]) and (back == 1 or f", {back})" in lag)
     ]
     if not names:
         return ""

@@ -1,5 +1,6 @@
 """The coding that parameter values imply, before there are any data."""
 
+import json
 import re
 from collections.abc import Mapping
 from dataclasses import replace
@@ -22,7 +23,7 @@ from .spec import Spec
 def coding_from(spec: Spec, values: Mapping[str, Array], transforms: Mapping[str, str | None]) -> Coding:
     """`transforms` is as in `ValuedModel`."""
     names = [name.replace("`", "") for name in values]
-    levels = tuple(_levels_from(spec, response, values) for response in spec.responses)
+    levels = tuple(_levels_from(spec, response, values, transforms) for response in spec.responses)
     lags = {
         lag_name(response.column, back): response.as_covariate(np.zeros(0), own)
         for response, own in zip(spec.responses, levels)
@@ -30,7 +31,7 @@ def coding_from(spec: Spec, values: Mapping[str, Array], transforms: Mapping[str
     }
     known = {name: lag.levels for name, lag in lags.items() if isinstance(lag, Factor)}
 
-    def coded(design: Design | None, prefix: str, response: Response | None = None, first: bool = True) -> Any:
+    def coded(design: Design | None, prefix: str, response: Response | None = None) -> Any:
         if design is None:
             return None
         own = [
@@ -40,7 +41,7 @@ def coding_from(spec: Spec, values: Mapping[str, Array], transforms: Mapping[str
         ]
         learnt = []
         for variable in design.formula.variables:
-            found = _learnt_from(variable, own, known, response, first)
+            found = _learnt_from(variable, own, known, response, design)
             learnt.append(found._replace(transforms=transforms.get(f"{prefix[:-1]}.{variable.name}", found.transforms)))
         return _best_named(design, learnt, own)
 
@@ -48,7 +49,7 @@ def coding_from(spec: Spec, values: Mapping[str, Array], transforms: Mapping[str
         first = response.titles(own)[0] if response.regression else response.column
         prefixes = [f"{first}.", *(f"{response.column}.{each.name}." for each in response.linked[1:])]
         pairs = zip(response.designs, prefixes)
-        return tuple(coded(design, prefix, response, prefix == prefixes[0]) for design, prefix in pairs)
+        return tuple(coded(design, prefix, response) for design, prefix in pairs)
 
     times = dict.fromkeys(name.partition("]@")[2] for name in names if re.match(r"transition\[.*\]@", name))
     coding = Coding(
@@ -70,15 +71,21 @@ def _as_levels(labels: Any) -> Levels:
     return tuple(labels) if None in numbers else tuple(sorted(numbers))
 
 
-def _levels_from(spec: Spec, response: Response, values: Mapping[str, Array]) -> Levels:
+def _levels_from(
+    spec: Spec, response: Response, values: Mapping[str, Array], transforms: Mapping[str, str | None]
+) -> Levels:
     if not response.discrete or response.assumed_levels():
         return response.assumed_levels()
     column = response.column
+    if learnt := transforms.get(column):
+        return tuple(json.loads(learnt))
     if response.regression and response.family.outcome == "nominal":
         named = (re.fullmatch(rf"{re.escape(column)}\[(.*)\]\.intercept(\[\d+\])?", name) for name in values)
         if others := _as_levels(dict.fromkeys(found[1] for found in named if found)):
-            counted = others == tuple(range(1, len(others) + 1))
-            return (0 if counted else UNKNOWN_REFERENCE, *others)
+            if others == tuple(range(1, len(others) + 1)):
+                return 0, *others
+            if column not in spec.columns_read:
+                return UNKNOWN_REFERENCE, *others
     elif response.regression:
         if f"{column}.cut" in values:
             cuts = values[f"{column}.cut"].ravel()
@@ -93,7 +100,7 @@ def _levels_from(spec: Spec, response: Response, values: Mapping[str, Array]) ->
 
 
 def _learnt_from(
-    variable: Variable, names: list[str], known: Mapping[str, Levels], response: Response | None, first: bool
+    variable: Variable, names: list[str], known: Mapping[str, Levels], response: Response | None, design: Design
 ) -> Learnt:
     """A variable is a factor if values name its levels, as in `y.sex[female]`."""
     reference = (response.references if response else {}).get(variable.name)
@@ -107,7 +114,7 @@ def _learnt_from(
     labels: dict[str, None] = {}
     for name in names:
         term = re.sub(r"\[[^\]]*\]", "", name)
-        name = re.sub(r"\[\d+\]$", "", name) if response and response.varies(term, first) else name
+        name = re.sub(r"\[\d+\]$", "", name) if response and response.varies(term, design) else name
         labels |= dict.fromkeys(re.findall(rf"(?:^|:){re.escape(variable.name)}\[([^\]]*)\]", name))
     others = [level for level in _as_levels(labels) if reference is None or level_name(level) != level_name(reference)]
     return Learnt((reference, *others) if labels else (), 1, None)

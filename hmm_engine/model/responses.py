@@ -43,9 +43,8 @@ class Response:
         self.by_state = getattr(family, "by_state", False)
         self.references: dict[str, Level] = dict(getattr(family, "reference", None) or ())
         texts = {family.parameters[0]: sides(family.formula)[1], **further_formulas(family)}
-        listed_terms = self.by_state if isinstance(self.by_state, tuple) else ()
         self.linked: tuple[Parameter, ...] = tuple(texts)
-        self.designs = tuple(Design(text, by_state=listed_terms) for text in texts.values())
+        self.designs = tuple(Design(text, by_state=self._listed(parameter)) for parameter, text in texts.items())
 
     @property
     def has_mass(self) -> bool:
@@ -75,9 +74,14 @@ class Response:
     def formulas(self) -> list[Formula]:
         return [design.formula for design in (*self.designs, self.given) if design]
 
-    def varies(self, term: str, in_first: bool) -> bool:
-        """Whether a term's slopes differ by state. `by_state=True` is about the first parameter alone."""
-        return self.by_state and in_first if isinstance(self.by_state, bool) else term in self.by_state
+    def _listed(self, parameter: Parameter) -> tuple[str, ...]:
+        """The terms that `by_state` names for one parameter."""
+        terms = () if isinstance(self.by_state, bool) else self.by_state
+        return tuple(dict.fromkeys((*terms, *(term.removeprefix(f"{parameter.name}.") for term in terms))))
+
+    def varies(self, term: str, design: Design) -> bool:
+        """Whether the slopes of a term of one of its designs differ by state."""
+        return self.by_state is True or term in design.by_state
 
     def titles(self, levels: Levels) -> list[str]:
         """What the names of the first formula's coefficients begin with. Each has a predictor of its own."""

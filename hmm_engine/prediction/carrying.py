@@ -212,7 +212,10 @@ class Carrier:
         keys, fine = [cases.unit, cases.state], bins == _BINS_PER_SD
         for (number, back), values, pooled in zip(self.slots, cases.values.T, self.pooled):
             if pooled:
-                keys += [(values == 0) & (bins > 0)] * self.structure.responses[number].response.inflated
+                response = self.structure.responses[number].response
+                keys += [(values == 0) & (bins > 0)] * response.inflated
+                if not response.family.admits(-np.ones(1))[0] or response.counts:  # these are skewed, so by logarithms
+                    values = np.log(np.where(values == 0, 1.0, values + response.counts))
                 values = values - np.bincount(cases.unit, cases.weight * values)[cases.unit]
                 values /= np.sqrt(np.bincount(cases.unit, cases.weight * values**2))[cases.unit].clip(1e-300)
                 values = np.round(bins * np.where(fine, values, values.clip(-4, 4) / max(back, 1)))

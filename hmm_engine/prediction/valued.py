@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -34,8 +35,9 @@ class ValuedModel:
 
     @property
     def transforms(self) -> dict[str, str | None]:
-        """What each term such as `y.scale(x)` has learnt from data, or None."""
-        return {
+        """What each term such as `y.scale(x)` has learnt from data, or None; and levels that the names omit."""
+        unnamed = (block for block in self.structure.regressions if block.response.family.outcome == "nominal")
+        return {block.title: json.dumps(block.levels) for block in unnamed} | {
             f"{placement.title}.{variable.name}": learnt.transforms
             for placement in self.structure.placements
             if placement.design

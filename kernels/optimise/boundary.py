@@ -5,6 +5,7 @@ import math
 from ..runtime import kernel
 from ..structures import NONNEGATIVE, OBJECTIVE, REAL, SHAPE, SHARE, Task
 from .em import step_towards
+from .linear import dot
 from .metric import factor_constraints, factor_runs, find_step, restore, set_rates, set_slack, violation
 from .objective import evaluate
 from .state import FLOOR, Workspace, copy_point, held, noise
@@ -112,6 +113,8 @@ def probe_infinity(task: Task, w: Workspace) -> int:
         m.weight[j] = 1e3 / _FLAT if j >= task.model.size and here.z[j] > 1e-6 else 0.0
         may_run_off = rules.kind[j] == REAL and rules.role[j] != SHAPE and rules.reach[j] < math.inf
         v[j] = here.z[j] if may_run_off else 0.0
+    if dot(n, v, v) == 0.0:
+        return FINITE
     factor_runs(rules, v[:0], w.vector, _FLAT, m)
     factor_constraints(rules, m)
     size, judged = 0.0, 0.0

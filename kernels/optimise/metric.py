@@ -4,11 +4,10 @@ W is diagonal for nonnegative items and block-diagonal for coefficients. Rows of
 probabilities are dealt with in closed form, and the remaining constraints through their Schur complement.
 """
 
-import math
-
 from ..runtime import Floats, inline, kernel
-from ..structures import FIXED, NONNEGATIVE, REAL, SHAPE, SHARE, SPREAD, Rules, Task
+from ..structures import CORRELATED_SPREAD, FIXED, NONNEGATIVE, REAL, SHAPE, SHARE, SPREAD, Rules, Task
 from .linear import add_multiple, cholesky, copy, solve
+from .roots import set_roots
 from .state import FLOOR, Metric, Point, Workspace, held
 
 _ALL_BUT = 1.0 - 1e-15  # a share stays below this during a search, as it stays above FLOOR
@@ -68,6 +67,7 @@ def factor_runs(rules: Rules, z: Floats, gradient: Floats, ridge: float, m: Metr
 
     Unless z is empty, a shape's reach and ridge are relative to its value there, and a step keeps it positive.
     """
+    damping = 4e-15 if len(rules.correlations) else 1e-12  # theirs has the square of their condition
     for run in range(len(rules.runs)):
         items, size, at = rules.items[rules.runs[run, 0] :], rules.runs[run, 1], rules.runs[run, 2]
         factor = m.factor[at:]
@@ -78,7 +78,7 @@ def factor_runs(rules: Rules, z: Floats, gradient: Floats, ridge: float, m: Metr
                 unit = z[item]
                 reach = reach if gradient[item] > 0.0 else reach / (1.0 + reach)
             diagonal = max(factor[j * size + j], abs(gradient[item]) / (reach * unit))
-            factor[j * size + j] = diagonal * (1.0 + 1e-12) + ridge / (unit * unit)
+            factor[j * size + j] = diagonal * (1.0 + damping) + ridge / (unit * unit)
             m.spare[j] = 1e-15 * diagonal
         m.borders[run] = cholesky(size, factor, m.spare)
 
@@ -242,16 +242,13 @@ def restore(task: Task, w: Workspace, point: Point) -> bool:
             if not z[j] > -1e-15:
                 return False
             z[j] = max(z[j], FLOOR)
-            point.root[j] = math.copysign(math.sqrt(z[j]), point.root[j])
         elif rules.role[j] == SHARE:
             if not -1e-12 < z[j] < 1.0 + 1e-12:
                 return False
             z[j] = min(max(z[j], FLOOR), _ALL_BUT)
-            zero_at = math.pi * round(point.root[j] / math.pi)
-            point.root[j] = zero_at + math.copysign(math.asin(math.sqrt(z[j])), point.root[j] - zero_at)
         else:
             z[j] = held(task, w, j, z[j])
-            if rules.role[j] in (SPREAD, SHAPE) and not z[j] > 0.0:
+            if rules.role[j] in (SPREAD, CORRELATED_SPREAD, SHAPE) and not z[j] > 0.0:
                 return False
-            point.root[j] = math.log(z[j]) if rules.role[j] == SHAPE else z[j]
+    set_roots(rules, point)
     return violation(rules, z) < 1e-10

@@ -1,32 +1,23 @@
-"""Limited-memory BFGS on the square roots of the probabilities, starting each direction from EM's metric.
+"""Limited-memory BFGS on the `roots`, starting each direction from EM's metric.
 
-In roots, a maximum at p = 0 is an ordinary one, and is reached as fast. The first direction is EM's own, and the
-updates learn the information that the hidden states withhold, which is what makes EM slow. A shape, whose maximum may
-lie at infinity, moves by its logarithm, and a share by the angle of which it is the squared sine.
+The first direction is EM's own, and the updates learn the information that the hidden states withhold, which is what
+makes EM slow.
 """
 
 import math
 
-from ..runtime import Floats, atomic_read, inline, kernel
-from ..structures import FIXED, NONNEGATIVE, OBJECTIVE, REAL, SHAPE, SHARE, Rules, Task
+from ..runtime import Floats, atomic_read, kernel
+from ..structures import OBJECTIVE, REAL, SHAPE, SHARE, Task
 from .linear import add_multiple, copy, dot
 from .metric import defer_to_slacks, factor_runs, find_step, restore, set_rates, weigh_by_size
 from .objective import evaluate
+from .roots import gradient_by_items, gradient_by_roots, set_items, step_in_roots
 from .spreads import has_collapsed, hold_spreads
-from .state import ITERATION, MEMORY, N_UPDATES, Point, Workspace, copy_point, noise
+from .state import ITERATION, MEMORY, N_UPDATES, NARROWEST, Workspace, copy_point, noise
 
 _LARGEST_SHAPE = 1e13
+_CLOSE = 0.02  # with less of a variance left over, the curvature of correlations changes too fast to be kept
 _PATIENCE = 30  # iterations without a gain that rounding could not explain
-
-
-@inline
-def _stretch(rules: Rules, point: Point, j: int) -> float:
-    """The derivative of an item by its root."""
-    if rules.kind[j] == NONNEGATIVE:
-        return 2.0 * point.root[j]
-    if rules.role[j] == SHARE:
-        return math.sin(2.0 * point.root[j])
-    return point.z[j] if rules.role[j] == SHAPE else 1.0
 
 
 @kernel
@@ -37,21 +28,16 @@ def _take_slope(task: Task, w: Workspace) -> float:
     defer_to_slacks(rules, m)
     weigh_by_size(rules, here.z, m)
     find_step(rules, m, here.gradient, here.z[:0])
-    for j in range(len(rules.kind)):
-        w.slope[j] = m.reduced[j] * _stretch(rules, here, j)
+    gradient_by_roots(rules, here, m.reduced, w.slope)
     return dot(len(rules.kind), m.reduced, m.step)
 
 
 @kernel
 def _precondition(task: Task, w: Workspace, vector: Floats, out: Floats) -> None:
     """The metric in terms of roots."""
-    rules, n = task.rules, len(task.rules.kind)
-    for j in range(n):
-        w.base[j] = 0.0 if rules.kind[j] == FIXED else 1.0 / _stretch(rules, w.here, j)
-        w.vector[j] = vector[j] * w.base[j]
-    find_step(rules, w.metric, w.vector, w.vector[:0])
-    for j in range(n):
-        out[j] = w.metric.step[j] * w.base[j]
+    gradient_by_items(task.rules, w.here, vector, w.vector)
+    find_step(task.rules, w.metric, w.vector, w.vector[:0])
+    step_in_roots(task.rules, w.here, w.metric.step, out)
 
 
 @kernel
@@ -82,13 +68,8 @@ def _find_direction(task: Task, w: Workspace) -> float:
 @kernel
 def _try(task: Task, w: Workspace, length: float, curved: bool) -> float:
     for j in range(len(task.rules.kind)):
-        root = w.here.root[j] + length * w.direction[j]
-        w.trial.root[j] = root
-        w.trial.z[j] = root * root if task.rules.kind[j] == NONNEGATIVE else root
-        if task.rules.role[j] == SHAPE:
-            w.trial.z[j] = math.exp(root)
-        elif task.rules.role[j] == SHARE:
-            w.trial.z[j] = math.sin(root) ** 2
+        w.trial.root[j] = w.here.root[j] + length * w.direction[j]
+    set_items(task.rules, w.trial)
     return evaluate(task, w, w.trial, curved) if restore(task, w, w.trial) else -math.inf
 
 
@@ -132,7 +113,8 @@ def climb(task: Task, w: Workspace, goal: float, max_iter: int) -> bool:
         slope = _find_direction(task, w)
         if length <= goal and slope <= 100.0 * goal:
             return True
-        curved = task.model.curvature_size > 0 and counters[ITERATION] % task.rules.refresh == 0
+        due = counters[ITERATION] % task.rules.refresh == 0 or w.here.value[NARROWEST] < _CLOSE
+        curved = task.model.curvature_size > 0 and due
         if idle > _PATIENCE or not (0.0 < slope < math.inf and _line_search(task, w, slope, curved)):
             if idle > _PATIENCE or counters[N_UPDATES] == 0:
                 return False

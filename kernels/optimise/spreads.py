@@ -6,7 +6,7 @@ from ..runtime import kernel
 from ..structures import UNMEASURED, Task
 from .state import HAS_COLLAPSED, NARROWEST, Point, Workspace, presses
 
-SINGULAR = 1e-10  # a share of a response's variance that the other responses leave
+SINGULAR = 1e-6  # a share of a response's variance that the others leave; the curvature's condition is its square
 
 
 @kernel

@@ -16,7 +16,7 @@ NARROWEST = 2  # in Point.value: what `estep.prepare` returned
 
 class Point(Record):
     z: Floats
-    root: Floats  # signed square roots of nonnegative items, arcsines of those of shares, and logarithms of shapes
+    root: Floats  # see `roots`
     gradient: Floats
     stiffness: Floats  # see `stationary.pass_gradient`
     value: Floats  # (3) OBJECTIVE, LOGLIK and NARROWEST
@@ -76,8 +76,8 @@ def copy_point(n: int, source: Point, target: Point) -> None:
 
 @inline
 def noise(task: Task, point: Point) -> float:
-    """A change in the objective that rounding could explain."""
-    return 1e-14 * (abs(point.value[0]) + task.data.observations)
+    """A change in the objective that rounding could explain. Inverting close correlations magnifies it."""
+    return 1e-14 * (abs(point.value[0]) + task.data.observations / point.value[NARROWEST])
 
 
 @inline

@@ -45,6 +45,11 @@ class Correlations(StateBlock):
         places[range(d), range(d)] = [member.placements[1].places for member in self.members]
         return np.ascontiguousarray(places[np.tril_indices(d)].T)
 
+    def with_spreads(self) -> Indices:
+        """(items, 3) the place of each correlation, and of its two standard deviations."""
+        spreads = np.array([member.placements[1].places for member in self.members])
+        return np.column_stack([self.placements[0].places, *(spreads[each].ravel() for each in self.pairs)])
+
     def matrices(self, theta: Array) -> Array:
         """(..., sets, d, d) from the whole of θ (..., size)."""
         d, (a, b) = len(self.members), self.pairs
@@ -82,7 +87,7 @@ class Correlations(StateBlock):
                 constraints=inside,
             ).x
         self.check(moved(steps))
-        return replace(feasible, centre=moved(steps))
+        return replace(feasible, centre=moved(steps), touched=feasible.touched | loose)
 
     def check(self, theta: Array) -> None:
         if not self.are_possible(theta):

@@ -94,13 +94,13 @@ class Coefficients(ResponseBlock):
         super().__init__(place, k, response, levels)
         self.kernels, self.names, self.n_columns = response.family.kernels, [], 1
         first, *others = response.parameters
-        self.locations = [self._linked(first, title, designs[0], True) for title in response.titles(levels)]
+        self.locations = [self._linked(first, title, designs[0]) for title in response.titles(levels)]
         self.n_columns += len(designs[0].names)
         self.placements, linked = list(self.locations), dict(zip(response.linked, designs))
         for parameter in others:
             title = f"{self.title}.{parameter.name}"
             if parameter in linked:
-                self.placements.append(self._linked(parameter, title, linked[parameter], False))
+                self.placements.append(self._linked(parameter, title, linked[parameter]))
                 self.n_columns += len(linked[parameter].names)
             else:
                 self.placements.append(self._plain(parameter, title))
@@ -111,11 +111,11 @@ class Coefficients(ResponseBlock):
         self.by_state = np.flatnonzero(own).reshape(-1, k)
         self.centre = np.concatenate([_centre(each) for each in self.placements])
 
-    def _linked(self, parameter: Parameter, title: str, design: Design, first: bool) -> Placement:
+    def _linked(self, parameter: Parameter, title: str, design: Design) -> Placement:
         if "intercept" in design.names:
             raise ModelError(f"A covariate of {title} is called 'intercept', like the state intercepts. Rename it.")
         labels = ["intercept", *design.names]
-        own = [0, *(c + 1 for c, term in enumerate(design.terms) if self.response.varies(term, first))]
+        own = [0, *(c + 1 for c, term in enumerate(design.terms) if self.response.varies(term, design))]
         shared = [c for c in range(len(labels)) if c not in own]
         owners, terms = np.array([*((i, c) for c in own for i in range(self.k)), *((SHARED, c) for c in shared)]).T
         names = [f"{title}.{labels[c]}" + ("" if i == SHARED else f"[{i}]") for i, c in zip(owners, terms)]

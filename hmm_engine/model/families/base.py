@@ -112,7 +112,7 @@ class Regression(Family):
         super().__post_init__()
         formulas = [*(parse(sides(text)[1]) for text in texts_of(self)), *map(parse, further_formulas(self).values())]
         if not isinstance(self.by_state, bool):
-            object.__setattr__(self, "by_state", _checked_terms(self.by_state, formulas))
+            object.__setattr__(self, "by_state", _checked_terms(self.by_state, self))
         if self.reference is not None:
             pairs = tuple((name, plain(level)) for name, level in dict(self.reference).items())
             names = [variable.name for formula in formulas for variable in formula.variables]
@@ -208,7 +208,7 @@ def texts_of(family: Family) -> tuple[str, ...]:
 def declared(family: Family) -> tuple[Parameter, ...]:
     """Its parameters, and then any mass at zero."""
     zero = getattr(family, "zero", False)
-    if not isinstance(zero, bool | str):
+    if not isinstance(zero, bool | np.bool_ | str):
         raise ModelError(f"zero is True, False or a formula such as '~ x', not {zero!r:.60}.")
     return (*family.parameters, *[ZERO] * bool(zero))
 
@@ -225,23 +225,27 @@ def further_formulas(family: Family) -> dict[Parameter, str]:
     found = {}
     for parameter in declared(family)[1:]:
         text = getattr(family, parameter.name, None)
-        if text is None or (parameter is ZERO and text is True):
+        if text is None or (parameter is ZERO and not isinstance(text, str)):
             continue
         if not (isinstance(text, str) and text.lstrip().startswith("~")):
+            value = 0.1 if parameter is ZERO else 4
             raise ModelError(
                 f"{parameter.name}= takes a formula such as '~ x', not {text!r:.60}. To hold it at a value, give "
-                f"the model a constraint such as '{family.column}.{parameter.name}[*] = 4'."
+                f"the model a constraint such as '{family.column}.{parameter.name}[*] = {value}'."
             )
         if parse(sides(text)[1]).terms:
             found[parameter] = sides(text)[1]
     return found
 
 
-def _checked_terms(given: Any, formulas: list[Formula]) -> tuple[str, ...]:
+def _checked_terms(given: Any, family: Family) -> tuple[str, ...]:
+    """A term alone is that of every formula which has it, and one such as `sd.x` that of one parameter."""
     if not isinstance(given, Iterable):
         raise ModelError(f"by_state is True, False or a list of terms, not {given!r}.")
     asked = [given] if isinstance(given, str) else map(str, given)
-    known = {spelling(name): name for formula in formulas for name in map(formula.term_name, formula.terms)}
+    texts = [*((family.parameters[0], sides(text)[1]) for text in texts_of(family)), *further_formulas(family).items()]
+    terms = [(own.name, parse(text).term_name(term)) for own, text in texts for term in parse(text).terms]
+    known = {spelling(name): name for parameter, term in terms for name in (term, f"{parameter}.{term}")}
     names = tuple(known.get(spelling(term), term) for term in asked)
     check_names("by_state", names, known.values())
     return names

@@ -53,5 +53,5 @@ class MultivariateGaussian(Regression):
         formulas = texts_of(self)
         if isinstance(self.formula, str):
             left, right = halves(self.formula)
-            formulas = tuple(f"{column} ~ {right}" for column in re.findall(r"(?:`[^`]*`|[^+`])+", left))
+            formulas = tuple(f"{column.strip()} ~ {right}" for column in re.findall(r"(?:`[^`]*`|[^+`])+", left))
         return tuple(Gaussian(text, by_state=self.by_state, reference=self.reference) for text in formulas)
