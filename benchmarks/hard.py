@@ -49,6 +49,18 @@ def response(rng: Generator, kind: str, name: str, k: int) -> tuple[Any, dict[st
         return he.Categorical(name, levels=range(count)), {name: rng.dirichlet(np.full(count, 0.3), k)}
     if kind == "letters":  # states share their symbol, and differ in where they lead
         return he.Categorical(name, levels=range(4)), {name: np.eye(4)[rng.permutation(k) % 4]}
+    if kind == "correlated":  # the states differ as much in their correlations as in their means
+        columns, loadings = [f"{name}{j}" for j in range(4)], rng.uniform(-0.95, 0.95, (k, 4))
+        own = {f"corr({','.join(columns)})": np.maximum(loadings[:, None] * loadings[..., None], 2 * np.eye(4) - 1)}
+        for column in columns:
+            own |= {f"{column}.intercept": rng.normal(0, 1, k), f"{column}.sd": rng.uniform(0.6, 1.2, k)}
+        return he.MultivariateGaussian(columns), own
+    if kind == "levels":
+        own = {f"{name}[{level}].intercept": rng.normal(0, 2, k) for level in levels[1:]}
+        slopes = {f"{name}[{level}].x": rng.normal() for level in levels[1:]}
+        return he.Categorical(f"{name} ~ x", levels=levels), own | slopes
+    if kind in ("steps", "turns", "shares", "bursts", "scores"):
+        return further_response(rng, kind, name, k)
     family, values = {
         "normal": (he.Gaussian(name), {"intercept": spaced(rng, k, 3.5), "sd": sds}),
         "blurred": (he.Gaussian(name), {"intercept": rng.normal(0, 1.3, k), "sd": sds}),
@@ -69,6 +81,18 @@ def response(rng: Generator, kind: str, name: str, k: int) -> tuple[Any, dict[st
             he.Ordinal(f"{name} ~ x", levels=levels),
             {"intercept": 4 + spaced(rng, k, 2.5), "x": 0.7, "cut": [2, 4, 6, 8]},
         ),
+    }[kind]
+    return family, {f"{name}.{key}": value for key, value in values.items()}
+
+
+def further_response(rng: Generator, kind: str, name: str, k: int) -> tuple[Any, dict[str, Any]]:
+    levels, shapes, zeros = spaced(rng, k, 1), rng.uniform(3, 12, k), rng.choice([0, 0.3], k)
+    family, values = {
+        "steps": (he.Gamma(name, zero=True), {"intercept": 1.2 * levels, "shape": shapes, "zero": zeros}),
+        "turns": (he.VonMises(name), {"intercept": 2 * np.pi / k * levels, "concentration": shapes}),
+        "shares": (he.Beta(name), {"intercept": levels, "precision": 8 * shapes}),
+        "bursts": (he.NegativeBinomial(name), {"intercept": 3.5 + levels, "size": 2 * shapes}),
+        "scores": (he.Binomial(name, trials=40), {"intercept": levels}),
     }[kind]
     return family, {f"{name}.{key}": value for key, value in values.items()}
 
@@ -119,6 +143,14 @@ PROBLEMS = {
     "6 events, 6 states": recipe(["event"] * 6, 6, "loose", 96, 6),
     "Penalised logit, 4 states": recipe(["logit"], 4, "sticky", 96, 15, penalty=0.05),
     "Ordinal, 4 states, 2 rare": recipe(["ordinal"], 4, "rare", 64, 15),
+    "Steps and turns, 6 states, 3 rare": recipe(["steps", "turns"], 6, "rare", 16, 50),
+    "Angles, 5 sticky states": recipe(["turns"], 5, "sticky", 16, 50),
+    "Gamma with zeros, 5 states, 2 rare": recipe(["steps"], 5, "rare", 16, 50),
+    "Beta, 5 states, 2 rare": recipe(["shares"], 5, "rare", 16, 45),
+    "Negative binomial, 5 states, sparse": recipe(["bursts"], 5, "sparse", 16, 30),
+    "Binomial, 6 states, 3 rare": recipe(["scores"], 6, "rare", 16, 50),
+    "Levels with a covariate, 4 states": recipe(["levels"], 4, "sticky", 32, 30, penalty=0.05),
+    "4 correlated Gaussians, 5 states": recipe(["correlated"], 5, "loose", 16, 60),
     "Mixed, 6 states, 3 rare": recipe(["blurred", "count", "symbols 3"], 6, "rare", 32, 25),
     "Gaussian, moves by a covariate": recipe(["normal"], 5, "rare", 32, 25, transition="~ x"),
     "Gaussian, stationary, tied sd": recipe(

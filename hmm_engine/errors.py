@@ -28,5 +28,7 @@ class FitWarning(UserWarning):
 
 def suggestion(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the known name nearest to a mistyped one, or nothing."""
-    nearest = difflib.get_close_matches(name, list(known), n=1, cutoff=0.5)
+    known = list(known)
+    reordered = [each for each in known if sorted(each) == sorted(name)]  # as corr(b,a) is of corr(a,b)
+    nearest = difflib.get_close_matches(name, reordered or known, n=1, cutoff=0.5)
     return f" Did you mean {nearest[0]!r}?" if nearest else ""

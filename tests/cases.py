@@ -83,7 +83,7 @@ TRUTHS = {
         CHAIN | {"y.intercept": [0.2, 2.9], "y.x": 0.3, "y.concentration": [3, 6]}
     ),
     "multinomial": _model(he.Categorical("y ~ x", levels=[0, 1, 2])).at(
-        CHAIN | {"y[1].intercept": [-2, 1.5], "y[2].intercept": [-2, 1.2], "y[1].x": 0.8, "y[2].x": -0.9}
+        CHAIN | {"y[1].intercept": [-0.8, 1.5], "y[2].intercept": [1.8, -0.8], "y[1].x": 0.8, "y[2].x": -0.9}
     ),
     "correlated": _model(he.MultivariateGaussian("y + b + c ~ x")).at(
         CHAIN

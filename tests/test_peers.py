@@ -267,3 +267,17 @@ def test_lmest_covariates_in_the_response(short):
     close(fit.transition[:, :2], [0.78182722, 0.07136789, 0.15874418, 0.74614811, 0.09343455, 0.13613029], 1e-6)
     # Its error is from forward differences, and is noisy: the same model written as o ~ w gives 0.08426895.
     close(fit.se["o.w"], 0.08421609, 5e-5)
+
+
+def test_statsmodels_switching_autoregression():
+    # statsmodels 0.15: MarkovRegression(rate[2:], 2, exog=the two lags, switching_variance=True).fit().llf, started
+    # from our estimates to two decimals. Its own starts end lower.
+    model = he.HMM(he.Gaussian("rate ~ lag(rate) + lag(rate, 2)", by_state=True), 2, initial="stationary")
+    assert model.fit(he.datasets.fedfunds(), tol=TOL).loglik == pytest.approx(-185.913730, abs=1e-4)
+
+
+@pytest.mark.parametrize(("covariance", "loglik"), [("full", -3778.210379), ("tied", -3812.403807)])
+def test_hmmlearn_correlated_gaussians(covariance, loglik):
+    # hmmlearn 0.3.3: GaussianHMM(3, covariance, tol=1e-10, n_iter=300) without its prior, the best of 5 seeds
+    model = he.HMM(he.MultivariateGaussian("g + h + w", covariance=covariance), 3)
+    assert model.fit(he.Panel(drawn(100, 8), id="id", time="t"), tol=TOL).loglik == pytest.approx(loglik, abs=1e-4)

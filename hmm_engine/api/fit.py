@@ -275,7 +275,7 @@ def _higher(profiler: Profiler) -> Fitted | None:
         return profiler.better()
     except DataError:
         warn([
-            f"The profile of {profiler.structure.names[profiler.place]} rises towards a Gaussian state that collapses "
-            "onto a few observations, so its interval is too wide. Give the standard deviations a lower bound."
+            f"The profile of {profiler.structure.names[profiler.place]} rises towards a state that collapses "
+            "onto a few observations, so its interval is too wide. Give a constraint that keeps the states wide."
         ])  # fmt: skip
         return None

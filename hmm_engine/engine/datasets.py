@@ -113,7 +113,7 @@ class DataSets:
 
     def _standardise(self, block: Block, placement: Placement, data: Sequences, column: int) -> None:
         names, first = np.array(placement.covariates), placement.first_column
-        _, means, covariances = self._moments(data, block.column, block.column + first, len(names))
+        counts, means, covariances = self._moments(data, block.column, block.column + first, len(names))
         vast = ~np.isfinite(np.einsum("gii->gi", covariances))
         if (faulty := vast.any(axis=1)).any():
             self._fault(
@@ -130,6 +130,7 @@ class DataSets:
         if stated:
             correlations = (covariances / scales[:, :, None] / scales[:, None, :])[:, :stated, :stated]
             faulty = constant[:, :stated].any(axis=1) | (np.linalg.eigvalsh(correlations)[:, 0] < _COLLINEAR)
+            faulty &= (counts > 0) | (not isinstance(block, ResponseBlock))  # `_marginal` has the cause of that
             causes = (
                 _redundancy(names[:stated], *each) for each in zip(constant[faulty, :stated], correlations[faulty])
             )
@@ -142,8 +143,9 @@ class DataSets:
         thin(self._cells, self.subsets, column, counts, values)
         values.sort(axis=1)
         zeros = (values == 0).mean(axis=1)
-        if block.response.has_hurdle:
-            values = without_zeros(values, means[:, 0] + (means[:, 0] == 0) / 2)
+        if block.response.has_hurdle:  # if the sample has missed the few others, E y² / E y is a mean of them
+            mean = means[:, 0]
+            values = without_zeros(values, np.where(mean > 0, mean + variances[:, 0, 0] / mean.clip(1e-300), 0.5))
         if block.response.given or (block.response.counts and not block.has_offset):
             given = self._moments(self._cells, column, block.after.column - block.n_extras, 1)[1][:, 0]
         self._fault(counts == 0, f"The response {block.title} is never observed together with its covariates.")

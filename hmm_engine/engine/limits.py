@@ -26,7 +26,7 @@ class Limits(NamedTuple):
 def limits_of(structure: Structure, feasible: Feasible, marginals: Mapping[str, Marginal], count: int) -> Limits:
     """A constraint on a spread takes the place of its bound. Correlations are watched by their own kernels."""
     floors, bounds = np.full((2, count, structure.size), -np.inf)
-    for spread in (each for each in spreads_of(structure) if len(each.located)):
+    for spread in (each for each in spreads_of(structure) if not each.is_joint):
         places, widening = spread.places, structure.traits.widening[spread.places[0]]
         floor, bound = np.full(count, _WITHOUT_UNIT), np.zeros(count)
         if spread.block.has_unit:
@@ -42,7 +42,7 @@ def limits_of(structure: Structure, feasible: Feasible, marginals: Mapping[str, 
 
 def as_widths(structure: Structure, spread: Spread, limits: Array) -> Array:
     """(data sets, places) one spread's floors or bounds."""
-    if not len(spread.located):
+    if spread.is_joint:
         return np.full((len(limits), len(spread.places)), SINGULAR**0.5)
     return spread.widths(limits * structure.traits.widening)
 

@@ -9,7 +9,7 @@ import numpy as np
 from ..arrays import Array, Mask
 from ..engine.problem import Problem
 from ..errors import ModelError
-from ..model.angles import turned
+from ..model.angles import turned, turns_in
 from ..model.constraints import Forms, Relation
 from ..model.feasible import Feasible, analyse
 from ..model.labels import Pair, has_crossed, interchangeable, matching, pairs_in, relabel, swappable, without_orderings
@@ -31,6 +31,8 @@ class Labels:
     """
 
     def __init__(self, problem: Problem, reference: Array, strict: Collection[Pair] = ()) -> None:
+        feasible, angles = problem.structure.feasible, problem.structure.traits.angle
+        reference = reference - np.where(angles & feasible.fixed, turns_in(reference - feasible.centre), 0.0)
         self.problem, self.structure, self.reference = problem, problem.structure, reference
         self._strict, self._target = set(strict), problem.to_search(reference)
         self.pairs = self._strict | (pairs_in(swappable(self.structure)) - pairs_in(interchangeable(self.structure)))

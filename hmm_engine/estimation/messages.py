@@ -93,7 +93,9 @@ def _rounded(search: Search, spread: Spread, number: int) -> str:
         floor_and_step(data.marginals[block.title].only(np.array([number])))[1][0] * data.scales[number, block.column]
     )
     name = "scale" if spread.placement.parameter.name == "scale" else "standard deviation"
-    other = "A Categorical" if block.response.angular else "An Ordinal or Poisson"
+    other = "An Ordinal or Poisson"
+    if block.response.angular:
+        name, other = "width, 1 / √concentration,", "A Categorical"
     return (
         f"{block.title} is rounded to steps of {step:.3g}, and a state holds little but one value. Its {name} is kept "
         f"at half a step. {other} response may suit it better."
@@ -103,7 +105,7 @@ def _rounded(search: Search, spread: Spread, number: int) -> str:
 def _subject(spread: Spread) -> str:
     return (
         f"some combination of {listed(each.title for each in spread.block.members)}"
-        if spread.block.members
+        if spread.is_joint
         else spread.block.title
     )
 
@@ -113,7 +115,7 @@ def _collapsed(search: Search, spread: Spread, number: int, count: int) -> str:
         f"In {count} of {search.n_opening} starts, a state collapsed onto a single value of {_subject(spread)}, where "
         "the likelihood has no bound."
     )
-    if spread.block.members:
+    if spread.is_joint:
         return f"{opening} If one follows from the others, or all but does, leave it out. Else use fewer states."
     data, name, title = search.problem.data, spread.block.title, spread.placement.title
     value, heaped = (each[number] for each in heaps(search.problem, spread))

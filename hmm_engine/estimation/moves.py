@@ -178,7 +178,7 @@ def _own_spreads(structure: Structure) -> list[tuple[Spread, int | None, Indices
             np.flatnonzero(np.isin(places, spread.located)),
         )
         for spread in spreads_of(structure)
-        if len(spread.located)
+        if not spread.is_joint
     ]
 
 

@@ -57,7 +57,7 @@ def charges_of(jobs: Jobs) -> Array:
 def collapsed_in(spread: Spread, jobs: Jobs) -> Mask:
     """(chosen data sets, starts) whether a spread fell through its floor, or got stuck on the way, just above it."""
     floors = as_widths(jobs.problem.structure, spread, jobs.problem.limits.floors[jobs.chosen])[:, None]
-    near = (spread.widths(jobs.outputs) < (_NEAR_FLOOR if len(spread.located) else _NEAR_FLAT) * floors).any(axis=-1)
+    near = (spread.widths(jobs.outputs) < (_NEAR_FLAT if spread.is_joint else _NEAR_FLOOR) * floors).any(axis=-1)
     return near & np.isin(jobs.results[..., STATUS], (COLLAPSED, MAX_ITER, STALLED))
 
 
@@ -68,7 +68,7 @@ def mark_collapses(jobs: Jobs) -> None:
 
 def heaps(problem: Problem, spread: Spread) -> tuple[Array, Mask]:
     """(data sets) the response's commonest value, and whether it holds 5 observations and a twentieth of all."""
-    if not len(spread.located):
+    if spread.is_joint:
         return np.zeros(problem.data.count), np.zeros(problem.data.count, bool)
     marginal = problem.data.marginals[spread.block.title]
     values, places = marginal.values, np.arange(marginal.values.shape[1])

@@ -10,6 +10,7 @@ from ..engine.problem import Problem
 from ..model.blocks.base import ROUND
 from ..model.structure import Structure
 from ..model.values import read_start
+from .winding import winding_slopes
 
 Starts = Sequence[Mapping[str, Array]]  # as users give them
 _FARTHEST = 30  # a standardised coefficient in a start
@@ -46,6 +47,10 @@ def drawn_starts(problem: Problem, seed: int, first: int, stop: int, chosen: Ind
             starts[:, own, block.span] = block.starts(
                 rng, marginals.get(block.title), numbers[own] - number * (ROUND - 1)
             )
+    for block in (each for each in structure.regressions if each.response.angular and each.locations[0].covariates):
+        location, slopes = block.locations[0], winding_slopes(problem, chosen, block)
+        sloped, every_other = location.terms > 0, numbers[:, None] % 2 == 0
+        starts[..., location.places[sloped]] += slopes[:, None, location.terms[sloped] - 1] * every_other
     return starts
 
 

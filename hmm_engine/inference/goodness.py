@@ -133,8 +133,9 @@ class Symbols(_Series):
 
     def surprises(self, jitter: Array) -> tuple[Array, Array]:
         """(rows, k, levels) each level's indicator less its probability in each state, and their variances."""
-        own = self._by_state[..., self.m == 2 :]  # of two levels, one says it all
-        return (self.level[:, None, None] == np.arange(self.m == 2, self.m)) - own, own * (1 - own)
+        first = 1 if self.m == 2 else 0  # of two levels, one says it all
+        own = self._by_state[..., first:]
+        return (self.level[:, None, None] == np.arange(first, self.m)) - own, own * (1 - own)
 
     def count_rows(self) -> Iterator[tuple[str, str, float, float]]:
         labels = self.block.response.labels(self.block.levels)
@@ -164,9 +165,13 @@ class Measurements(_Series):
         top, jump = self._jumps
         return top if jump is None else top - jitter[self.rows, None] * jump
 
+    def _shares_in_state(self, jitter: Array) -> Array:
+        """The same, for use without mixing."""
+        return self._shares(jitter)
+
     def surprises(self, jitter: Array) -> tuple[Array, Array]:
         """(rows, k, 2) each state's normal score and its square, standardised; and their variances."""
-        z = _normal_scores(self._shares(jitter))
+        z = _normal_scores(self._shares_in_state(jitter))
         return np.stack([z, (z * z - 1) / np.sqrt(2)], axis=-1), np.ones(1)
 
     @cached_property
@@ -212,6 +217,10 @@ class Measurements(_Series):
 
 class Angles(Measurements):
     """Errors go the shorter way round, and the baselines predict the cosine and the sine."""
+
+    def _shares_in_state(self, jitter: Array) -> Array:
+        """Counted from opposite the state's mean, so that the cut does not part its usual values."""
+        return (self._shares(jitter) - self.distribution.cdf(self.distribution.parameters[0] - np.pi)) % 1
 
     def _predictors(self) -> Array:
         before = self.earlier(1)

@@ -172,7 +172,7 @@ class Information:
             )
             closing = np.abs(self._moves @ feasible.inequalities.T) / slack[:, None]
             shares = np.maximum(shares, closing.max(axis=2, initial=0))
-        for spread in (each for each in spreads_of(self.structure) if not len(each.located)):
+        for spread in (each for each in spreads_of(self.structure) if each.is_joint):
             # Close correlations make a narrow ridge that bends, which a straight step must not leave.
             shares = np.maximum(shares, 1e-4 / spread.widths(self.points).min(axis=1, keepdims=True) ** 2)
         return np.minimum(_STEP, 1e-3 / shares.clip(1e-300))[..., None]

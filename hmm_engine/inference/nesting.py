@@ -124,8 +124,10 @@ def _counterparts(simpler: ResponseBlock, block: ResponseBlock) -> list[int | No
     alike = [each.unit for each in ours] == [each.unit for each in theirs[: len(ours)]]
     if not (ours and alike and (same or further) and all(each.limit for each in further)):
         return None
-    zero = [len(ours) if simpler.response.inflated else None] * block.response.inflated
-    return [*range(len(ours)), *[None] * len(further), *zero]
+    found: list[int | None] = [*range(len(ours)), *[None] * len(further)]
+    if block.response.inflated:
+        found.append(len(ours) if simpler.response.inflated else None)
+    return found
 
 
 def _correlations(block: Any, source: Structure, theta: Array) -> Array:

@@ -62,6 +62,8 @@ class Profiler:
         # How far a step of 1 in the search can move it. An intercept also moves with its slopes.
         row = estimate.problem.scaling.rows_to_search(np.eye(1, self.structure.size, place)[None])
         self._unit = float(np.linalg.norm(row))
+        # A shape moves by factors, so its steps grow with it.
+        self._stride = max(self._unit, self.value) if self.structure.traits.shape[place] else self._unit
         far = _FAR * max(1e3, self._unit, abs(self.value))
         self._edges = [_edge(self.structure, place, sign * far) for sign in (-1, 1)]
         self.low, self.high = (float(edge[place]) for edge in self._edges)
@@ -129,7 +131,7 @@ class Profiler:
         )
         if self.structure.traits.angle[self.place]:  # half a turn each way is the whole circle
             edge = float(np.clip(edge, self.value - math.pi * self._unit, self.value + math.pi * self._unit))
-        guess = 0.1 if math.isfinite(self.structure.traits.upper[self.place]) else self._unit
+        guess = 0.1 if math.isfinite(self.structure.traits.upper[self.place]) else self._stride
         room, step, inner = (
             abs(edge - self.value),
             min(1.05 * wanted * se, guess) if se > 0 else 0.1 * guess,
@@ -142,7 +144,7 @@ class Profiler:
                 return brentq(lambda value: self._distance(value) - wanted, inner, outer, xtol=within)
             if step >= room:
                 break
-            if step > _WIDEST * self._unit + max(-sign * self.value, 0):  # a separated estimate may be far from 0
+            if step > _WIDEST * self._stride + max(-sign * self.value, 0):  # a separated estimate may be far from 0
                 return sign * math.inf
             inner, step = outer, step * min(1.1 * wanted / max(distance, 1e-9), 2.0)
         return edge + 0.0
@@ -166,7 +168,7 @@ class Profiler:
     def better(self) -> Fitted | None:
         """The maximum that lies beyond the highest point found, if that is above the fit.
 
-        It raises a DataError if a Gaussian state collapses on the way, or ends as a spike that `fit` would pass over.
+        It raises a DataError if a state collapses on the way, or ends as a spike that `fit` would pass over.
         """
         objective, theta = max(self.points.values(), key=lambda point: point[0])
         if objective < self.estimate.objective + _HIGHER:
@@ -174,4 +176,6 @@ class Profiler:
         search = solve(self.estimate.problem, self._options, np.array([[theta, self.estimate.theta]]))
         if search.winners[0] and np.isnan(search.starts[0, 0, 0]):
             raise DataError("The higher maximum is degenerate.")
-        return fitted_by(search, self.estimate.reading)
+        # A held value may pass the bound that rounding sets on a spread, which the fit cannot.
+        gain = search.best[0, OBJECTIVE] - self.estimate.objective
+        return None if gain < _HIGHER else fitted_by(search, self.estimate.reading)

@@ -20,11 +20,15 @@ def wrapped(angles: Array) -> Array:
 
 
 def turned(theta: Array, gaps: Array, angles: Mask, feasible: Feasible) -> Array:
-    """θ (fits, size) with its `angles` turned until their `gaps` to some target are at most π, if constraints allow."""
+    """θ (fits, size) with its `angles` turned until their `gaps` to some target are at most π.
+
+    Those that constraints tie or bound stay as they are, if the turn would break a constraint.
+    """
     if not angles.any():
         return theta
-    turns = np.where(angles & ~feasible.fixed, np.nan_to_num(turns_in(gaps)), 0.0)
-    changes = turns @ feasible.inequalities.T
-    broken = (np.abs(turns @ feasible.equalities.T) > 1e-9).any(axis=1)
+    turns = np.where(angles, np.nan_to_num(turns_in(gaps)), 0.0)
+    loose = np.where(feasible.fixed, 0.0, turns)
+    changes = loose @ feasible.inequalities.T
+    broken = (np.abs(loose @ feasible.equalities.T) > 1e-9).any(axis=1)
     broken |= ((changes < 0) & (theta @ feasible.inequalities.T - changes > feasible.limits + 1e-9)).any(axis=1)
-    return theta - np.where(broken[:, None] & feasible.touched, 0.0, turns)
+    return theta - np.where(broken[:, None] & feasible.touched, turns - loose, turns)

@@ -227,7 +227,7 @@ def _features(structure: Structure, theta: Array, target: Array) -> Array:
     """(fits, k, f) Responses in comparable units, and a little of the chain, for states that respond alike."""
     traits, units, parts = structure.traits, np.ones_like(target), []
     for spread in spreads_of(structure):
-        if len(spread.located):
+        if not spread.is_joint:
             units[:, spread.located] = spread.widths(target).clip(1e-100, 1e100).mean(axis=1, keepdims=True)
             units[:, spread.places] = np.where(traits.spread[spread.places], units[:, spread.located[:1]], 1.0)
     for block in structure.emissions:

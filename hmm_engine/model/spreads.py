@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -20,6 +20,7 @@ class Spread:
 
     block: Any
     placement: Placement
+    is_joint: ClassVar[bool] = False  # whether it is of several responses
 
     @property
     def places(self) -> Indices:
@@ -53,13 +54,11 @@ class Spread:
 class Flatness(Spread):
     """Of correlated responses: the least share of one's standard deviation that the others leave."""
 
+    is_joint = True
+
     @property
     def places(self) -> Indices:
         return self.placement.places[: self.block.sets]
-
-    @property
-    def located(self) -> Indices:
-        return np.zeros(0, np.int64)
 
     @property
     def n_coefficients(self) -> int:

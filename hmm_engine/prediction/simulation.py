@@ -53,8 +53,8 @@ class Template:
                 if len(sample.conditioned):
                     raise ModelError(
                         f"The model conditions on {block.title} where its lag is unknown, as at "
-                        f"{panel.where(sample.conditioned[0])}. Give like= a panel with that column, or use "
-                        "lag(..., fill=)."
+                        f"{panel.where(sample.conditioned[0])}. Give that column, in like= or in a scenario's "
+                        "covariates=, or use lag(..., fill=)."
                     )
                 if len(sample.left_out):
                     y = sample.cells[block.column]

@@ -1,8 +1,8 @@
-"""A count with mean m and variance m + m² / r. Further columns hold the offset and log y! ."""
+"""A count with mean m and variance m + m² / r. Further columns hold the offset, log y!, log y and c(y)."""
 
 import math
 
-from ..runtime import Floats, LaneRow, Lanes, any_lane, kernel, log, log1p, shortfall, special, stirling
+from ..runtime import Floats, LaneRow, Lanes, any_lane, kernel, log, log1p, shortfall, special, stirling, where
 from .counts import SMALL_MEAN, counted_up, searched_by
 
 _betainc = special("betainc", 3)
@@ -10,10 +10,10 @@ _betainc = special("betainc", 3)
 
 @kernel
 def density(y: Lanes, parameters: LaneRow, score: LaneRow, information: LaneRow, kept: LaneRow) -> Lanes:
-    """log f = (y + r) log(1 + d) - ½ log(1 + y / r) + δ(y + r) - δ(r) + y log m - y - log y! .
+    """log f = -r S(d) - y S(-r d / y) - ½ log(1 + y / r) + δ(y + r) - δ(r) - c(y), in which no large terms cancel.
 
-    d = (y - m) / (m + r), and δ is Stirling's remainder. The information of r has no closed form, so the square of
-    its score stands in.
+    d = (y - m) / (m + r), S(x) = x - log(1 + x), δ is Stirling's remainder, and c(y) = log y! - y log y + y. The
+    information of r has no closed form, so the square of its score stands in.
     """
     mean, size = parameters[0], parameters[1]
     if any_lane(mean != kept[0]):
@@ -22,12 +22,14 @@ def density(y: Lanes, parameters: LaneRow, score: LaneRow, information: LaneRow,
         kept[3], kept[4], (kept[5], kept[6], _) = size, 1.0 / size, stirling(size)
     per_sum, (value, slope, _) = 1.0 / (mean + size), stirling(y + size)
     excess = (y - mean) * per_sum
-    deviance = shortfall(excess, log((y + size) * per_sum))
+    log_ratio = log((y + size) * per_sum)
+    deviance = shortfall(excess, log_ratio)
     by_size = 0.5 * y * kept[4] / (y + size) - deviance + (slope - kept[6])
     score[0], score[1] = size * excess * kept[1], by_size
     information[0], information[1], information[2] = size * per_sum * kept[1], 0.0, by_size * by_size
-    growth = (y + size) * (excess - deviance) - 0.5 * log1p(y * kept[4]) + (value - kept[5])
-    return growth + y * (kept[2] - 1.0) - parameters[3]
+    balance = -size * excess
+    of_count = where(y > 0.0, y * shortfall(balance / y, log_ratio + kept[2] - parameters[4]), balance)
+    return (value - kept[5]) - size * deviance - of_count - 0.5 * log1p(y * kept[4]) - parameters[5]
 
 
 @kernel

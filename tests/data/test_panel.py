@@ -290,7 +290,13 @@ def test_bad_futures(panel, future, message):
 
 def test_examples():
     shapes = {name: (load().n_units, load().n_occasions) for name, load in EXAMPLES.items()}
-    assert shapes == {"union": (545, 4360), "toy": (1, 1000), "moderate": (500, 5000), "separated": (250, 2500)}
+    assert shapes == {
+        "union": (545, 4360),
+        "toy": (1, 1000),
+        "moderate": (500, 5000),
+        "separated": (250, 2500),
+        "fedfunds": (1, 226),
+    }
     assert data_of(EXAMPLES["union"]()).column("union").sum() == 1064
 
 

@@ -45,6 +45,9 @@ def test_a_draw_without_noise_follows_its_recurrence(term):
         ([he.Poisson("n ~ log(1 + lag(n))", offset="log(exposure)"), he.StudentT("y ~ lag(n) + lag(y)")], "~ g"),
         ([he.Logit("b ~ lag(b) + C(lag(n > 1))"), he.Poisson("n ~ lag(b):x")], "~ lag(b)"),
         ([he.Gaussian("y ~ lag(c)"), he.Categorical("c")], "~ g"),
+        ([he.Gaussian("y ~ lag(y, 3) + lag(n):lag(y, 2, fill=0)"), he.Poisson("n ~ lag(y, 2)")], "~ g"),
+        ([he.Categorical("c ~ lag(c, 2, fill='p')"), he.Binomial("b ~ lag(b):lag(b, 2) + lag(c)", trials=1)], "~ g"),
+        ([he.MultivariateGaussian("y + n ~ lag(y) + lag(n, 2, fill=1)")], "~ g"),
     ],
 )
 def test_feeding_back_step_by_step_equals_redrawing_until_nothing_changes(responses, transition, monkeypatch):
@@ -58,6 +61,16 @@ def test_feeding_back_step_by_step_equals_redrawing_until_nothing_changes(respon
     stepwise = fit.simulate(like=panel, seed=1).to_frame()
     monkeypatch.setattr(Feedback, "add", lambda self, *_: setattr(self, "complete", False))
     pd.testing.assert_frame_equal(stepwise, fit.simulate(like=panel, seed=1).to_frame(), rtol=1e-9)
+
+
+@pytest.mark.parametrize("term", ["lag(y, 3, fill=0.5)", "I(lag(y, fill=0.5) * lag(y, 3, fill=0.5))"])
+def test_a_longer_lag_is_filled_until_it_reaches_a_draw(term):
+    values = {"y.intercept": [-1, 1], "y.sd": [1e-9] * 2, f"y.{term.replace(', fill=0.5', '')}": 0.3}
+    drawn = he.HMM(he.Gaussian(f"y ~ {term}"), 2).at(CHAIN | values).simulate(like=panel_of(LIKE), seed=0).to_frame()
+    first, third = (drawn.groupby("id")["y"].shift(back, fill_value=0.5) for back in (1, 3))
+    np.testing.assert_allclose(
+        drawn["y"], 2 * drawn["state"] - 1 + 0.3 * third * (first if "*" in term else 1), atol=1e-7
+    )
 
 
 def test_a_lag_through_a_learnt_transform_is_fed_back_too():

@@ -77,7 +77,7 @@ class Correlations(StateBlock):
             return point
 
         room = 0.01 * feasible.slack(feasible.centre)
-        inside = [{"type": "ineq", "fun": lambda steps: feasible.slack(moved(steps)) - room}] * bool(len(room))
+        inside = [{"type": "ineq", "fun": lambda steps: feasible.slack(moved(steps)) - room}] if len(room) else []
         steps = np.zeros(along.shape[1])
         if len(steps):  # a smooth minimum of all the eigenvalues
             steps = minimize(

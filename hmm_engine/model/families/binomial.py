@@ -1,8 +1,6 @@
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
-import numpy as np
-
 from ...arrays import Array
 from ...checks import whole_number
 from ...errors import ModelError
@@ -47,10 +45,10 @@ class Binomial(Regression):
             object.__setattr__(self, "trials", whole_number("trials", self.trials, 1))
 
     def distribution(self, *parameters: Array) -> Any:
-        from scipy import stats
+        from scipy import special, stats
 
         eta, trials = parameters
-        return stats.binom(trials, np.exp(-np.logaddexp(0, -eta)))
+        return stats.binom(trials, special.expit(eta))
 
     def starts(self, shares: Array, spread: Array, marginal: Marginal) -> tuple[Array, ...]:
         share = (marginal.mean / marginal.given.clip(1e-9)).clip(0.001, 0.999)

@@ -49,6 +49,13 @@ class NegativeBinomial(Regression):
         if self.offset is not None:
             check_column("offset", self.offset, "log(exposure)")
 
+    def statistics(self, y: Array) -> tuple[Array, Array]:
+        from scipy.special import gammaln
+
+        log_y = np.log(y)
+        by_series = 0.5 * (log_y + np.log(2 * np.pi)) + 1 / (12 * y)
+        return log_y, np.where(y < 1000, gammaln(y + 1) - y * log_y + y, by_series)
+
     def distribution(self, *parameters: Array) -> Any:
         from scipy import stats
 
