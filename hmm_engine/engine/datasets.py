@@ -51,7 +51,7 @@ class DataSets:
         self.scales = np.ones_like(self.means)
         self.jacobian = np.zeros(self.count)  # what standardising responses takes from the log-likelihood
         for block, column in zip(structure.blocks, structure.first_columns):
-            for placement in {each.first_column: each for each in block.placements if each.covariates}.values():
+            for placement in block.sloped:
                 self._standardise(block, placement, self._heads if block in structure.initials else self._cells, column)
         self.marginals = {block.title: self._marginal(block) for block in structure.regressions}
 
@@ -147,7 +147,7 @@ class DataSets:
             mean = means[:, 0]
             values = without_zeros(values, np.where(mean > 0, mean + variances[:, 0, 0] / mean.clip(1e-300), 0.5))
         if block.response.given or (block.response.counts and not block.has_offset):
-            given = self._moments(self._cells, column, block.after.column - block.n_extras, 1)[1][:, 0]
+            given = self._moments(self._cells, column, block.extras_column, 1)[1][:, 0]
         self._fault(counts == 0, f"The response {block.title} is never observed together with its covariates.")
         self._fault(
             block.can_collapse & ~(variances[:, 0, 0] != 0), f"The response {block.title} takes one value only."

@@ -97,7 +97,7 @@ def part_of(
         bounds=np.cumsum([0, *(len(each.places) for each in predicted)]),
         mass=_mass_of(block),
         n_location=sum(len(each.predictors[0].places) for each in located),
-        extras=block.after.column - block.n_extras,
+        extras=block.extras_column,
         n_extras=block.n_extras,
         has_offset=block.has_offset and block.response.given is not None,  # type: ignore[attr-defined]
     )

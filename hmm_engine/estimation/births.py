@@ -70,7 +70,7 @@ def _centred(problem: Problem, chosen: Indices, block: Any, rows: Indices) -> It
     values = (data.sample.cells[block.column, rows] - centre[:, None]) / scale[:, None]
     counts, given = (values == values).sum(axis=1), np.zeros(len(rows))
     if block.response.counts:
-        given = np.where(values == values, data.sample.cells[block.after.column - block.n_extras, rows], 0).sum(axis=1)
+        given = np.where(values == values, data.sample.cells[block.extras_column, rows], 0).sum(axis=1)
     values = np.take_along_axis(np.sort(values), np.arange(size) * counts[:, None] // size, 1)
     zeros = (values == 0).mean(axis=1)
     if block.response.has_hurdle:

@@ -118,7 +118,7 @@ def _collapsed(search: Search, spread: Spread, number: int, count: int) -> str:
     if spread.is_joint:
         return f"{opening} If one follows from the others, or all but does, leave it out. Else use fewer states."
     data, name, title = search.problem.data, spread.block.title, spread.placement.title
-    value, heaped = (each[number] for each in heaps(search.problem, spread))
+    (value,), (heaped,) = heaps(search.problem, spread, np.array([number]))
     mean, scale = data.means[number, spread.block.column], data.scales[number, spread.block.column]
     cause = f"Many values of {name} are exactly {scale * round(mean / scale + value, 12):.6g}. " if heaped else ""
     edge, linked = spread.items(np.array(scale / 10)), spread.placement.linked

@@ -66,13 +66,14 @@ def mark_collapses(jobs: Jobs) -> None:
         jobs.results[collapsed_in(spread, jobs), STATUS] = COLLAPSED
 
 
-def heaps(problem: Problem, spread: Spread) -> tuple[Array, Mask]:
-    """(data sets) the response's commonest value, and whether it holds 5 observations and a twentieth of all."""
+def heaps(problem: Problem, spread: Spread, chosen: Indices | slice = ALL) -> tuple[Array, Mask]:
+    """(chosen data sets) the response's commonest value, and whether it holds 5 observations and a twentieth of all."""
     if spread.is_joint:
-        return np.zeros(problem.data.count), np.zeros(problem.data.count, bool)
+        none = np.zeros_like(problem.data.n_obs[chosen])
+        return none, none.astype(bool)
     marginal = problem.data.marginals[spread.block.title]
-    values, places = marginal.values, np.arange(marginal.values.shape[1])
+    values, places = marginal.values[chosen], np.arange(marginal.values.shape[1])
     new = np.diff(values, axis=1, prepend=-np.inf) > 0
     runs = places + 1 - np.maximum.accumulate(places * new, axis=1)
     share = runs.max(axis=1) / len(places)
-    return values[np.arange(len(values)), runs.argmax(axis=1)], (share >= 0.05) & (share * marginal.n_obs > 4.5)
+    return values[np.arange(len(values)), runs.argmax(axis=1)], (share >= 0.05) & (share * marginal.n_obs[chosen] > 4.5)

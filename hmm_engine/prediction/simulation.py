@@ -76,10 +76,10 @@ class Template:
             if structure.coding.transition:
                 feedback.add(structure.coding.transition, source, structure.transition.column + 1)
             for block in structure.responses:
-                for each in {own.first_column: own for own in block.placements if own.design}.values():
+                for each in block.sloped:
                     feedback.add(each.design, source.for_responses(), block.column + each.first_column)  # type: ignore[arg-type]
                 if block.response.given:
-                    feedback.add(block.response.given, source.for_responses(), block.after.column - block.n_extras)
+                    feedback.add(block.response.given, source.for_responses(), block.extras_column)
             if max(spec.lags_of(name)[-1] for name in lags) > 1 and (np.diff(self._sample.units) == 0).any():
                 feedback.complete = False  # a long lag may reach an earlier sequence, which is drawn beside this one
         return feedback

@@ -48,6 +48,16 @@ class Block:
         return Place(self.span.stop, self.column + self.n_columns)
 
     @property
+    def extras_column(self) -> int:
+        """Where its `n_extras` further columns start. A count's offset or trials are the first."""
+        return self.after.column - self.n_extras
+
+    @property
+    def sloped(self) -> list[Placement]:
+        """One placement for each run of covariates. The levels of a response share theirs."""
+        return list({each.first_column: each for each in self.placements if each.covariates}.values())
+
+    @property
     def has_unit(self) -> bool:
         """Whether its gate is a measurement, which the search standardises."""
         return any(placement.parameter.unit == "location" for placement in self.placements)
