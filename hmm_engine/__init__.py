@@ -10,6 +10,7 @@ from .api.panel import Panel
 from .api.results import Bootstrap, LikelihoodRatio, Profile
 from .api.selection import CrossValidation, Selection, compare, cross_validate, lr_test, select
 from .errors import DataError, FitWarning, ModelError
+from .model.chains.kinds import Classes, Durations, Rates
 from .model.families import (
     Beta,
     Binomial,
@@ -39,8 +40,10 @@ __all__ = [
     "Binomial",
     "Bootstrap",
     "Categorical",
+    "Classes",
     "CrossValidation",
     "DataError",
+    "Durations",
     "Estimator",
     "Fit",
     "FitWarning",
@@ -59,6 +62,7 @@ __all__ = [
     "Parameter",
     "Poisson",
     "Profile",
+    "Rates",
     "Regression",
     "Scenario",
     "Selection",

@@ -4,8 +4,9 @@ The thread that runs a job posts a phase on its board and counts the chunks down
 chunk has its own row of totals, and the rows are added in order, so the result is the same whoever did the work.
 """
 
+from .classes import join_units, share_out, tally_membership, weigh
 from .recursions.scaled import LEAST
-from .recursions.stitch import Links, log_stitch, stitch
+from .recursions.stitch import log_stitch, stitch
 from .runtime import (
     FloatMatrix,
     Floats,
@@ -14,53 +15,65 @@ from .runtime import (
     atomic_add,
     atomic_read,
     atomic_write,
-    inline,
     kernel,
+    splat,
     total,
     where,
 )
-from .structures import REAL, Model, Scratch, Task
-from .tiles import expect, summarise, tally
+from .structures import BEST_PATH, DOUBTFUL, LOGS, REAL, SMOOTHED, UNSAFE, Links, Model, Scratch, Task
+from .tiles import expect, set_aside, summarise, tally
 
-# The board. TASK numbers the task within its batch; LOGS is 1 for linked pieces in logarithms, 2 for all pieces.
-TASK, PHASE, LOGS, UNCLAIMED, FINISHED, UNSAFE, BOARD_SIZE = range(7)
-SUMMARISE, SUMMARISE_BEST, GRADIENT, CURVATURE = range(4)
+# The board. TASK numbers the task within its batch, and WANTED is as in `decoding`.
+TASK, CLASS, PHASE, WANTED, UNCLAIMED, FINISHED, BOARD_SIZE = range(7)
+SUMMARISE, SET_ASIDE, RECUR, WEIGH, GRADIENT, CURVATURE = range(6)
 
 
 class Pass(Record):
     board: Ints
     stop: Ints  # (1) shared by a batch: set to abandon it
     theta: Floats
-    links: Links
+    links: tuple[Links, ...]  # (classes)
     totals: FloatMatrix  # (chunks, size + curvature + 1) the sums, then the log-likelihood
     scratch: Scratch
 
 
-@inline
-def in_logs(task: Task, state: Pass, tile: int) -> bool:
-    return state.board[LOGS] > (0 if tile < task.data.layout.n_linked else 1)
+@kernel
+def _sum_chunk(task: Task, state: Pass, chunk: int, s: Scratch) -> None:
+    """One class's part of the chunk's totals."""
+    model, data, number, curved = task.model, task.data, state.board[CLASS], state.board[PHASE] == CURVATURE
+    process, links, mixed = model.classes[number], state.links[number], len(model.classes) > 1
+    size = model.size + (model.tallied_size if curved else 0)
+    for j in range(size + 1):
+        s.sums[j] = 0.0
+    for tile in range(data.layout.chunks[chunk], data.layout.chunks[chunk + 1]):
+        weight, loglik = data.weights[tile], splat(0.0)
+        if mixed and not number:
+            loglik = share_out(model, data, tile, state.links)
+            tally_membership(model, state.theta, data, tile, weight, curved, state.links, s)
+        expect(process, state.theta, data, tile, weight * links.shares[tile] if mixed else weight, links, s)
+        tally(process, state.theta, data, tile, curved, s)
+        s.sums[size] += where(weight > 0.0, weight * (loglik if mixed else s.loglik[0]), 0.0)
+    for j in range(size + 1):
+        state.totals[chunk, j] = total(s.sums[j]) + (state.totals[chunk, j] if number else 0.0)
 
 
 @kernel
 def _run_chunk(task: Task, state: Pass, chunk: int, s: Scratch) -> None:
-    model, data, phase = task.model, task.data, state.board[PHASE]
-    first, stop = data.layout.chunks[chunk], data.layout.chunks[chunk + 1]
-    if phase < GRADIENT:
-        for tile in range(first, min(stop, data.layout.n_linked)):
-            if not summarise(model, state.theta, data, tile, state.board[LOGS] > 0, phase > SUMMARISE, state.links, s):
-                state.board[UNSAFE] = 1
-                return
+    model, data, phase, number = task.model, task.data, state.board[PHASE], state.board[CLASS]
+    process, links = model.classes[number], state.links[number]
+    if phase >= GRADIENT:
+        _sum_chunk(task, state, chunk, s)
         return
-    size = model.size + (model.tallied_size if phase == CURVATURE else 0)
-    for j in range(size + 1):
-        s.sums[j] = 0.0
-    for tile in range(first, stop):
-        weight = data.weights[tile]
-        expect(model, state.theta, data, tile, weight, in_logs(task, state, tile), state.links, s)
-        tally(model, state.theta, data, tile, phase == CURVATURE, s)
-        s.sums[size] += where(weight > 0.0, weight * s.loglik[0], 0.0)
-    for j in range(size + 1):
-        state.totals[chunk, j] = total(s.sums[j])
+    if phase == RECUR:
+        process.chain.recur(process.chain, state.theta, data, chunk, state.board[WANTED], links, s.stays)
+        return
+    for tile in range(data.layout.chunks[chunk], data.layout.chunks[chunk + 1]):
+        if phase == WEIGH:
+            weigh(model, state.theta, data, tile, number, links, s)
+        elif phase == SET_ASIDE:
+            set_aside(process, state.theta, data, tile, links, s)
+        elif tile < data.layout.n_linked:
+            summarise(process, state.theta, data, tile, state.board[WANTED] == BEST_PATH, links, s)
 
 
 @kernel
@@ -103,27 +116,60 @@ def prepare(model: Model, theta: Floats) -> float:
 
 
 @kernel
-def join_pieces(task: Task, state: Pass, best: bool) -> None:
-    """Find what enters and leaves each linked piece at state.theta, and decide what needs logarithms."""
-    layout, board = task.data.layout, state.board
-    board[LOGS], board[UNSAFE] = 2 if best else 0, 0
+def _stitch_in_logs(task: Task, state: Pass) -> None:
+    number = state.board[CLASS]
+    links = state.links[number]
+    links.flags[LOGS], links.flags[DOUBTFUL], links.flags[UNSAFE] = max(links.flags[LOGS], 1), 0, 0
+    _run_phase(task, state, SUMMARISE)
+    log_stitch(task.model.classes[number].k, task.data.layout, links, state.board[WANTED] == BEST_PATH)
+
+
+@kernel
+def join_pieces(task: Task, state: Pass, number: int, wanted: int, strict: bool) -> None:
+    """In one class, find what enters and leaves each linked piece at state.theta, and decide what needs logarithms.
+
+    Unless `strict`, the links may stay doubtful, and the caller must heed the flag UNSAFE.
+    """
+    layout, links, process = task.data.layout, state.links[number], task.model.classes[number]
+    state.board[CLASS], state.board[WANTED] = number, wanted
+    links.flags[LOGS], links.flags[DOUBTFUL], links.flags[UNSAFE] = 2 if wanted == BEST_PATH else 0, 0, 0
+    if process.chain.remembers:
+        _run_phase(task, state, SET_ASIDE)
+        _run_phase(task, state, RECUR)
+        return
     for j in range(task.model.size):
         if task.rules.kind[j] != REAL and 0.0 < state.theta[j] < LEAST:
-            board[LOGS] = 2
-    if layout.n_linked and not board[LOGS]:
+            links.flags[LOGS] = 2
+    if not layout.n_linked:
+        return
+    if not links.flags[LOGS]:
         _run_phase(task, state, SUMMARISE)
-        if board[UNSAFE] or not stitch(task.model.k, layout, state.links):
-            board[LOGS] = 1
-    if layout.n_linked and board[LOGS]:
-        _run_phase(task, state, SUMMARISE_BEST if best else SUMMARISE)
-        log_stitch(task.model.k, layout, state.links, best)
+        if stitch(process.k, layout, links) and not (strict and links.flags[DOUBTFUL]):
+            return
+    _stitch_in_logs(task, state)
+
+
+@kernel
+def join_all(task: Task, state: Pass, strict: bool) -> None:
+    """`join_pieces` in every class and, if there are several, what `classes.share_out` needs."""
+    mixed = len(task.model.classes) > 1
+    for number in range(len(task.model.classes)):
+        join_pieces(task, state, number, SMOOTHED, strict or mixed)
+        if mixed:
+            _run_phase(task, state, WEIGH)
+            join_units(task.data, state.links[number])
 
 
 @kernel
 def run_pass(task: Task, state: Pass, curved: bool) -> float:
     """The E-step at state.theta. Returns the log-likelihood and leaves the sums in state.totals[0]."""
-    join_pieces(task, state, False)
-    _run_phase(task, state, CURVATURE if curved else GRADIENT)
+    join_all(task, state, False)
+    for number in range(len(task.model.classes)):
+        state.board[CLASS] = number
+        _run_phase(task, state, CURVATURE if curved else GRADIENT)
+    if state.links[0].flags[UNSAFE]:
+        _stitch_in_logs(task, state)
+        _run_phase(task, state, CURVATURE if curved else GRADIENT)
     size = task.model.size + (task.model.tallied_size if curved else 0)
     for chunk in range(1, len(task.data.layout.chunks) - 1):
         for j in range(size + 1):

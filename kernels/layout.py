@@ -28,6 +28,7 @@ class Layouts(NamedTuple):
     steps: int
     linked: int
     chunks: int
+    longest: int  # of all sequences
 
 
 def _bounds(counts: Ints) -> Ints:
@@ -94,7 +95,7 @@ def lay_out(lengths: Ints, bounds: Ints, sums: int = 1) -> Layouts:
         n_linked=n_linked,
     )
     most_chunks = int(np.diff(chunks.bounds).max()) - 1
-    return Layouts(records, tiles, rows[tiles], int(heights.max()), int(n_linked.max()), most_chunks)
+    return Layouts(records, tiles, rows[tiles], int(heights.max()), int(n_linked.max()), most_chunks, longest)
 
 
 def _places(starts: Ints, counts: Ints) -> Ints:

@@ -32,6 +32,7 @@ class Unpacked(Record):
 
     cells: Sequences
     heads: Sequences  # one occasion for each sequence
+    units: Ints  # (sequences) empty unless the sequences of a unit must be known as such
     blanks: Floats  # what stands in for NaN and fills the padding: NaN for a response, 0 for a covariate
     means: FloatMatrix  # (data sets, columns)
     scales: FloatMatrix
@@ -180,11 +181,21 @@ def _merged(source: Unpacked, subsets: Subsets, threads: int) -> Subsets:
     return Subsets(kept.searchsorted(bounds), members[kept], weights[kept])
 
 
+def _leaders(units: Ints, subsets: Subsets) -> Runs:
+    """See `Data.leaders`. The sequences of a unit follow one another."""
+    if not len(units):
+        return Runs(units, 0 * subsets.bounds)
+    places, opens = np.arange(len(subsets.members)), np.diff(units[subsets.members], prepend=-1) != 0
+    opens[subsets.bounds[:-1]] = True
+    firsts = np.maximum.accumulate(places * opens) - np.repeat(subsets.bounds[:-1], np.diff(subsets.bounds))
+    return Runs(firsts, subsets.bounds)
+
+
 def pack(source: Unpacked, subsets: Subsets, observations: Floats, merge: bool, sums: int, threads: int) -> Packed:
     """Pack data sets, none of them empty. With `merge`, equal sequences of a data set are packed once."""
     if source.cells.lengths[subsets.members].sum() * len(source.cells.columns) < _WORTH_THREADS:
         threads = 1
-    given, subsets = subsets, _merged(source, subsets, threads) if merge else subsets
+    given, subsets = subsets, _merged(source, subsets, threads) if merge and not len(source.units) else subsets
     layouts = lay_out(source.cells.lengths[subsets.members], subsets.bounds, sums)
     tiles, rows, count = layouts.tiles, layouts.rows, len(observations)
     data = Data.many(
@@ -193,6 +204,7 @@ def pack(source: Unpacked, subsets: Subsets, observations: Floats, merge: bool, 
         cells=Runs(lane_zeros(rows[-1], len(source.cells.columns)), rows),
         heads=Runs(lane_zeros(tiles[-1], len(source.heads.columns)), tiles),
         weights=Runs(lane_zeros(tiles[-1]), tiles),
+        leaders=_leaders(source.units, subsets),
         observations=observations,
     )
     owners = np.repeat(np.arange(count), np.diff(tiles))

@@ -30,6 +30,7 @@ class Sampler(Record):
     initials: tuple[Part, ...]
     transition: Part
     varying: bool  # as in `Chain`
+    hazards: FloatMatrix  # (2 k, ages) the chance that a stay ends, and then that the first does; empty if geometric
     theta: Floats
     cells: Sequences  # a response is drawn where it is not NaN
     heads: FloatMatrix  # (columns, sequences)
@@ -39,7 +40,7 @@ class Sampler(Record):
     row: LaneMatrix  # (1, columns) memory to work in, as are the next three
     values: LaneMatrix  # (1, room)
     numbers: Floats
-    rows: Ints  # (3 × WIDTH)
+    rows: Ints  # (4 × WIDTH)
     uniforms: FloatMatrix  # (1 + responses, copies × occasions) the states' first; normal for correlated responses
     responses: FloatMatrix  # (responses, copies × occasions) what is not drawn stays
     states: Floats  # (copies × occasions) stays NaN where the chain lacks the covariates to go
@@ -54,7 +55,7 @@ def _start(job: Sampler, first: int, lanes: int) -> int:
         copy, sequence = divmod(first + lane, count)
         occasions[lane], lengths[lane] = job.cells.sources[sequence], job.cells.lengths[sequence]
         rows[lane] = copy * len(job.cells.columns[0]) + occasions[lane]
-        longest = max(longest, lengths[lane])
+        longest, job.rows[3 * WIDTH + lane] = max(longest, lengths[lane]), 0
         for c in range(len(job.heads)):
             apart(job.row)[0, c, lane] = job.heads[c, sequence]
     for number in range(len(job.initials)):
@@ -75,13 +76,21 @@ def _start(job: Sampler, first: int, lanes: int) -> int:
 @kernel
 def _move(job: Sampler, t: int, lanes: int) -> None:
     part, k, rows, lengths = job.transition, job.k, job.rows[WIDTH:], job.rows[2 * WIDTH :]
+    begun = job.rows[3 * WIDTH :]  # the step at which each lane's stay began
     if job.varying:
         part.emit(part, job.theta, job.row, job.values)
     for lane in range(lanes):
         row = rows[lane] + t
         if t >= lengths[lane] or math.isnan(job.states[row - 1]):
             continue
-        origin = k * int(job.states[row - 1])
+        state, share = int(job.states[row - 1]), job.uniforms[0, row]
+        if len(job.hazards):
+            hazard = job.hazards[state + (0 if begun[lane] else k), t - 1 - begun[lane]]
+            if share >= hazard:
+                job.states[row] = state
+                continue
+            share, begun[lane] = share / hazard, t
+        origin = k * state
         moves = job.theta[part.offset + origin :]
         if job.varying:
             if math.isnan(apart(job.row)[0, part.column, lane]):
@@ -89,7 +98,7 @@ def _move(job: Sampler, t: int, lanes: int) -> None:
             moves = job.numbers
             for j in range(k):
                 moves[j] = apart(job.values)[0, origin + j, lane]
-        job.states[row] = pick(job.uniforms[0, row], moves, moves[:k])
+        job.states[row] = pick(share, moves, moves[:k])
 
 
 @kernel

@@ -12,7 +12,8 @@ from .runtime import FloatMatrix, Floats, IntMatrix, Ints, LaneCube, LaneMatrix,
 # What an item of θ is.
 FIXED, NONNEGATIVE, REAL = range(3)
 # What a real item is besides. A spread is a standard deviation, a shape moves by factors, and a share lies from 0 to 1.
-ORDINARY, SPREAD, CORRELATED_SPREAD, SHAPE, SHARE, ANGLE = range(6)
+# An amount, such as a rate, may lie at its lower end.
+ORDINARY, SPREAD, CORRELATED_SPREAD, SHAPE, SHARE, ANGLE, AMOUNT = range(7)
 # How a parameter follows from its linear predictor.
 IDENTITY, LOG, LOGIT = range(3)
 # Whether a regression's last parameter is a mass at 0, and whether its family has zeros of its own.
@@ -22,6 +23,10 @@ ACCELERATED, PLAIN_EM, EVALUATE = range(3)
 # The columns of a job's result, and the statuses.
 OBJECTIVE, LOGLIK, ITERATIONS, STATUS = range(4)
 CONVERGED, MAX_ITER, SEPARATED, STALLED, COLLAPSED, IMPOSSIBLE = range(6)
+# What is wanted of each occasion. See `decoding`.
+SMOOTHED, FILTERED, BEST_PATH, SURPRISES, PREDICTED, ENTERED = range(6)
+# `Links.flags`. LOGS is 1 for linked pieces in logarithms, and 2 for all pieces.
+LOGS, DOUBTFUL, UNSAFE = range(3)
 
 UNMEASURED = 0.5  # a state with fewer expected observations than this says nothing of its spread
 
@@ -65,13 +70,44 @@ class Data(Record):
     cells: LaneMatrix  # (rows, columns) responses, NaN where missing, and covariates
     heads: LaneMatrix  # (tiles, columns) what the initial probabilities depend on
     weights: LaneRow  # (tiles)
+    leaders: Ints  # (sequences) the first of each one's unit; empty if every unit has but one
     observations: float  # weighted; sets the size of rounding error
+
+
+class Links(Record):
+    """What passes between the pieces of a data set in one class. Only what a model needs has any rows."""
+
+    flags: Ints
+    transfer: LaneCube  # (linked tiles, k, k + 1) see `recursions.stitch`, as for the next two
+    entering: LaneMatrix  # (linked tiles, k)
+    leaving: LaneMatrix  # (linked tiles, k)
+    by_occasion: LaneMatrix  # (rows, k + 1) see `chains.durations`, as for the next
+    by_piece: LaneMatrix  # (tiles, 1 + k² + 4 k)
+    shares: LaneRow  # (tiles) see `classes`, as for the next
+    by_unit: Floats  # (sequences)
+
+
+class Stays(Record):
+    """One thread's memory for a whole sequence under durations. See `chains.semi_markov`."""
+
+    laws: FloatMatrix  # (12 k, occasions) see `chains.stays`
+    counts: FloatMatrix  # (4 k, occasions) expected stays, in the columns of the laws
+    log_moves: FloatMatrix  # (k, k)
+    values: FloatMatrix  # (k + 1, occasions) log emissions, and then what is wanted
+    entries: FloatMatrix  # (k, occasions) as are the next five
+    exits: FloatMatrix
+    high: FloatMatrix
+    low: FloatMatrix
+    oldest: FloatMatrix
+    begun: FloatMatrix
+    vectors: FloatMatrix  # (4, k)
+    found: Floats  # a row of `Links.by_piece`
 
 
 class Scratch(Record):
     """One thread's memory for one tile. Axes may be longer than a model needs."""
 
-    values: LaneCube  # (parts, steps, Model.room) what each part emits; the first becomes their product
+    values: LaneCube  # (parts, steps, Process.room) what each part emits; the first becomes their product
     entering: LaneRow  # (k) the distribution at the first step, before its response
     leaving: LaneRow  # (k) the likelihood of what follows the piece, given its last state
     alpha: LaneMatrix  # (steps, k)
@@ -79,19 +115,21 @@ class Scratch(Record):
     rescaled: Ints  # (steps) whether `scale` applies
     ahead: LaneMatrix  # (steps, k) the likelihood of this step and all later ones
     posterior: LaneMatrix  # (steps, k) weighted
-    moves: LaneMatrix  # (steps, k²) transition matrices, where they vary
+    moves: LaneMatrix  # (steps, Chain.room) transition matrices, where they vary
     log_moves: LaneMatrix  # (steps, k²)
     flows: LaneMatrix  # (steps, k²) expected transitions, where their matrices vary
-    path: LaneMatrix  # (steps, 1) the most probable states
+    counted: LaneMatrix  # (1, 4 k) what the stays say of their laws
+    path: LaneMatrix  # (steps, 2) the most probable states, and what each step adds to their log probability
     slope: LaneMatrix  # (steps, k + 1) for a family's own use
     bend: LaneMatrix  # (steps, k + 1) likewise
     spare: LaneMatrix  # (2, k) for the recursions
     sums: LaneRow  # (size + curvature) expected counts for probabilities, derivatives for the rest
     loglik: LaneRow  # (1) each piece's log-likelihood
+    stays: Stays
 
 
 class Part(Record):
-    """A response, or the initial or transition probabilities: a family's kernels and where their inputs lie.
+    """A response, or probabilities of the chain or the classes: a family's kernels and where their inputs lie.
 
     `emit(part, θ, cells, values)` writes each state's probability of each row to values[t, :width], or its
     logarithm, and returns whether it wrote logarithms. The further columns are its own.
@@ -142,31 +180,49 @@ class Joint(Record):
 
 
 class Chain(Record):
-    """The hidden chain: its edges, their probabilities, and the scaled recursions that suit them.
+    """The hidden chain: its edges, their probabilities, and the recursions that suit them.
 
-    Moves are numbered i k + j, and those that are no edge have probability 0. `recursions.scaled` has the contract.
+    Moves are numbered i k + j, and those that are no edge have probability 0. `recursions.scaled` has the contract of
+    `forward` and `backward`. A chain whose stays have durations has `stays`, and `recur` in their place.
     """
 
     forward: Callable[[Chain, Floats, int, Scratch], bool]
-    backward: Callable[[Chain, Floats, int, Lanes, Lanes, Scratch], None]
+    backward: Callable[[Chain, Floats, int, Lanes, Lanes, bool, Scratch], bool]
+    recur: Callable[[Chain, Floats, Data, int, int, Links, Stays], None]
     k: int
     edges: IntMatrix  # (edges, 2) origin and destination, in ascending order
+    departures: Ints  # (k + 1) where each origin's edges start
+    origins: Ints  # (edges) in the order of the destinations
+    arrivals: Ints  # (k + 1) where each destination's origins start
     part: Part
+    stays: Part
+    room: int  # the columns of `moves` that `part.emit` writes
     varying: bool  # whether the probabilities come from `part.emit`, or one matrix stands in θ
-    stationary: bool  # whether θ[:k] is derived from that matrix
+    remembers: bool  # whether it has `stays`
+    stationary: bool  # whether the initial probabilities are derived
+    start: int  # their place in θ, if so
+    flux: IntMatrix  # (k, k + 1) the place of each move's probability or rate, and of the mean stay; or -1
+
+
+class Process(Record):
+    """A chain with its responses: a whole model, or one of its classes."""
+
+    k: int
+    responses: tuple[Part, ...]
+    initials: tuple[Part, ...]
+    chain: Chain
+    room: int  # the most columns of `values` that a part writes
 
 
 class Model(Record):
-    k: int
     size: int  # of θ
     derived_size: int  # of what `Joint.prepare` writes
     curvature_size: int
     tallied_size: int  # how much of the curvature is summed over the data
-    responses: tuple[Part, ...]
+    responses: tuple[Part, ...]  # of all classes, each once
     joints: tuple[Part, ...]  # those of them that have a `Joint`
-    initials: tuple[Part, ...]
-    chain: Chain
-    room: int  # the most columns of `values` that a part writes
+    classes: tuple[Process, ...]
+    membership: Part  # None with one class
 
 
 class Rules(Record):
@@ -181,6 +237,7 @@ class Rules(Record):
     exempt: Ints  # (θ) 1 for a coefficient that may run off without the fit counting as separated
     role: Ints  # (z) ORDINARY and so on
     correlations: IntMatrix  # (any, 3) the places of a correlation and of its two spreads
+    lowest: Floats  # (θ) the lower end of an amount
     widening: Floats  # (θ) -1 for a precision, which narrows a distribution as it grows, and 1 for the rest
     support: Ints  # (θ) where the curvature holds the support of a spread or a precision; -1 for the rest
     reach: Floats  # (θ) the longest sensible Newton step for a coefficient, or for a shape's logarithm

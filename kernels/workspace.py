@@ -6,19 +6,25 @@ import numpy as np
 
 from .chains.stationary import Elimination
 from .estep import BOARD_SIZE, Pass
+from .layout import Layouts
 from .optimise.state import MEMORY, Metric, Point, Workspace
-from .recursions.stitch import Links
-from .runtime import Ints, lane_zeros
-from .structures import Model, Scratch
+from .runtime import WIDTH, Ints, lane_zeros
+from .structures import Links, Model, Scratch, Stays
 
 
 class Sizes(NamedTuple):
-    k: int
+    k: int  # or the number of classes, if that is more
+    classes: int
     parts: int
     room: int
     steps: int
     varying_steps: int
+    moves: int
     linked: int
+    mixed_tiles: int
+    tiles: int  # these three are 0 unless stays have durations
+    rows: int
+    longest: int
     chunks: int
     sums: int
     z: int
@@ -27,21 +33,56 @@ class Sizes(NamedTuple):
     constraints: int
 
     @classmethod
-    def of(cls, model: Model, steps: int, linked: int, chunks: int, z: int, constraints: int) -> "Sizes":
+    def of(cls, model: Model, layouts: Layouts, z: int, constraints: int) -> "Sizes":
+        classes, first = model.classes, model.classes[0]
+        tiles, rows = (int(np.diff(each).max()) for each in (layouts.tiles, layouts.rows))
         return cls(
-            k=model.k,
-            parts=len(model.responses) + len(model.initials),
-            room=model.room,
-            steps=steps,
-            varying_steps=steps if model.chain.varying else 1,
-            linked=linked,
-            chunks=chunks,
+            k=max(len(classes), *(each.k for each in classes)),
+            classes=len(classes),
+            parts=len(first.responses) + len(first.initials),
+            room=max(len(classes), *(each.room for each in classes)),
+            steps=layouts.steps,
+            varying_steps=layouts.steps if first.chain.varying else 1,
+            moves=max(each.chain.room for each in classes),
+            linked=layouts.linked * (not first.chain.remembers),
+            mixed_tiles=tiles * (len(classes) > 1),
+            tiles=tiles * first.chain.remembers,
+            rows=rows * first.chain.remembers,
+            longest=layouts.longest * first.chain.remembers,
+            chunks=layouts.chunks,
             sums=model.size + model.tallied_size + 1,
             z=z,
             derived=model.derived_size,
             curvature=model.curvature_size,
             constraints=constraints,
         )
+
+
+def _new_stays(k: int, longest: int) -> Stays:
+    occasions = longest + 2 * WIDTH if longest else 0  # whole lanes may be read past the end
+    return Stays(
+        laws=np.zeros((12 * k, occasions)),
+        counts=np.zeros((4 * k, occasions)),
+        log_moves=np.zeros((k, k)),
+        values=np.zeros((k + 1, occasions)),
+        **dict(zip(("entries", "exits", "high", "low", "oldest", "begun"), np.zeros((6, k, occasions)))),
+        vectors=np.zeros((4, k)),
+        found=np.zeros(1 + k * k + 4 * k),
+    )
+
+
+def _new_links(sizes: Sizes) -> Links:
+    k = sizes.k
+    return Links(
+        flags=np.zeros(3, np.int64),
+        transfer=lane_zeros(sizes.linked, k, k + 1),
+        entering=lane_zeros(sizes.linked, k),
+        leaving=lane_zeros(sizes.linked, k),
+        by_occasion=lane_zeros(sizes.rows, k + 1),
+        by_piece=lane_zeros(sizes.tiles, 1 + k * k + 4 * k),
+        shares=lane_zeros(sizes.mixed_tiles),
+        by_unit=np.zeros(WIDTH * sizes.mixed_tiles),
+    )
 
 
 def new_pass(sizes: Sizes, stop: Ints) -> Pass:
@@ -56,23 +97,25 @@ def new_pass(sizes: Sizes, stop: Ints) -> Pass:
         rescaled=np.zeros(steps, np.int64),
         ahead=lane_zeros(steps, odd),
         posterior=lane_zeros(steps, odd),
-        moves=lane_zeros(sizes.varying_steps, k * k),
+        moves=lane_zeros(sizes.varying_steps, sizes.moves),
         log_moves=lane_zeros(sizes.varying_steps, k * k),
         flows=lane_zeros(sizes.varying_steps, k * k),
-        path=lane_zeros(steps, 1),
+        counted=lane_zeros(1, 4 * k),
+        path=lane_zeros(steps, 2),
         slope=lane_zeros(steps, k + 1),
         bend=lane_zeros(steps, k + 1),
         spare=lane_zeros(2, k),
         sums=lane_zeros(sizes.sums),
         loglik=lane_zeros(1),
+        stays=_new_stays(k, sizes.longest),
     )
-    links = Links(lane_zeros(sizes.linked, k, k + 1), lane_zeros(sizes.linked, k), lane_zeros(sizes.linked, k))
+    links = tuple(_new_links(sizes) for _ in range(sizes.classes))
     board = np.zeros(BOARD_SIZE + 16, np.int64)  # the spare words keep two boards off one cache line
     return Pass(board, stop, np.zeros(sizes.z + sizes.derived), links, np.zeros((sizes.chunks, sizes.sums)), scratch)
 
 
 def new_elimination(k: int) -> Elimination:
-    return Elimination(np.zeros((k, k)), np.zeros(k, np.int64), np.zeros(k), np.zeros(k))
+    return Elimination(np.zeros(k * k), np.zeros((k, k)), np.zeros(k, np.int64), np.zeros(k), np.zeros(k))
 
 
 def new_workspace(sizes: Sizes, stop: Ints) -> Workspace:
@@ -100,7 +143,7 @@ def new_workspace(sizes: Sizes, stop: Ints) -> Workspace:
     )
     return Workspace(
         data_pass=new_pass(sizes, stop),
-        elimination=new_elimination(sizes.k),
+        eliminations=tuple(new_elimination(sizes.k) for _ in range(sizes.classes)),
         metric=metric,
         counters=np.zeros(16, np.int64),
         here=point(),

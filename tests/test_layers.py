@@ -29,9 +29,11 @@ LAYERS = {
     ],
     "hmm_kernels": [
         "__init__ batch decoding moments packing rows sampling",
-        "feedback layout workspace",
+        "feedback workspace",
+        "layout",
         "optimise",
         "estep",
+        "classes",
         "tiles",
         "chains",
         "families recursions",

@@ -12,6 +12,7 @@ from ..checks import one_of, whole_number
 from ..data.panel import PanelData
 from ..data.pieces import copies
 from ..errors import DataError, ModelError
+from ..model.structure import Structure
 from ..model.values import as_mapping
 from ..prediction.forecast import forecast
 from ..prediction.on_data import ModelOnData
@@ -99,7 +100,7 @@ class Given(Values):
         Returns
         -------
         pandas.DataFrame
-            A row for each occasion and a column for each state.
+            A row for each occasion and a column for each state, as in `smooth`.
         """
         return self._probabilities(panel, smoothed=False)
 
@@ -114,7 +115,8 @@ class Given(Values):
         Returns
         -------
         pandas.DataFrame
-            A row for each occasion and a column for each state.
+            A row for each occasion and a column for each state. If classes have their own responses, the columns are
+            each class and state.
 
         Examples
         --------
@@ -128,10 +130,12 @@ class Given(Values):
         on_data = ModelOnData.of(self._complete, data_of(panel))
         on_data.refuse_impossible()
         found = on_data.where_possible(on_data.probabilities(smoothed))
-        return _by_occasion(on_data, found, pd.RangeIndex(self.model.states, name="state"))
+        if on_data.structure.membership and not on_data.structure.spec.own_responses:
+            found = found.reshape(len(found), -1, self.model.states).sum(axis=1)
+        return _by_occasion(on_data, found, state_index(on_data.structure))
 
-    def decode(self, panel: Panel) -> pd.Series:
-        """Find each unit's most probable path of states (Viterbi).
+    def membership(self, panel: Panel) -> pd.DataFrame:
+        """Compute the probability of each class, given all the unit's responses.
 
         Parameters
         ----------
@@ -140,8 +144,34 @@ class Given(Values):
 
         Returns
         -------
-        pandas.Series
-            The state at each occasion. ``frame.join(path, on=[id, time])`` adds it to your table.
+        pandas.DataFrame
+            A row for each unit and a column for each class.
+
+        Examples
+        --------
+        >>> union = he.datasets.union()
+        >>> fit = he.HMM(he.Logit("union"), states=1, classes=he.Classes(2, responses="own")).fit(union)
+        >>> fit.membership(union).mean().round(2).tolist()
+        [0.73, 0.27]
+        """
+        on_data = ModelOnData.of(self._complete, data_of(panel))
+        on_data.refuse_impossible()
+        found = on_data.membership()
+        return pd.DataFrame(found, on_data.panel.units, pd.RangeIndex(found.shape[1], name="class"))
+
+    def decode(self, panel: Panel) -> pd.Series | pd.DataFrame:
+        """Find each unit's most probable path of states (Viterbi), jointly with its class if there are any.
+
+        Parameters
+        ----------
+        panel : Panel
+            The data, with the model's responses and covariates.
+
+        Returns
+        -------
+        pandas.Series or pandas.DataFrame
+            The state at each occasion. ``frame.join(path, on=[id, time])`` adds it to your table. If classes have their
+            own responses, it is a table of the `class` and the `state` in it.
 
         Examples
         --------
@@ -151,8 +181,9 @@ class Given(Values):
         """
         on_data = ModelOnData.of(self._complete, data_of(panel))
         on_data.refuse_impossible()
-        path = _by_occasion(on_data, on_data.path()[:, None], ["state"])["state"]
-        return path.astype("Int64" if path.hasnans else "int64")
+        path = _by_occasion(on_data, on_data.path(), ["class", "state"])
+        kind = "Int64" if path["state"].hasnans else "int64"
+        return (path if state_index(on_data.structure).nlevels > 1 else path["state"]).astype(kind)
 
     def fitted(self, panel: Panel) -> pd.DataFrame:
         """Compute the expected response in each state.
@@ -168,14 +199,12 @@ class Given(Values):
             A row for each occasion and a column for each state. Several responses, or text levels, add a level of
             columns.
         """
-        on_data, states = ModelOnData.of(self._complete, data_of(panel)), pd.RangeIndex(self.model.states, name="state")
-        found = on_data.expectations()
-        columns = (
-            states
-            if len(found) == 1
-            else pd.MultiIndex.from_product([list(found), states], names=["response", "state"])
-        )
-        return _by_occasion(on_data, np.hstack(list(found.values())), columns)
+        on_data = ModelOnData.of(self._complete, data_of(panel))
+        states = state_index(on_data.structure)
+        found = {
+            name: _by_occasion(on_data, each[:, : len(states)], states) for name, each in on_data.expectations().items()
+        }
+        return pd.concat(found, axis=1, names=["response"]) if len(found) > 1 else found.popitem()[1]
 
     def predict(self, panel: Panel) -> pd.DataFrame:
         """Predict each response from the earlier ones.
@@ -212,7 +241,7 @@ class Given(Values):
             The number of occasions ahead.
         future : table, dict or Panel, optional
             The ids, times and covariates of those occasions. A column that is constant within units is carried
-            forward without it.
+            forward without it. In continuous time it has all their times, or else each is one unit of time on.
 
         Returns
         -------
@@ -253,7 +282,7 @@ class Given(Values):
         seed : int or numpy.random.Generator, optional
             By default each call draws afresh.
         state_column : str, default "state"
-            The name of the column that gets the true path.
+            The name of the column that gets the true path. Any classes go to `class`, or else to this name and `_class`.
 
         Returns
         -------
@@ -313,6 +342,13 @@ def valued_of(given: Given) -> Any:
 def params_of(values: Any) -> Any:
     """A fit, or a model with values, stands for its parameters."""
     return values.params if isinstance(values, Given) else values
+
+
+def state_index(structure: Structure) -> pd.Index:
+    """States that mean the same in every class are only numbered."""
+    if structure.membership and structure.spec.own_responses:
+        return pd.MultiIndex.from_arrays(structure.hidden, names=["class", "state"])
+    return pd.RangeIndex(structure.k, name="state")
 
 
 def _by_occasion(on_data: ModelOnData, values: Array, columns: Any) -> pd.DataFrame:

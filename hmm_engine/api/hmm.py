@@ -43,17 +43,20 @@ class HMM(Arguments):
         "auto" is free, and by the response conditioned on where a lag is unknown. "free" is one distribution for
         all, and "stationary" that of the chain. "~ x" is a multinomial logit against state 0. A formula gains the lag
         of such a response by itself; "~ x - lag(y)" leaves it out.
-    transition : str, default "constant"
+    transition : str, Rates or Durations, default "constant"
         "constant", "by_time" for a matrix at each calendar time, or "~ x" for a multinomial logit against staying,
-        in which the move into an occasion uses x there.
+        in which the move into an occasion uses x there. `Rates` is continuous time, and `Durations` a semi-Markov chain.
     constraints : list of str, optional
         Linear relations between parameter names, by =, <= or >=, such as "transition[2,0] = 2 * initial[0]". A *
         means each index. By default there are none.
     known_states : str, optional
-        A column that holds the state where it is known, and is missing elsewhere. By default none is known.
+        A column that holds the state where it is known, or a set such as "1|2", and is missing elsewhere. By default none
+        is known.
     allowed : array of bool, "left_right" or "next", optional
         The possible moves from state i to state j: a k × k array, "left_right" for j >= i, or "next" for j = i or
         i + 1. The diagonal governs staying, and other moves are fixed at 0. By default all are possible. Keyword only.
+    classes : int or Classes, default 1
+        Latent classes of units, each with its own start and transitions. Keyword only.
 
     Examples
     --------

@@ -34,7 +34,8 @@ class Panel:
         The column that orders each unit's rows. Without it they are taken as they come. With ["day", "beep"] the
         occasions are every beep of every day.
     step : number or str, optional
-        The time between occasions, such as 2, "1 month" or "business day", or "row" if the times only give an order.
+        The time between occasions, such as 2, "1 month" or "business day", "row" if the times only give an order, or
+        "continuous" for irregular times under `Rates`.
         By default the commonest gap.
     weight : str, optional
         A column of whole-number frequencies, constant within each unit.

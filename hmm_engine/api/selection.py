@@ -15,13 +15,13 @@ from ..estimation.criteria import CRITERIA
 from ..estimation.estimate import AnyFit, Fitted, criterion_of, with_data
 from ..estimation.messages import UNSETTLED
 from ..estimation.options import FitOptions, Options, SearchOptions
-from ..estimation.selection import grid_of, select_one, validate_one
+from ..estimation.selection import cells_table, grid_of, select_one, validate_one
 from ..inference import likelihood_ratio
 from ..inference.bootstrap import p_value
 from ..inference.cautions import cautions
 from ..inference.comparable import refuse_incomparable
 from ..inference.hypothesis import LABELS, null_of
-from ..model.spec import spec_of
+from ..model.spec import Spec, spec_of
 from .display import Shown, Summary, picture, warn
 from .fit import Fit, fit_of
 from .hmm import HMM
@@ -36,24 +36,25 @@ _OUT_OF_REACH = 20  # in a criterion, so 10 in the log-likelihood
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Selection(Shown):
-    """The choice of a number of states by a criterion, as `select` returns it.
+    """The choice of a number of states, or of classes, by a criterion, as `select` returns it.
 
     Attributes
     ----------
     criterion : str
         The criterion that chose.
     table : pandas.DataFrame
-        A row for each number of states, with the columns of `compare`.
+        A row for each model, with the columns of `compare`.
     best : Fit
         The fit with the lowest criterion.
     fits : dict
-        The fits by number of states, without any that could not be made.
+        The fits by number of states or, if `classes` were given, by (states, classes). Any that could not be made is
+        left out.
     """
 
     criterion: str
     table: pd.DataFrame
     best: Fit
-    fits: Mapping[int, Fit]
+    fits: Mapping[Any, Fit]
 
     def summary(self) -> Summary:
         """Show the criteria and the choice.
@@ -64,7 +65,8 @@ class Selection(Shown):
             Text that prints as it stands, and shows as tables in a notebook.
         """
         return Summary.of(
-            ("Information criteria", self.table), f"{self.criterion} chooses {self.best.model.states} states."
+            ("Information criteria", self.table),
+            f"{self.criterion} chooses {_size(spec_of(self.best.model), 'classes' in self.table)}.",
         )
 
 
@@ -77,8 +79,8 @@ class CrossValidation(Shown):
     rule : str
         The rule that chose.
     table : pandas.DataFrame
-        A row for each cell of the grid: `states`, `penalty`, the mean `score` over folds and its `se`, the numbers
-        of `separated`, `unconverged` and `failed` training fits, and that of `impossible` held-out units.
+        A row for each cell of the grid: `states`, any `classes`, `penalty`, the mean `score` over folds and its `se`,
+        the numbers of `separated`, `unconverged` and `failed` training fits, and that of `impossible` held-out units.
     scores : pandas.DataFrame
         The held-out log-likelihoods, with a row for each cell and a column for each fold.
     best : Fit
@@ -102,7 +104,8 @@ class CrossValidation(Shown):
             Text that prints as it stands, and shows as tables in a notebook.
         """
         title, model = f"Held-out log-likelihood, mean of {self.scores.shape[1]} folds", self.best.model
-        choice = f"The rule {self.rule!r} chooses states={model.states}, penalty={model.penalty:g}."
+        classes = f", classes={spec_of(model).n_classes}" * ("classes" in self.table)
+        choice = f"The rule {self.rule!r} chooses states={model.states}{classes}, penalty={model.penalty:g}."
         return Summary.of((title, self.table), f"{choice} {self.note}".strip())
 
     def plot(self, **options: Any) -> Axes:
@@ -130,6 +133,8 @@ def cross_validate(
     groups: str | Mapping[Any, Any] | None = None,
     starts: int | None = 25,
     rule: str = "best",
+    *,
+    classes: int | Iterable[int] | None = None,
     **options: Unpack[SearchOptions],
 ) -> CrossValidation:
     """Choose the number of states and the penalty by the log-likelihood of held-out units.
@@ -155,6 +160,8 @@ def cross_validate(
         With 25, the chosen cell is refitted by that search.
     rule : {"best", "one_se"}, default "best"
         The highest score, or the fewest states and then the largest penalty within a standard error of it.
+    classes : int or list of int, optional
+        The numbers of classes to try. By default the model's own.
     **options
         The other options of `HMM.fit`, except `start`. `seed` also deals the folds.
 
@@ -170,7 +177,7 @@ def cross_validate(
     2
     """
     found = validate_one(
-        grid_of(spec_of(model), states, penalties),
+        grid_of(spec_of(model), states, penalties, classes),
         data_of(panel),
         folds,
         groups,
@@ -182,9 +189,15 @@ def cross_validate(
 
 
 def select(
-    model: HMM, panel: Panel, states: int | Iterable[int], criterion: str = "bic", **options: Unpack[FitOptions]
+    model: HMM,
+    panel: Panel,
+    states: int | Iterable[int] | None = None,
+    criterion: str = "bic",
+    *,
+    classes: int | Iterable[int] | None = None,
+    **options: Unpack[FitOptions],
 ) -> Selection:
-    """Fit each number of states, and choose by an information criterion.
+    """Fit each number of states and of classes, and choose by an information criterion.
 
     Parameters
     ----------
@@ -192,10 +205,12 @@ def select(
         The model, whose number of states is varied.
     panel : Panel
         The data.
-    states : int or list of int
-        The numbers of states to try.
+    states : int or list of int, optional
+        The numbers of states to try. By default the model's own.
     criterion : {"aic", "bic", "bic_units", "aic_adjusted", "bic_adjusted"}, default "bic"
         The property of `Fit` to minimise. None of them allows for a penalty; see `cross_validate`.
+    classes : int or list of int, optional
+        The numbers of classes to try with each. By default the model's own.
     **options
         The options of `HMM.fit`, except `start`.
 
@@ -209,12 +224,19 @@ def select(
     >>> he.select(he.HMM(he.Categorical("y"), states=2), he.datasets.toy(), states=[1, 2]).best.model.states
     2
     """
-    best, found = select_one(grid_of(spec_of(model), states, None), data_of(panel), criterion, Options.of(**options))
-    notes = {k: _notes_on(each, best, criterion) for k, each in found.items()}
-    warn(f"With {k} states: {message}" for k, messages in notes.items() for message in messages if message)
-    fits = {k: fit_of(each) for k, each in found.items() if isinstance(each, Fitted)}
-    rows = [_row(fits[k]) if k in fits else {"states": k, "status": "failed"} for k in found]
-    return Selection(criterion, pd.DataFrame(rows, columns=list(_row(fit_of(best)))), fits[best.structure.k], fits)
+    grid, by_class = grid_of(spec_of(model), states, None, classes), classes is not None
+    best, found = select_one(grid, data_of(panel), criterion, Options.of(**options))
+    notes = {_size(spec, by_class): _notes_on(each, best, criterion) for spec, each in found.items()}
+    warn(f"With {size}: {message}" for size, messages in notes.items() for message in messages if message)
+    fits = {spec: fit_of(each) for spec, each in found.items() if isinstance(each, Fitted)}
+    rows = [_row(fits[spec]) if spec in fits else {"status": "failed"} for spec in grid]
+    table = cells_table(grid).join(pd.DataFrame(rows, columns=list(_row(fit_of(best)))))
+    keyed = {(spec.states, spec.n_classes) if by_class else spec.states: fit for spec, fit in fits.items()}
+    return Selection(criterion, table, fits[best.structure.spec], keyed)
+
+
+def _size(spec: Spec, with_classes: bool) -> str:
+    return f"{spec.states} states" + f" and {spec.n_classes} class{'es' * (spec.n_classes > 1)}" * with_classes
 
 
 def _notes_on(found: Fitted | ValueError, best: Fitted, criterion: str) -> list[str]:
@@ -237,8 +259,8 @@ def compare(fits: Sequence[Fit] | Mapping[Any, Fit]) -> pd.DataFrame:
     Returns
     -------
     pandas.DataFrame
-        A row for each fit, by position or key: `states`, `penalty`, `loglik`, `n_params`, `n_params_adjusted`, each
-        criterion and `status`.
+        A row for each fit, by position or key: `states`, any `classes`, `penalty`, `loglik`, `n_params`,
+        `n_params_adjusted`, each criterion and `status`.
 
     Examples
     --------
@@ -248,7 +270,8 @@ def compare(fits: Sequence[Fit] | Mapping[Any, Fit]) -> pd.DataFrame:
     """
     named = dict(fits) if isinstance(fits, Mapping) else dict(enumerate(fits))
     refuse_incomparable(_estimates(named.values()))
-    return pd.DataFrame(map(_row, named.values()), pd.Index(list(named), name="model", tupleize_cols=False))
+    table = cells_table([spec_of(fit.model) for fit in named.values()]).join(pd.DataFrame(map(_row, named.values())))
+    return table.set_axis(pd.Index(list(named), name="model", tupleize_cols=False))
 
 
 def lr_test(
@@ -267,8 +290,8 @@ def lr_test(
         Fits of nested models to the same observations.
     bootstrap : int, optional
         A number of replicates to draw from the restricted fit, to which both models are refitted. By default the
-        test is by χ², which is refused where it does not hold, as for different numbers of states, an inequality,
-        a penalty or a null on the boundary.
+        test is by χ², which is refused where it does not hold, as for different numbers of states or classes, an
+        inequality, a penalty or a null on the boundary.
     labels : {"full", "restricted"}, optional
         Which states a constraint names. "full": those that the full fit numbers so; the restricted model is fitted
         again under its labels. "restricted": whichever fit best. It is needed only where the two differ.
@@ -330,8 +353,6 @@ def _estimates(fits: Iterable[Any]) -> list[AnyFit]:
 
 def _row(fit: Fit) -> dict[str, Any]:
     return {
-        "states": fit.model.states,
-        "penalty": fit.model.penalty,
         **{name: getattr(fit, name) for name in ("loglik", "n_params", "n_params_adjusted")},
         **{name: criterion_of(fit._valued, name) for name in CRITERIA},
         "status": fit.status,

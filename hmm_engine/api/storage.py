@@ -19,6 +19,7 @@ from ..estimation.starts import ORIGINS
 from ..inference.covariance import Covariance, every_covariance
 from ..inference.reported import reported_names
 from ..io.documents import read_document, write_document
+from ..model.chains.kinds import KINDS
 from ..model.coding import Coding
 from ..model.families import FAMILIES
 from ..model.families.base import arguments_of
@@ -32,10 +33,14 @@ _KEPT = ("n_params", "n_params_adjusted", "fingerprint", "roles")
 
 
 def describe(spec: Spec) -> dict[str, Any]:
-    """A model without `allowed` reads as it did before there was one, so a stored study still knows its own."""
+    """A model without `allowed` or `classes` reads as it did before them, so a stored study still knows its own."""
     families = [{"family": type(family).__name__, **arguments_of(family)} for family in spec.model.responses]
-    arguments = {name: value for name, value in spec.model.__getstate__().items() if (name, value) != ("allowed", None)}
-    return arguments | {"response": families if isinstance(spec.model.response, tuple) else families[0]}
+    arguments = {
+        name: {"kind": type(value).__name__, **dataclasses.asdict(value)} if dataclasses.is_dataclass(value) else value
+        for name, value in spec.model.__getstate__().items()
+        if name != "response" and (name, value) not in (("allowed", None), ("classes", 1))
+    }
+    return {"response": families if isinstance(spec.model.response, tuple) else families[0]} | arguments
 
 
 def save(estimate: AnyFit, path: str | os.PathLike[str]) -> None:
@@ -67,6 +72,7 @@ def save(estimate: AnyFit, path: str | os.PathLike[str]) -> None:
 def _stored(coding: Coding) -> dict[str, Any]:
     """`designs` has that of each response's first parameter, and `further` those of the others."""
     stored = dataclasses.asdict(coding)
+    stored["classes"] = stored.pop("starts")
     return stored | {
         "designs": [own[0] for own in stored["designs"]],
         "further": [own[1:] for own in stored["designs"]],
@@ -87,14 +93,18 @@ def _estimate(document: dict[str, Any], model_type: type[Arguments]) -> Loaded:
 
     response = document["model"].pop("response")
     response = list(map(family, response)) if isinstance(response, list) else family(response)
-    spec = spec_of(model_type(response, **document["model"]))
+    arguments = {
+        name: KINDS[value.pop("kind")](**value) if isinstance(value, dict) else value
+        for name, value in document["model"].items()
+    }
+    spec = spec_of(model_type(response, **arguments))
     if document["version"] == 1:
         spec = _from_version_1(document, spec)
     structure = structure_of(spec, _coding(spec, document["coding"]))
     starts, statuses = document["starts"], list(STATUS_NAMES)
     trials = [starts["objective"], starts["iterations"], list(map(statuses.index, starts["status"]))]
     trials.append(list(map(ORIGINS.index, starts.get("origin", [""] * len(trials[0])))))
-    size, k = len(reported_names(structure)), structure.k
+    size, k, classes = len(reported_names(structure)), structure.k, [structure.n_classes] * (structure.n_classes > 1)
     covariances = {
         kind: Covariance(_array(found["values"], size), _array(found["matrix"], size, size), found["reasons"])
         for kind, found in document["covariance"].items()
@@ -102,8 +112,8 @@ def _estimate(document: dict[str, Any], model_type: type[Arguments]) -> Loaded:
     return Loaded(
         structure=structure,
         theta=_array([document["params"][name] for name in structure.names], structure.size),
-        average_initial=_array(document["initial"], k),
-        average_transition=_array(document["transition"], k, k),
+        average_initial=_array(document["initial"], *classes, k),
+        average_transition=_array(document["transition"], *classes, k, k),
         trials=np.array(trials, float).T,
         options=Options(**document["options"]),
         counts=Counts(**document["counts"]),
@@ -151,6 +161,8 @@ def _coding(spec: Spec, stored: dict[str, Any]) -> Coding:
         _frozen(stored["step"]),
         tuple(stored["corrections"]),
         stored["format_1"],
+        design(blank.membership, stored.get("membership")),
+        tuple(map(tuple, stored.get("sets", ()))),
     )
 
 

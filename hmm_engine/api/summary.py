@@ -15,6 +15,8 @@ from ..inference.information import MAX_SIZE
 from ..inference.reported import with_support_points
 from ..inference.wald import wald_table
 from ..model.blocks.base import Block
+from ..model.parameters import Amount
+from ..model.structure import Structure
 from .display import Summary
 
 _REASONS = {"boundary": "On the boundary", "unidentified": "Not identified", "unused": "No part of the likelihood"}
@@ -28,30 +30,59 @@ def summarise(estimate: AnyFit, kind: str) -> Summary:
         table = table[["estimate"]]
     sections: list[tuple[str, pd.DataFrame]] = []
     derived = table.iloc[structure.size :]
-    for block in structure.emissions:
-        sections.append(_section("Correlations" if block.members else f"Response {block.title}", [block], table))
-        if block in with_support_points(structure):
-            own, derived = derived.iloc[: block.k + 1], derived.iloc[block.k + 1 :]
-            sections += [("Mean intercept and support points", own)] * (block.k > 1)
-    if structure.k > 1:
-        sections.append(
-            _section("Initial probabilities" + " (stationary)" * structure.stationary, structure.initials, table)
-        )
-        sections.append(_section("Transition probabilities", [structure.transition], table))
-        if structure.transition.n_columns:
-            states = [f"{state}" for state in range(structure.k)]
-            sections.append(("Average transition matrix", pd.DataFrame(estimate.transition, states, states)))
+    if structure.membership:
+        sections.append(_section("Classes", [structure.membership], table))
+    for number, emitted in enumerate(dict.fromkeys(structure.emitted)):
+        for block in emitted.blocks:
+            title = "Correlations" if block.members else f"Response {block.title}"
+            sections.append(
+                _section(title + _of_class(structure, number) * structure.spec.own_responses, [block], table)
+            )
+            if block in with_support_points(structure):
+                own, derived = derived.iloc[: block.k + 1], derived.iloc[block.k + 1 :]
+                sections += [("Mean intercept and support points", own)] * (block.k > 1)
+    for number, chain in enumerate(structure.chains):
+        if chain.k > 1:
+            sections += [
+                (title + _of_class(structure, number), rows) for title, rows in _chain_sections(estimate, number, table)
+            ]
     notes = "\n".join([*_on_errors(estimate, kind, list(table.index)), *_on_the_search(estimate)])
     return Summary.of(
         repr(structure.spec.model), "\n".join(_heading(estimate)), *(each for each in sections if len(each[1])), notes
     )
 
 
+def _of_class(structure: Structure, number: int) -> str:
+    return f", class {number}" * (structure.n_classes > 1)
+
+
+def _chain_sections(estimate: AnyFit, number: int, table: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
+    structure, chain = estimate.structure, estimate.structure.chains[number]
+    rates, block = structure.spec.rates, chain.transition
+    yield _section("Initial probabilities" + " (stationary)" * structure.stationary, chain.initials, table)
+    yield _section(
+        "Rates" if rates else "Transition probabilities" + ", when a stay ends" * bool(chain.stays), [block], table
+    )
+    if chain.stays:
+        yield _section("Durations", [chain.stays], table)
+    if block.n_columns:
+        states, matrices = (
+            [f"{state}" for state in range(chain.k)],
+            estimate.transition.reshape(-1, structure.k, structure.k),
+        )
+        title = "Transition matrix" if rates and not block.sloped else "Average transition matrix"
+        yield (
+            title + " over one unit of time" * bool(rates),
+            pd.DataFrame(matrices[number, : chain.k, : chain.k], states, states),
+        )
+
+
 def _section(title: str, blocks: list, table: pd.DataFrame) -> tuple[str, pd.DataFrame]:
-    """Probabilities are not tested against 0."""
+    """Probabilities, rates and durations are not tested against 0."""
     first: Block = blocks[0]
     rows = table.iloc[first.offset : blocks[-1].span.stop]
-    return title, rows.drop(columns=["z", "p"], errors="ignore") if all(block.row_length for block in blocks) else rows
+    plain = all(block.row_length or isinstance(block.placements[0].parameter, Amount) for block in blocks)
+    return title, rows.drop(columns=["z", "p"], errors="ignore") if plain and not first.sloped else rows
 
 
 def _heading(estimate: AnyFit) -> Iterator[str]:
@@ -59,6 +90,7 @@ def _heading(estimate: AnyFit) -> Iterator[str]:
     grid = (
         "rows in order" if step in (None, "row") else f"step {step_text(step)}, {counts.inserted:,} occasions inserted"
     )
+    grid = "continuous time" if step == "continuous" else grid
     units = f"{counts.n_units:,} unit{'s' * (counts.n_units != 1)}"
     yield f"Data:            {units}, {counts.n_obs:,} observations; {grid}"
     if counts.conditioned or counts.left_out:

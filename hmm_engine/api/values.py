@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
 from ..arrays import Array
@@ -51,7 +52,8 @@ class Values(Held):
     def initial(self) -> Array:
         """The k probabilities of the first state, averaged over the fitted data where they vary.
 
-        Where they depend on covariates and nothing was fitted, use `initial_at`.
+        Where they depend on covariates and nothing was fitted, use `initial_at`. Classes add a first axis, with NaN for
+        the states that one lacks.
         """
         return self._valued.initial.copy()
 
@@ -60,7 +62,8 @@ class Values(Held):
         """The k × k probabilities of moving from the row's state to the column's.
 
         Where they vary, each row is its mean over the time that the fitted data spend in its state. Where they
-        depend on covariates and nothing was fitted, use `transition_at`.
+        depend on covariates and nothing was fitted, use `transition_at`. Under `Rates` they are over one unit of time,
+        and under `Durations` given that a stay ends. Classes add a first axis, as in `initial`.
         """
         return self._valued.transition.copy()
 
@@ -75,22 +78,25 @@ class Values(Held):
         Returns
         -------
         numpy.ndarray
-            (rows, k).
+            (rows, k), or (rows, classes, k).
         """
         return chain.initial_at(self._complete, _as_rows(frame))
 
-    def transition_at(self, frame: Any) -> Array:
+    def transition_at(self, frame: Any = None, *, elapsed: Any = None) -> Array:
         """Compute the transition matrix at each row of a table.
 
         Parameters
         ----------
-        frame : table, dict or Panel
-            The covariates or, under "by_time", one column of times. A lag is read as in `initial_at`.
+        frame : table, dict or Panel, optional
+            The covariates or, under "by_time", one column of times. A lag is read as in `initial_at`. By default there
+            is one row, without any.
+        elapsed : float or list of float, optional
+            Under `Rates`, the time that passes at those covariates: one for all rows, or one for each. By default 1.
 
         Returns
         -------
         numpy.ndarray
-            (rows, k, k), from the second axis's state to the third's.
+            (rows, k, k), from the second axis's state to the third's; or (rows, classes, k, k).
 
         Examples
         --------
@@ -98,7 +104,13 @@ class Values(Held):
         >>> fit.transition_at({"married": [0, 1]}).shape
         (2, 2, 2)
         """
-        return chain.transition_at(self._complete, _as_rows(frame))
+        try:
+            gaps = None if elapsed is None else np.array(elapsed, float, ndmin=1)
+        except (TypeError, ValueError):
+            raise ModelError(
+                f"elapsed= is a number or a list of them, in days for dates, not {elapsed!r:.60}."
+            ) from None
+        return chain.transition_at(self._complete, PanelData.blank(1, 1) if frame is None else _as_rows(frame), gaps)
 
     def summary(self) -> Summary:
         """Show the model and its values.

@@ -80,7 +80,9 @@ def parser() -> argparse.ArgumentParser:
     fit = command("fit", "fit a model, or one for each part of the data")
     fit.add_argument("--states", type=int, required=True, metavar="K")
     fit.add_argument("--by", action="append", metavar="COLUMN", help="fit each value's units apart; a row for each")
-    select = command("select", "choose the number of states and the penalty")
+    fit.add_argument("--classes", type=int, default=1, metavar="C", help="latent classes of units")
+    select = command("select", "choose the numbers of states and classes, and the penalty")
+    select.add_argument("--classes", type=counts, nargs="+", metavar="C", help="such as 1-3")
     select.add_argument("--states", type=counts, nargs="+", required=True, metavar="K", help="such as 1-4 or 2,3")
     select.add_argument("--penalties", type=numbers, nargs="+", metavar="LAMBDA", help="such as 0,0.01,0.05")
     select.add_argument("--criterion", choices=("cv", *CRITERIA), help="cv with --penalties or --folds, else bic")
@@ -90,7 +92,9 @@ def parser() -> argparse.ArgumentParser:
     for own in (fit, select):
         _add_model(own)
     decode = command("decode", "give the states of new data under a saved fit")
-    decode.add_argument("--probabilities", choices=("smooth", "filter"), help="add each state's probability")
+    decode.add_argument(
+        "--probabilities", choices=("smooth", "filter", "membership"), help="add those of each state, or each class"
+    )
     predict = command("predict", "predict one step ahead, or past the end, under a saved fit")
     predict.add_argument("--steps", type=int, help="forecast this many occasions past each unit's end")
     predict.add_argument("--future", metavar="FILE", help="ids, times and covariates of those occasions")
@@ -105,7 +109,9 @@ def _add_data(command: argparse.ArgumentParser) -> None:
     group.add_argument("--id", action="append", metavar="COLUMN", help="tells the units apart; may be repeated")
     group.add_argument("--one-sequence", action="store_true", help="all rows are one unit, whatever the columns")
     group.add_argument("--time", action="append", metavar="COLUMN", help="may be repeated, as for day and beep")
-    group.add_argument("--step", type=level, help="between occasions, such as 2, '7 days', 'business day' or 'row'")
+    group.add_argument(
+        "--step", type=level, help="between occasions, such as 2, '7 days', 'business day', 'row' or 'continuous'"
+    )
     group.add_argument("--weight", metavar="COLUMN", help="frequencies of the units")
     group.add_argument("--missing", action="append", metavar="MARK", help="such as -99, or age=99; may be repeated")
     group.add_argument(
@@ -150,7 +156,14 @@ def _add_model(command: argparse.ArgumentParser) -> None:
     group = command.add_argument_group("model")
     group.add_argument("--penalty", type=float, default=0.0, metavar="LAMBDA")
     group.add_argument("--initial", default="auto", help="auto, free, stationary or '~ x'")
-    group.add_argument("--transition", default="constant", help="constant, by_time or '~ x'")
+    kinds = group.add_mutually_exclusive_group()
+    kinds.add_argument("--transition", default="constant", help="constant, by_time or '~ x'")
+    kinds.add_argument("--rates", nargs="?", const="~ 1", metavar="'~ X'", help="continuous time, with any covariates")
+    kinds.add_argument("--durations", choices=("poisson", "negative_binomial"), help="stays that are not geometric")
+    group.add_argument("--exact", type=counts, metavar="STATE,...", help="entered at the time recorded, under --rates")
+    group.add_argument("--membership", default="~ 1", metavar="'~ X'", help="covariates of the classes")
+    group.add_argument("--own-responses", action="store_true", help="each class has its own response parameters")
+    group.add_argument("--class-states", type=counts, metavar="K,K,...", help="the states of each class")
     group.add_argument("--allowed", type=moves, metavar="MOVES", help="left_right, next, or rows such as 110,011,001")
     group.add_argument("--constraint", action="append", default=[], help="such as 'y[0,2] = 0'; may be repeated")
     group.add_argument("--known-states", metavar="COLUMN")

@@ -20,8 +20,10 @@ from ..data.units import names_of
 from ..errors import DataError, ModelError
 from ..io.formats import NOT_TEXT
 from ..io.writing import write_atomically, write_table
+from ..model.chains.kinds import Classes, Durations, Rates
 from ..model.families import FAMILIES, Family, MultivariateGaussian
 from ..model.formulas.syntax import halves
+from ..model.spec import spec_of
 from .arguments import READING, SEARCH, flag_of
 
 Output = tuple[pd.DataFrame, str | None]
@@ -79,6 +81,8 @@ def _missing(args: Namespace) -> dict[str, Any]:
 
 def _panel(args: Namespace, defaults: dict[str, Any] | None = None) -> Panel:
     layout = _given(args, "id", "time", "step", "weight")
+    if getattr(args, "rates", None) and "time" in layout:
+        layout.setdefault("step", "continuous")
     if args.data in EXAMPLES and not Path(args.data).is_file():
         example = EXAMPLES[args.data]()
         return Panel(example.to_frame(), layout.pop("id", example.id), layout.pop("time", example.time), **layout)
@@ -95,7 +99,7 @@ def _panel(args: Namespace, defaults: dict[str, Any] | None = None) -> Panel:
     return panel
 
 
-def _model(args: Namespace, states: int) -> HMM:
+def _model(args: Namespace, states: int, count: int) -> HMM:
     if not args.responses:
         raise ModelError(f"Name a response with {', '.join(map(flag_of, FAMILIES))}.")
     families = []
@@ -109,8 +113,24 @@ def _model(args: Namespace, states: int) -> HMM:
             raise ModelError(f"{flag_of(kind.__name__)} takes no --{name.replace('_', '-')}.")
         families.append(kind(**options))
     response = families if len(families) > 1 else families[0]
-    chain = args.initial, args.transition, args.constraint, args.known_states
-    return HMM(response, states, args.penalty, *chain, allowed=args.allowed)
+    chain = args.initial, _transition(args), args.constraint, args.known_states
+    return HMM(response, states, args.penalty, *chain, allowed=args.allowed, classes=_classes(args, count))
+
+
+def _transition(args: Namespace) -> str | Rates | Durations:
+    if args.exact and not args.rates:
+        raise ModelError("--exact belongs to --rates.")
+    if args.rates:
+        return Rates(args.rates, exact=args.exact or ())
+    return Durations(args.durations) if args.durations else args.transition
+
+
+def _classes(args: Namespace, count: int) -> int | Classes:
+    responses: Any = "own" if args.own_responses else "shared"
+    classes = Classes(count, args.membership, states=args.class_states, responses=responses)
+    if classes != Classes(count) and count == 1:
+        raise ModelError("--membership, --own-responses and --class-states belong to --classes, with 2 or more.")
+    return count if classes == Classes(count) else classes
 
 
 def _with_further_columns(kind: type[Family], formula: str, columns: list[str]) -> str | list[str]:
@@ -131,7 +151,7 @@ def _kept(fit: Fit, args: Namespace) -> Fit:
 
 
 def _fit(args: Namespace) -> Output:
-    model, panel, options = _model(args, args.states), _panel(args), _search(args, None)
+    model, panel, options = _model(args, args.states, args.classes), _panel(args), _search(args, None)
     if not args.by:
         fit = _kept(model.fit(panel, **options), args)
         return fit.table(args.cov), fit.summary(args.cov)
@@ -145,18 +165,20 @@ def _fit(args: Namespace) -> Output:
 
 def _select(args: Namespace) -> Output:
     states, validation = [*itertools.chain(*args.states)], _given(args, "penalties", "folds", "groups", "rule")
-    model, panel = _model(args, max(states, default=0)), _panel(args)
+    classes = args.classes and [*itertools.chain(*args.classes)]
+    model, panel = _model(args, max(states, default=0), max(classes or [1])), _panel(args)
     criterion = args.criterion or ("cv" if validation else "bic")
     result: Any
     if criterion == "cv":
         validation |= {"penalties": [*itertools.chain(*args.penalties)]} if args.penalties else {}
-        result = cross_validate(model, panel, states, **validation, **_search(args, True))
+        result = cross_validate(model, panel, states, classes=classes, **validation, **_search(args, True))
     elif validation:
         raise ModelError(f"--{next(iter(validation))} belongs to --criterion cv.")
     else:
-        result = select(model, panel, states, criterion, **_search(args, None))
+        result = select(model, panel, states, criterion, classes=classes, **_search(args, None))
     best, table = _kept(result.best, args), result.table
     chosen = (table["states"] == best.model.states) & (table["penalty"] == best.model.penalty)
+    chosen &= table.get("classes", 1) == spec_of(best.model).n_classes
     return table.assign(chosen=chosen), f"{result.summary()}\n\n{best.summary(args.cov)}"
 
 
@@ -168,8 +190,13 @@ def _applied(args: Namespace) -> tuple[Fit, Panel]:
 
 def _decode(args: Namespace) -> Output:
     fit, panel = _applied(args)
-    table = fit.decode(panel).to_frame()
-    return table.join(getattr(fit, args.probabilities)(panel).add_prefix("p")) if args.probabilities else table, None
+    table = pd.DataFrame(fit.decode(panel))
+    if not args.probabilities:
+        return table, None
+    found = getattr(fit, args.probabilities)(panel)
+    prefix = "class" if args.probabilities == "membership" else "p"
+    found.columns = [prefix + "_".join(map(str, row)) for row in found.columns.to_frame().itertuples(index=False)]
+    return table.join(found), None
 
 
 def _predict(args: Namespace) -> Output:

@@ -15,7 +15,7 @@ from .grid import Grid
 from .layout import MAX_INSERTED
 from .panel import PanelData
 from .snapping import NEAR
-from .steps import ROW, Step, count_steps, steps_between
+from .steps import CONTINUOUS, ROW, Step, count_steps, steps_between
 from .storage import Coded, Stored, as_codes, concatenate, gather, is_missing, ranked, series_of, stored_columns
 from .times import Calendar, read_times
 from .units import changes, key_name, names_of
@@ -33,7 +33,7 @@ def extend(panel: PanelData, steps: int, future: Any = None, ignored: NDArray[np
         raise DataError(f"steps must be a whole number from 0 to {most:,}, not {steps!r}.")
     future = to_frame(future) if isinstance(future, PanelData) else future
     ignored = np.zeros(n, bool) if ignored is None else ignored
-    if grid.step == ROW:
+    if grid.step == ROW or (grid.step == CONTINUOUS and future is not None and panel.time in series_of(future)):
         return _extend_rows(panel, steps, future, ignored)
     if grid.ticks is not None and grid.step is None:
         if grid.calendar.kind in ("date", "duration"):
@@ -75,7 +75,10 @@ def extend(panel: PanelData, steps: int, future: Any = None, ignored: NDArray[np
 
 
 def _extend_rows(panel: PanelData, steps: int, future: Any, ignored: NDArray[np.bool_]) -> PanelData:
-    """Times that only give an order do not say what comes next. Unless `future` does, the occasions are counted."""
+    """Times that only give an order do not say what comes next. Unless `future` does, the occasions are counted.
+
+    Continuous times come here only with a `future`, which must then have them all.
+    """
     time = names_of(panel.time)
     given = {} if future is None else series_of(future)
     if dated := set(time) <= set(given) and len(given[time[0]]) > 0:
@@ -84,9 +87,11 @@ def _extend_rows(panel: PanelData, steps: int, future: Any, ignored: NDArray[np.
     counted = replace(panel, time=None, grid=Grid(panel.bounds), cells={**panel.cells, **stored_columns(times)})
     longer = extend(counted, steps, future, ignored)
     if not dated or any(is_missing(longer.cells[name]).any() for name in time):  # type: ignore[arg-type]
+        if panel.grid.step == CONTINUOUS:
+            raise DataError(f"In continuous time, future needs {steps:,} row{'s' * (steps != 1)} for every unit.")
         return longer
     frame, row = to_frame(longer), " ".join(["row", *longer.columns])  # a name that no column has
-    timed = PanelData.from_table(frame.assign(**{row: frame.index}), panel.id, time, "row", panel.weight)
+    timed = PanelData.from_table(frame.assign(**{row: frame.index}), panel.id, time, panel.step, panel.weight)
     if (early := np.diff(to_frame(timed)[row]) < 0).any():
         raise DataError(f"future has a row for {timed.where(int(early.argmax()))}, but its data run later than that.")
     cells = {name: column for name, column in longer.cells.items() if name not in time}

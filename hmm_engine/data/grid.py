@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 
 from .columns import Level, level_name
 from .cycles import Cycle, Times
-from .steps import ROW, TOLERANCE, Step, advance
+from .steps import CONTINUOUS, TOLERANCE, UNGRIDDED, Step, advance, unit_of_time
 from .times import Calendar
 
 
@@ -38,7 +39,7 @@ class Grid(NamedTuple):
 
     @property
     def public_step(self) -> Any:
-        if self.step is None or self.step == ROW or self.cycle is None:
+        if self.step is None or self.step in UNGRIDDED or self.cycle is None:
             return self.step and self.step.public
         return (self.step.public, *self.cycle.public)
 
@@ -79,6 +80,21 @@ class Grid(NamedTuple):
             ticks = np.where(counts > 0, ticks, shown[before])
         return [(ticks, self.calendar), *(self.cycle.columns(places) if self.cycle else ())]  # type: ignore[arg-type]
 
+    def intervals(self) -> NDArray[np.float64]:
+        """The time since the row before, in days for dates, and 0 at a unit's first."""
+        ticks, calendar = self.times()[0]
+        gaps = np.diff(ticks, prepend=ticks[0]) / unit_of_time(calendar)
+        gaps[self.bounds[:-1]] = 0
+        return gaps
+
+    def with_earlier_times(self, rows: NDArray[Any], shares: NDArray[Any]) -> Grid:
+        """The grid of all occasions in continuous time, with some rows at a share of their intervals."""
+        ticks, calendar = self.times()[0]
+        gaps = (ticks[rows] - ticks[rows - 1]) * shares
+        ticks = ticks.astype(np.float64 if calendar.kind == "number" else np.int64)
+        ticks[rows] = ticks[rows - 1] + (gaps if calendar.kind == "number" else np.ceil(gaps).astype(np.int64))
+        return Grid(self.bounds, None, ticks, replace(calendar, single=False, period=None), CONTINUOUS, True)
+
     def coded_times(
         self, rows: NDArray[Any] | None = None, nominal: bool = False
     ) -> list[tuple[NDArray[Any], NDArray[Any], Calendar]]:
@@ -88,7 +104,7 @@ class Grid(NamedTuple):
         columns: list[tuple[NDArray[Any], NDArray[Any], Calendar]] = []
         for ticks, calendar in self.times(rows, nominal):
             codes, distinct = pd.factorize(ticks, sort=True)
-            rounded = not columns and self.step != ROW and (nominal or self.recorded is None)
+            rounded = not columns and self.step not in UNGRIDDED and (nominal or self.recorded is None)
             if ticks.dtype.kind == "f" and rounded:  # 0.1 + 0.2 and 0.3 are one time
                 new = np.diff(distinct, prepend=-np.inf) > (0 if self.step is None else TOLERANCE * self.step.size)
                 codes, distinct = (np.cumsum(new) - 1)[codes], np.array(calendar.names(distinct[new]), np.float64)

@@ -12,7 +12,7 @@ from .cycles import Cycle, least_step
 from .grid import Grid, offsets, step_text
 from .misreadings import disguised_dates, skipped_weekdays
 from .snapping import snap
-from .steps import ROW, Step, count_steps, read_step
+from .steps import CONTINUOUS, ROW, UNGRIDDED, Step, count_steps, read_step
 
 # One gap may skip MAX_GAP occasions, or 100 for each row of the longest unit if that is more.
 MAX_GAP = 10_000
@@ -62,7 +62,9 @@ def lay_out(rows: Grid, unit: Callable[[int], str]) -> Grid:
     if rows.bounds[-1] == len(rows.bounds) - 1:
         return rows if rows.step or rows.cycle is None else rows._replace(step=least_step(rows.calendar))
     gaps = _Gaps(rows, unit)
-    if rows.step == ROW:
+    if rows.step == CONTINUOUS and rows.cycle is not None:
+        raise DataError("step='continuous' takes one time column. Join the columns into one time.")
+    if rows.step in UNGRIDDED:
         return rows
     rows, counts = gaps.counted()
     if counts is None:
@@ -147,7 +149,8 @@ class _Gaps:
         raise DataError(
             f"The step of {rows.step.public}{'' if rows.explicit else ' (the commonest gap)'} does not divide the gap "
             f"from time {first} to {second} in {who}. Give a step= that every time is within a tenth of, round the "
-            "times to their occasions, or give step='row' to take the rows as consecutive occasions."
+            "times to their occasions, or give step='row' to take the rows as consecutive occasions. For irregular "
+            "visits, give step='continuous' and fit Rates."
         )
 
     def refuse_too_many(self, rows: Grid, counts: NDArray[Any]) -> None:

@@ -37,7 +37,7 @@ _SHORT = {"w": "week", "d": "day", "h": "hour", "min": "minute", "s": "second"}
 @dataclass(frozen=True)
 class Step:
     size: int | float
-    unit: str = ""  # "month", "day", "business day", "microsecond", "row", or nothing for plain numbers
+    unit: str = ""  # "month", "day", "business day", "microsecond", "row", "continuous", or nothing for plain numbers
 
     @property
     def public(self) -> int | float | str:
@@ -48,7 +48,7 @@ class Step:
                 if (count, unit) == (1, "business day"):
                     return word
                 return f"{count} {word}" + "s" * (count != 1)
-        return "row" if self.unit == "row" else self.size
+        return self.unit if self.unit in ("row", "continuous") else self.size
 
     @property
     def elapsed(self) -> "Step":
@@ -64,16 +64,21 @@ class Step:
 
 
 ROW = Step(1, "row")  # times only order the rows
+CONTINUOUS = Step(1, "continuous")  # any time may pass between them
+UNGRIDDED = ROW, CONTINUOUS
 
 
 def read_step(step: Any, calendar: Calendar) -> Step:
     """A user's step, checked against the kind of times."""
     found = _parse(step)
-    if found == ROW:
-        return ROW
+    if found == CONTINUOUS and calendar.kind == "label":
+        raise DataError("The times are labels, so they do not say how much time passes. Give numbers or dates.")
+    if found in UNGRIDDED:
+        return found
     if found is None or not 0 < found.size < 2**62:
         raise DataError(
-            f"step= must be a positive number, or a text such as '7 days', 'business day' or 'row', not {step!r}."
+            f"step= must be a positive number, or a text such as '7 days', 'business day', 'row' or 'continuous', "
+            f"not {step!r}."
         )
     if calendar.kind in ("number", "label") and found.unit:
         raise DataError(f"The step {step!r} is for dates, but the times are {calendar.kind}s.")
@@ -93,8 +98,8 @@ def _parse(step: Any) -> Step | None:
     number = as_number(plain(step))
     if number is not None:
         return None if isinstance(number, bool | str) else Step(number)
-    if (text := str(step).strip().lower()) == "row":
-        return ROW
+    if (text := str(step).strip().lower()) in ("row", "continuous"):
+        return Step(1, text)
     parts = re.fullmatch(r"(\d+)?\s*([a-z]+(?: [a-z]+)?)", text)
     if parts is None or (word := _SHORT.get(parts[2], parts[2].removesuffix("s"))) not in _UNITS:
         return None
@@ -217,10 +222,17 @@ def steps_between(earlier: NDArray[Any], later: NDArray[Any], calendar: Calendar
     return np.where(open1 & open2, (second - first + (later % DAY - earlier % DAY) / DAY) / step.size, 0.5)
 
 
+def unit_of_time(calendar: Calendar) -> int:
+    """In ticks: what a rate is per."""
+    return DAY if calendar.kind in ("date", "duration") else 1
+
+
 def advance(
     ticks: NDArray[Any], bounds: NDArray[Any], rows: NDArray[Any], counts: NDArray[Any], calendar: Calendar, step: Step
 ) -> NDArray[Any]:
     """The ticks `counts` steps after `ticks[rows]`. `bounds` cuts the ticks into units."""
+    if step == CONTINUOUS:
+        return ticks[rows] + counts * unit_of_time(calendar)
     if step.unit in ("", "microsecond", "row"):
         return ticks[rows] + counts * step.size
     wall = calendar.to_wall(ticks)

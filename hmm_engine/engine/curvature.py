@@ -26,16 +26,14 @@ class Curvature:
         for part in structure.parts:
             self.starts[part] = self._add(part.runs)
             for block in (each for each in (part, *part.members) if each.can_collapse):
-                self.supports[block], self.size = self.size, self.size + structure.k + 1
+                self.supports[block], self.size = self.size, self.size + block.k + 1
         self.tallied = self.size
         for part in structure.correlations:
             self.completed[part] = self._add(part.completed)
         self.support = np.full(structure.size, -1)  # where that of each spread is
         for spread in spreads_of(structure):
-            by_state = len(spread.places) == structure.k
-            self.support[spread.places] = self.supports[spread.block] + (
-                np.arange(structure.k) if by_state else structure.k
-            )
+            by_state = len(spread.places) == (k := spread.block.k)
+            self.support[spread.places] = self.supports[spread.block] + (np.arange(k) if by_state else k)
         self._rows, self._columns = np.zeros((2, structure.size), np.int64)
         for places, at in self.runs:
             self._rows[places], self._columns[places] = at + len(places) * np.arange(len(places)), range(len(places))

@@ -28,7 +28,7 @@ _COLLINEAR = 1e-11  # the least eigenvalue of a correlation matrix
 
 
 class DataSets:
-    """The same for any number of states, so any structure of the sample's coding will do.
+    """The same for any number of states, so any structure of the sample's coding will do, unless it has more classes.
 
     `means` and `scales` (data sets, columns + 1) run over the cells, the heads and a last column that is 0 and 1.
     `faults` says why a data set cannot be fitted. It may come with some that are known already.
@@ -44,16 +44,23 @@ class DataSets:
         self._fault(self.n_obs == 0, NOTHING_TO_FIT)
         self.mean_weights = self.n_obs / np.maximum(np.add.reduceat(scored, starts), 1)
         self._blanks, self._threads = structure.blanks, threads
-        self._cells, self._heads = as_sequences(sample, sample.spans)
+        self._cells, self._heads, self._units = as_sequences(structure, sample, sample.spans)
         self._sums = 1 + sum(len(run) ** 2 for part in structure.parts for run in part.runs)
         self._packed: Packed | None = None
         self.means = np.zeros((self.count, len(self._blanks) + 1))
         self.scales = np.ones_like(self.means)
         self.jacobian = np.zeros(self.count)  # what standardising responses takes from the log-likelihood
-        for block, column in zip(structure.blocks, structure.first_columns):
+        columns = dict(zip(structure.blocks, structure.first_columns))
+        for block in filter(
+            None, (*structure.initials, structure.transition, *structure.responses, structure.membership)
+        ):
             for placement in block.sloped:
-                self._standardise(block, placement, self._heads if block in structure.initials else self._cells, column)
-        self.marginals = {block.title: self._marginal(block) for block in structure.regressions}
+                self._standardise(
+                    block, placement, self._heads if block in structure.heads else self._cells, columns[block]
+                )
+        if structure.spec.rates:
+            self._standardise_time(structure.transition)
+        self.marginals = {each.title: self._marginal(each) for each in structure.responses if each.response.regression}
 
     def _none_empty(self, subsets: Subsets) -> Subsets:
         """A data set without a sequence has failed, and holds one only so that the arrays keep their rows."""
@@ -136,6 +143,11 @@ class DataSets:
             )
             self._fault(faulty, (f"In the formula of {title}, {cause}. Leave a term out." for cause in causes))
 
+    def _standardise_time(self, block: Block) -> None:
+        """The search counts it in mean intervals. The density of an exact entry stays in the user's units."""
+        mean = self._moments(self._cells, block.column, block.column, 1)[1]
+        self.scales[:, [block.column, block.after.column - 1][: 1 + bool(block.n_extras)]] = np.where(mean > 0, mean, 1)
+
     def _marginal(self, block: ResponseBlock) -> Marginal:
         column, given = block.column, np.zeros(self.count)
         counts, means, variances = self._moments(self._cells, column, column, 1)
@@ -173,7 +185,7 @@ class DataSets:
         return self._pack(merge=False) if self.packed.merged else self.packed
 
     def _pack(self, merge: bool) -> Packed:
-        source = Unpacked(self._cells, self._heads, self._blanks, self.means, self.scales)
+        source = Unpacked(self._cells, self._heads, self._units, self._blanks, self.means, self.scales)
         return pack(source, self.subsets, self.n_obs, merge, self._sums, self._threads)
 
 

@@ -31,10 +31,10 @@ def limits_of(structure: Structure, feasible: Feasible, marginals: Mapping[str, 
         floor, bound = np.full(count, _WITHOUT_UNIT), np.zeros(count)
         if spread.block.has_unit:
             floor, step = floor_and_step(marginals[spread.block.title])
-            bound = step / 2 * (structure.k > 1)
+            bound = step / 2 * (structure.n_hidden > 1)
         elif spread.block.response.angular:  # so that 1 / √concentration is half a step
             step = floor_and_step(marginals[spread.block.title])[1]
-            bound = step / np.hypot(2, step) * (structure.k > 1)
+            bound = step / np.hypot(2, step) * (structure.n_hidden > 1)
         floors[:, places[~feasible.fixed[places]]] = widening * spread.items(floor[:, None])
         bounds[:, places[~feasible.touched[places]]] = widening * spread.items(bound[:, None])
     return Limits(floors, bounds)

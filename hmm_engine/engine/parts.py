@@ -2,11 +2,12 @@
 
 import functools
 import importlib
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from hmm_kernels.chains import dense, sparse, varying
+from hmm_kernels.chains import dense, durations, sparse, varying
 from hmm_kernels.chains.stationary import fill_stationary
 from hmm_kernels.families import general
 from hmm_kernels.runtime import Kernel
@@ -21,12 +22,15 @@ from hmm_kernels.structures import (
     Joint,
     Model,
     Part,
+    Process,
 )
 from hmm_kernels.workspace import new_elimination
 
-from ..arrays import Array
+from ..arrays import Array, Indices
+from ..data.grid import offsets
 from ..errors import ModelError
 from ..model.blocks.base import Block
+from ..model.chains.rates import ChainRates
 from ..model.parameters import ZERO
 from ..model.structure import NOT_STATIONARY, Structure
 from .curvature import curvature_of
@@ -47,7 +51,7 @@ def _is_plain(block: Block) -> bool:
 
 
 def _is_tuned(block: Block) -> bool:
-    return hasattr(own := kernels_of(block), "emit") and (_is_plain(block) or not hasattr(own, "density"))
+    return hasattr(own := kernels_of(block), "tally") and (_is_plain(block) or not hasattr(own, "density"))
 
 
 def _mass_of(block: Block) -> int:
@@ -72,7 +76,7 @@ def part_of(
     if not tuned and not isinstance(getattr(own, "density", None), Kernel):
         raise ModelError(f"The module {block.kernels} needs a function `density`, marked with @kernel.")
     if tuned:
-        found = own.emit, own.tally, own.exact_step
+        found = getattr(own, "emit", None), own.tally, own.exact_step
     else:
         step = getattr(own, "exact_step", general.exact_step) if _is_plain(block) else general.exact_step
         found = (
@@ -103,23 +107,53 @@ def part_of(
     )
 
 
-def _chain_of(structure: Structure, part: Part) -> Chain:
-    k, block = structure.k, structure.transition
-    if block.n_columns:
-        forward, backward = varying.forward, varying.backward
+def _flux(structure: Structure, number: int) -> Indices:
+    """See `Chain.flux`."""
+    chain = structure.chains[number]
+    block, flux = chain.transition, np.full((chain.k, chain.k + 1), -1)
+    if isinstance(block, ChainRates):
+        flux[:, :-1][block.jumps] = block.placements[0].intercepts
+    elif structure.stationary:
+        flux[:, :-1] = np.where(np.eye(chain.k), -1, block.placements[0].places.reshape(chain.k, -1))
+    if chain.stays:
+        flux[:, -1] = chain.stays.index()[:, 0]
+    return flux
+
+
+def _chain_of(structure: Structure, number: int, parts: Mapping[Block | None, Any], runs: bool = True) -> Chain:
+    """Unless it `runs`, it has no recursions, so that none is compiled."""
+    chain, edges = structure.chains[number], structure.edges[number]
+    k, block = chain.k, chain.transition
+    recursions: Any = dense.forward, dense.backward, None
+    if chain.stays:
+        recursions = None, None, durations.recur
+    elif block.n_columns:
+        recursions = varying.forward, varying.backward, None
     elif 2 <= k <= 4:
-        forward, backward = dense.forward_few, dense.backward_few
-    elif block.allowed.mean() < _SPARSE:
-        forward, backward = sparse.forward, sparse.backward
-    else:
-        forward, backward = dense.forward, dense.backward
-    edges = np.ascontiguousarray(np.argwhere(block.allowed))
-    return Chain(forward, backward, k, edges, part, block.n_columns > 0, structure.stationary)
+        recursions = dense.forward_few, dense.backward_few, None
+    elif edges.mean() < _SPARSE:
+        recursions = sparse.forward, sparse.backward, None
+    return Chain(
+        *(recursions if runs else [None] * 3),
+        k=k,
+        edges=np.ascontiguousarray(np.argwhere(edges)),
+        departures=offsets(edges.sum(axis=1)),
+        origins=np.ascontiguousarray(np.nonzero(edges.T)[1]),
+        arrivals=offsets(edges.sum(axis=0)),
+        part=parts.get(block),
+        stays=parts.get(chain.stays),
+        room=max(k * k, room_of(block)),
+        varying=block.n_columns > 0,
+        remembers=chain.stays is not None,
+        stationary=structure.stationary,
+        start=chain.initials[0].offset,
+        flux=_flux(structure, number),
+    )
 
 
 @functools.lru_cache(maxsize=256)
 def kernel_model(structure: Structure) -> Model:
-    curvature, size, parts = curvature_of(structure), structure.size, list[Part]()
+    curvature, size, parts = curvature_of(structure), structure.size, dict[Block | None, Any]()
     supports, derived = {block: size + at for block, at in curvature.supports.items()}, size
     for block in structure.parts:
         start, joint = curvature.starts[block], None
@@ -127,20 +161,33 @@ def kernel_model(structure: Structure) -> Model:
             own, members = kernels_of(block), (part_of(each, (), support=supports[each]) for each in block.members)
             joint = Joint(own.prepare, own.complete, tuple(members), derived, curvature.completed[block] - start)
             derived += own.derived_size(len(block.completed), len(block.members))
-        parts.append(part_of(block, curvature=size + start, support=supports.get(block, -1), joint=joint))
-    n = len(structure.initials)
+        parts[block] = part_of(block, curvature=size + start, support=supports.get(block, -1), joint=joint)
+    classes = [
+        Process(
+            k=chain.k,
+            responses=tuple(parts[block] for block in emitted.parts),
+            initials=tuple(parts[block] for block in chain.initials),
+            chain=_chain_of(structure, number, parts),
+            room=max(map(room_of, (*chain.initials, *emitted.parts))),
+        )
+        for number, (chain, emitted) in enumerate(zip(structure.chains, structure.emitted))
+    ]
+    responses = tuple(dict.fromkeys(part for each in classes for part in each.responses))
     return Model(
-        k=structure.k,
         size=size,
         derived_size=derived - size,
         curvature_size=curvature.size,
         tallied_size=curvature.tallied,
-        responses=tuple(parts[n + 1 :]),
-        joints=tuple(part for part in parts if part.joint),
-        initials=tuple(parts[:n]),
-        chain=_chain_of(structure, parts[n]),
-        room=max(map(room_of, structure.parts)),
+        responses=responses,
+        joints=tuple(part for part in responses if part.joint),
+        classes=tuple(classes),
+        membership=parts.get(structure.membership),
     )
+
+
+@functools.lru_cache(maxsize=256)
+def _bare_chains(structure: Structure) -> list[Chain]:
+    return [_chain_of(structure, number, {}, runs=False) for number in range(structure.n_classes)]
 
 
 def with_stationary(structure: Structure, theta: Array) -> Array:
@@ -148,7 +195,7 @@ def with_stationary(structure: Structure, theta: Array) -> Array:
     if not structure.stationary:
         return theta
     filled = np.array(theta, order="C")
-    rows, k = filled.reshape(-1, structure.size), structure.k
-    if not fill_stationary(k, structure.transition.offset, rows, new_elimination(k)):
-        raise ModelError(NOT_STATIONARY)
+    for chain in _bare_chains(structure):
+        if not fill_stationary(chain, filled.reshape(-1, structure.size), new_elimination(chain.k)):
+            raise ModelError(NOT_STATIONARY)
     return filled

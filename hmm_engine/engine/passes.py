@@ -7,8 +7,21 @@ from typing import Any
 import numpy as np
 
 from hmm_kernels import decoding
+from hmm_kernels.estep import WANTED
 from hmm_kernels.packing import Packed, Unpacked, pack
-from hmm_kernels.structures import NONNEGATIVE, REAL, Rules, Subsets, Task
+from hmm_kernels.structures import (
+    BEST_PATH,
+    ENTERED,
+    FILTERED,
+    NONNEGATIVE,
+    PREDICTED,
+    REAL,
+    SMOOTHED,
+    SURPRISES,
+    Rules,
+    Subsets,
+    Task,
+)
 from hmm_kernels.workspace import Sizes, new_pass
 
 from ..arrays import Array, Indices
@@ -18,9 +31,18 @@ from .datasets import DataSets
 from .parts import kernel_model
 from .subsets import as_sequences
 
+_KINDS = {  # each with its columns, where those are not the states
+    "smoothed": (SMOOTHED, 0),
+    "filtered": (FILTERED, 0),
+    "viterbi": (BEST_PATH, 2),
+    "surprises": (SURPRISES, 1),
+    "predicted": (PREDICTED, 0),
+    "entered": (ENTERED, 0),
+}
+
 
 def sequence_logliks(structure: Structure, thetas: Array, sample: Sample, subsets: Subsets) -> Array:
-    """(members) unweighted, and -inf for a sequence that is impossible."""
+    """(members) unweighted, and -inf for a sequence that is impossible. With classes, a unit's first has all of its own."""
     out = np.zeros((len(subsets.members), 1))
     _read_sample(decoding.by_sequence, structure, thetas, sample, sample.spans, subsets, np.arange(len(out)), out)
     return np.fmax(out[:, 0], -np.inf)
@@ -34,14 +56,19 @@ def sequence_sums(structure: Structure, points: Array, data: DataSets) -> Array:
 
 
 def by_occasion(kind: str, structure: Structure, thetas: Array, sample: Sample, bounds: Indices) -> Array:
-    """(occasions, k) "filtered" or "smoothed" probabilities, or (occasions, 1) the "viterbi" path.
+    """What one of the kernels' `decoding` readers says of a model with one class. See there for the kinds.
 
     Each θ is for the sequences between two `bounds`. Occasions outside every sequence are NaN.
     """
-    count = len(sample.sources)
-    out = np.full((sample.cells.shape[1], 1 if kind == "viterbi" else structure.k), np.nan)
-    subsets = Subsets(bounds, np.arange(count), np.ones(count))
-    _read_sample(getattr(decoding, kind), structure, thetas, sample, sample.lengths, subsets, sample.sources, out)
+    count, (wanted, width) = len(sample.sources), _KINDS[kind]
+    out = np.zeros((sample.cells.shape[1], width or structure.k))
+    subsets, reader = (
+        Subsets(bounds, np.arange(count), np.ones(count)),
+        getattr(decoding, "recall" if structure.stays else kind),
+    )
+    _read_sample(reader, structure, thetas, sample, sample.lengths, subsets, sample.sources, out, wanted)
+    if sample.lengths.sum() < len(out):
+        out[np.delete(np.arange(len(out)), sample.rows)] = np.nan
     return out
 
 
@@ -54,14 +81,15 @@ def _read_sample(
     subsets: Subsets,
     rows: Indices,
     out: Array,
+    wanted: int = SMOOTHED,
 ) -> None:
     """In the user's units, and without the data sets that have no sequence."""
     filled = np.flatnonzero(np.diff(subsets.bounds))
     if len(filled):
         bounds, shape = np.append(subsets.bounds[filled], subsets.bounds[-1]), (len(filled), len(structure.blanks))
-        source = Unpacked(*as_sequences(sample, lengths), structure.blanks, np.zeros(shape), np.ones(shape))
+        source = Unpacked(*as_sequences(structure, sample, lengths), structure.blanks, np.zeros(shape), np.ones(shape))
         packed = pack(source, Subsets(bounds, subsets.members, subsets.weights), np.zeros(len(filled)), False, 1, 1)
-        _read(reader, structure, thetas[filled], packed, bounds, rows, out)
+        _read(reader, structure, thetas[filled], packed, bounds, rows, out, wanted)
 
 
 def _read(
@@ -72,6 +100,7 @@ def _read(
     bounds: Indices,
     rows: Indices,
     out: Array,
+    wanted: int = SMOOTHED,
 ) -> None:
     model, layouts = kernel_model(structure), packed.layouts
     no_rows, no_limits = np.zeros((1, 0, 0)), np.zeros((1, 0))
@@ -83,8 +112,9 @@ def _read(
         starts=np.ascontiguousarray(thetas)[:, None],
         **{"outputs": no_rows, "results": no_rows, "floors": no_limits, "bounds": no_limits},
     )
-    sizes = Sizes.of(model, layouts.steps, layouts.linked, layouts.chunks, structure.size, 0)
-    decoding.decode(decoding.Decoding(reader, tasks, bounds, rows, new_pass(sizes, np.zeros(1, np.int64)), out))
+    state = new_pass(Sizes.of(model, layouts, structure.size, 0), np.zeros(1, np.int64))
+    state.board[WANTED] = wanted
+    decoding.decode(decoding.Decoding(reader, tasks, bounds, rows, state, out))
 
 
 @functools.lru_cache(maxsize=256)
@@ -94,7 +124,7 @@ def _kinds_alone(structure: Structure) -> Rules:
     kind = np.where(structure.traits.probability, NONNEGATIVE, REAL)
     return Rules(
         kind=kind,
-        **dict.fromkeys(("centre", "widening", "reach", "coefficients", "targets", "strengths"), floats),
+        **dict.fromkeys(("centre", "lowest", "widening", "reach", "coefficients", "targets", "strengths"), floats),
         **dict.fromkeys(("exempt", "role", "support", "items", "pointers", "columns"), ints),
         **dict.fromkeys(("rows", "runs", "pairs", "correlations"), none),
         n_coupled=0,

@@ -42,7 +42,7 @@ class Jobs(NamedTuple):
     def work(self) -> Array:
         """(data sets) in proportion to the time that each took."""
         passes = (self.results[..., ITERATIONS] + 1).sum(axis=1)
-        return passes * self.problem.data.n_obs[self.chosen] * self.problem.structure.k
+        return passes * self.problem.data.n_obs[self.chosen] * self.problem.structure.n_hidden
 
 
 class Problem:
@@ -57,7 +57,10 @@ class Problem:
         self.structure, self.data, self.feasible, self.ridge = structure, data, feasible or structure.feasible, ridge
 
     def under(self, spec: Spec) -> Problem:
-        """The same data under a model that differs only in its states, penalty, edges or constraints."""
+        """The same data under a model that differs only in its states, penalty, edges, constraints or durations.
+
+        It may have fewer classes.
+        """
         return Problem(structure_of(spec, self.structure.coding), self.data)
 
     def only(self, chosen: Indices) -> Problem:
@@ -85,7 +88,7 @@ class Problem:
     @cached_property
     def sizes(self) -> Sizes:
         layouts, model = self.data.packed.layouts, kernel_model(self.structure)
-        return Sizes.of(model, layouts.steps, layouts.linked, layouts.chunks, self.rules.items, self.rules.coupled)
+        return Sizes.of(model, layouts, self.rules.items, self.rules.coupled)
 
     def jobs(self, starts: Array, chosen: Indices, width: int) -> Jobs:
         shape = starts.shape[:2]

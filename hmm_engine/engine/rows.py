@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from hmm_kernels.chains.stays import fill_laws
 from hmm_kernels.families import general
 from hmm_kernels.rows import Rows, on_rows
 from hmm_kernels.runtime import WIDTH, lane_zeros
@@ -53,7 +54,32 @@ def initial_probabilities(structure: Structure, thetas: Array, heads: Array, bou
 
 def transition_probabilities(structure: Structure, thetas: Array, cells: Array, bounds: Indices | None = None) -> Array:
     """(occasions, k, k) the move into each occasion or, if that is constant, (data sets, k, k)."""
-    return chain_probabilities(structure.transition, thetas, structure.transition.own(cells), bounds)
+    block = structure.transition
+    return chain_probabilities(block, thetas, block.as_probabilities(block.own(cells)), bounds)
+
+
+def stay_laws(structure: Structure, theta: Array, length: int) -> Array:
+    """(2, 2, k, length) the log probability that a stay lasts exactly 1 + x, and that it lasts at least that.
+
+    The first axis has any stay, and then that with which a sequence begins.
+    """
+    assert structure.stays is not None
+    laws = np.zeros((structure.k, 2, 2, 3, length + WIDTH))
+    fill_laws(
+        _part(structure.stays, ()),
+        np.ascontiguousarray(theta),
+        length,
+        structure.stationary,
+        laws.reshape(12 * structure.k, -1),
+    )
+    return np.moveaxis(laws[..., 0, length - 1 :: -1], 0, 2)[[0, int(structure.stationary)]]
+
+
+def hazards(structure: Structure, theta: Array, length: int) -> Array:
+    """(2, k, length) the chance that such a stay ends, once it has lasted 1 + x."""
+    ended, running = stay_laws(structure, theta, length).swapaxes(0, 1)
+    with np.errstate(invalid="ignore"):
+        return np.fmin(np.exp(ended - running), 1)
 
 
 _part = functools.lru_cache(maxsize=256)(part_of)

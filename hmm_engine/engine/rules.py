@@ -9,6 +9,7 @@ import numpy as np
 
 from hmm_kernels.runtime import Records
 from hmm_kernels.structures import (
+    AMOUNT,
     ANGLE,
     CORRELATED_SPREAD,
     FIXED,
@@ -32,7 +33,7 @@ from .scaling import Scaling, rescaled
 
 _FAR = 1e4  # on the scale of the search; a centre beyond this, or within its inverse of a limit, costs digits
 _MANY_THRESHOLDS = 20
-_REFRESH = 16  # iterations between evaluations of the curvature; that of a shape or share changes too fast to wait
+_REFRESH = 16  # iterations between evaluations of the curvature; that of the other roles changes too fast to wait
 
 
 class RuleSet(NamedTuple):
@@ -119,8 +120,9 @@ def _rules(
         return np.ascontiguousarray(np.c_[own, np.broadcast_to(shared, (count, shared.shape[-1]))])
 
     kind = np.where(domain.probability, np.where(feasible.fixed | structure.derived, FIXED, NONNEGATIVE), REAL)
-    kind[traits.share & feasible.fixed] = FIXED  # so that a mass of 0 is exactly that
+    kind[traits.closed & feasible.fixed] = FIXED  # so that a mass or a rate of 0 is exactly that
     roles = {SPREAD: traits.spread, SHAPE: traits.shape, SHARE: traits.share & ~feasible.fixed, ANGLE: traits.angle}
+    roles[AMOUNT] = traits.amount & ~feasible.fixed
     role, n_slacks = np.select(list(roles.values()), list(roles), ORDINARY), n_general + n_bounds
     correlations = np.vstack([np.zeros((0, 3), np.int64), *(block.with_spreads() for block in structure.correlations)])
     role[correlations[:, 1:]] = CORRELATED_SPREAD
@@ -132,6 +134,7 @@ def _rules(
         "reach": traits.reach,
         "rows": np.array([row for row in domain.rows if (kind[slice(*row)] != FIXED).any()], np.int64).reshape(-1, 2),
         "correlations": correlations,
+        "lowest": traits.lower,
         "widening": traits.widening,
         **curvature_of(structure).as_rules(),
         "pointers": np.r_[pointers, pointers[-1] + 2 * np.arange(1, n_bounds + 1)],
@@ -146,7 +149,7 @@ def _rules(
         targets=for_each(targets, bounds.limits),
         strengths=strengths,
         n_coupled=len(stated),
-        refresh=1 if (traits.shape | traits.share).any() else _REFRESH,
+        refresh=1 if (traits.shape | traits.share | traits.amount).any() else _REFRESH,
     )
     return RuleSet(records, centres, structure.size + n_slacks, len(stated))
 

@@ -11,7 +11,7 @@ RUNNING_OFF = 8  # a coefficient of the search beyond this may be on its way to 
 def rescaled(structure: Structure) -> Mask:
     """The parameters whose values in the search depend on the data."""
     traits = structure.traits
-    found = (traits.per >= 0) | (traits.of >= 0) | (traits.log_of >= 0)
+    found = (traits.per >= 0) | (traits.of >= 0) | (traits.log_of >= 0) | (traits.log_per >= 0)
     found[[intercept for intercept, _ in traits.slopes]] = True
     return found
 
@@ -23,7 +23,9 @@ class Scaling:
         traits, means, scales = structure.traits, means[:, None], scales[:, None]
         self._slopes = [(intercept, places, means.take(traits.per[places], -1)) for intercept, places in traits.slopes]
         self._factors = scales.take(traits.of, -1) / scales.take(traits.per, -1)
-        self.shift = means.take(traits.origin, -1) + np.log(scales.take(traits.log_of, -1))
+        self.shift = means.take(traits.origin, -1) + np.log(
+            scales.take(traits.log_of, -1) / scales.take(traits.log_per, -1)
+        )
 
     def steps_to_user(self, steps: Array) -> Array:
         result = steps * self._factors

@@ -9,6 +9,7 @@ from hmm_kernels.structures import Sequences, Subsets
 from ..arrays import Array, Indices
 from ..data.grid import offsets, ranges
 from ..model.encoding import Sample
+from ..model.structure import Structure
 from .threads import MOST_IN_FLIGHT
 
 __all__ = ["Subsets", "as_sequences", "by_runs", "by_units", "only", "slabs", "where_weighted"]
@@ -17,10 +18,11 @@ _SLAB_CELLS, _SLAB_SETS, _SLAB_STARTS = 1_000_000, 2_000, 10_000_000
 _WORTH_A_SLAB = 50_000  # cells times starts; less would take about as long as a slab's own Python
 
 
-def as_sequences(sample: Sample, lengths: Indices) -> tuple[Sequences, Sequences]:
-    """A sample's cells and heads, as the kernels read them."""
-    heads = Sequences(sample.heads, np.arange(len(lengths)), np.ones(len(lengths), np.int64))
-    return Sequences(sample.cells, sample.sources, lengths), heads
+def as_sequences(structure: Structure, sample: Sample, lengths: Indices) -> tuple[Sequences, Sequences, Indices]:
+    """A sample's cells, heads and units, as the kernels read them. A class lasts across a unit's restarts."""
+    restarts = structure.membership is not None and (np.diff(sample.units) == 0).any()
+    heads = Sequences(sample.heads[: structure.n_heads], np.arange(len(lengths)), np.ones(len(lengths), np.int64))
+    return Sequences(sample.cells, sample.sources, lengths), heads, sample.units[: None if restarts else 0]
 
 
 def where_weighted(bounds: Indices, members: Indices, weights: Array) -> Subsets:

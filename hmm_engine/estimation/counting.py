@@ -45,14 +45,14 @@ def row_totals(structure: Structure, values: Array) -> Array:
 def unused(problem: Problem) -> Mask:
     """(data sets, size) the parameters that the likelihood does not involve, such as moves that nobody can make."""
     structure, count = problem.structure, problem.data.count
-    fixed = structure.feasible.fixed & structure.domain.probability
+    fixed = structure.feasible.fixed & (structure.domain.probability | structure.traits.amount)
     zeros = fixed.any() or not all(block.allowed.all() for block in structure.chain)
     if not (zeros or structure.known or structure.coding.times or not _has_moves(problem).all()):
         return np.zeros((count, structure.size), bool)
     centres = problem.rules.centres + np.zeros((count, 1))
     found = row_totals(structure, problem.information(centres)) == 0
     if structure.stationary:  # the start involves every move
-        found[:, : structure.transition.span.stop] = False
+        found[:, : structure.chain_size] = False
     return found
 
 
@@ -66,8 +66,8 @@ def count_parameters(problem: Problem) -> Indices:
     structure, idle = problem.structure, unused(problem)
     counts = freedom(structure, ~idle) if idle.any() else np.full(len(idle), structure.feasible.dimension)
     if structure.stationary and not (moving := _has_moves(problem)).all():
-        chain = freedom(structure, np.arange(structure.size)[None] < structure.transition.span.stop)
-        counts -= ~moving * np.maximum(chain - (structure.k - 1), 0)  # only the start that it implies is seen
+        chain = freedom(structure, np.arange(structure.size)[None] < structure.chain_size)
+        counts -= ~moving * np.maximum(chain - (structure.n_hidden - 1), 0)  # only the start that it implies is seen
     return counts
 
 

@@ -58,7 +58,7 @@ class _Splits(NamedTuple):
 def score_folds(
     specs: Sequence[Spec], reading: Reading, held_out: csr_array, options: Options, progress: Progress
 ) -> FoldResults:
-    """The models differ only in their states and penalty, and the data sets have the same units."""
+    """The models differ only in their states, classes and penalty, and the data sets have the same units."""
     shape, options = (len(reading), held_out.shape[0]), options.for_any_thread()
     scores, separated, unconverged, impossible = np.zeros((4, len(specs), *shape))
     results = FoldResults(

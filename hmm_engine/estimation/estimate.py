@@ -123,9 +123,9 @@ class Fitted(Estimate):
             roles["labels"] = False
         return roles
 
-    def average_initials(self, thetas: Array) -> Array:
-        """(any, k) the initial probabilities under each of thetas (any, size), averaged over the fitted data."""
-        structure = self.structure
+    def average_initials(self, thetas: Array, number: int = 0) -> Array:
+        """(any, k) a class's initial probabilities under each of thetas (any, size), averaged over the fitted data."""
+        structure, thetas = self.structure.components[number], thetas[:, self.structure.places[number]]
         if structure.transition.offset == structure.k and structure.initials[0].row_length:
             return thetas[:, : structure.k]
         heads, weights = self._distinct_heads
@@ -140,25 +140,31 @@ class Fitted(Estimate):
     @cached_property
     def _distinct_heads(self) -> tuple[Array, Array]:
         data = self.problem.data
-        heads = data.sample.heads[:, data.subsets.members]
+        heads = data.sample.heads[: self.structure.initials[-1].after.column, data.subsets.members]
         _, firsts, which = np.unique(np.nan_to_num(heads, nan=np.inf), return_index=True, return_inverse=True, axis=1)
         return heads[:, firsts], np.bincount(which.ravel(), data.subsets.weights)
 
     @cached_property
     def initial(self) -> Array:
-        return self.average_initials(self.theta[None])[0]
+        classes = range(self.structure.n_classes)
+        return self.structure.by_class([self.average_initials(self.theta[None], number)[0] for number in classes])
 
     @cached_property
     def transition(self) -> Array:
         """Each row is averaged over the time spent in its state, or over all moves if there is none."""
-        if not self.structure.transition.n_columns:
+        structure, sample = self.structure, self.problem.data.sample
+        if not structure.transition.n_columns or (structure.spec.rates and not structure.transition.sloped):
             return super().transition
-        sample = self.problem.data.sample
-        rows, sequences = sample.moves()
-        origins = np.nan_to_num(self.on_data.probabilities(smoothed=True)[rows - 1]) + 1e-200
-        weights = self.data.weights[sample.units[sequences], None] * origins
-        matrices = np.nan_to_num(transition_probabilities(self.structure, self.theta[None], sample.cells[:, rows]))
-        return np.einsum("ni,nij->ij", weights / weights.sum(axis=0), matrices)
+        (rows, sequences), on_data, found = sample.moves(), self.on_data, []
+        origins = np.nan_to_num(on_data.probabilities(smoothed=True)[rows - 1]) + 1e-200
+        weights, cells = self.data.weights[sample.units[sequences], None] * origins, sample.cells[:, rows]
+        if structure.spec.rates:
+            weights, cells[0] = weights * cells[0, :, None], 1.0
+        for number, each in enumerate(on_data.classes):
+            own = weights[:, structure.hidden[0] == number]
+            matrices = np.nan_to_num(transition_probabilities(each.structure, each.thetas, cells))
+            found.append(np.einsum("ni,nij->ij", own / own.sum(axis=0), matrices))
+        return structure.by_class(found)
 
     @cached_property
     def n_params(self) -> int:

@@ -4,8 +4,7 @@ A move is first climbed roughly, at half the cost. Only the best of a round are 
 Effort is counted in iterations and never in seconds, so that a result depends on nothing but the data and the seed.
 """
 
-import itertools
-from collections.abc import Callable
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -13,9 +12,11 @@ from ..arrays import Array, Indices, Mask
 from ..engine.codes import COLLAPSED, IMPOSSIBLE, ITERATIONS, MAX_ITER, OBJECTIVE, STATUS
 from ..engine.problem import Jobs, Problem, run_jobs
 from ..model.blocks.base import ROUND
-from ..model.labels import interchangeable
+from ..model.labels import class_labels, interchangeable, within
+from ..model.mixed import Mixed
 from ..model.states import States
 from ..model.structure import Structure
+from .class_moves import ClassMover, InOneClass, component_of
 from .moves import TRIES, Mover, logits_of
 from .options import Options
 from .spreads import charges_of, mark_collapses, with_support
@@ -23,6 +24,7 @@ from .starts import ORIGINS, Proposal, drawn_in, drawn_starts
 from .suiting import can_be_suited, from_stretches, zeros_of
 
 _MOVES = {"split": 5, "birth": 3, "graft": 3, "shake": 4, "steepen": 6, "swap": 3, "random": 1}  # a round, from k = 4
+_NEW_CLASSES = 6  # a round
 _FREE_FITS, _STRETCHES = 12, 4  # of the opening starts
 _ROUGH_TOLERANCE, _ROUGH_ITERATIONS = 0.1, 150
 _KEPT, _CARRIED_ON = 4, 2
@@ -49,7 +51,7 @@ class Exploration:
     """For each data set: its best few maxima, how long it has gone without a better one, and what it may yet spend."""
 
     def __init__(self, problem: Problem, options: Options) -> None:
-        self._problem, self._options, count, k = problem, options, problem.data.count, problem.structure.k
+        self._problem, self._options, count, k = problem, options, problem.data.count, problem.structure.n_hidden
         self._merits = np.full((count, _KEPT), -np.inf)
         self._ends = np.tile(problem.structure.domain.centre, (count, _KEPT, 1))
         self._latest = self._ends[:, :2].copy()  # where the last round found something new, if lower
@@ -69,7 +71,7 @@ class Exploration:
         return np.random.default_rng(np.random.SeedSequence(self._options.seed, spawn_key=(self._stage, self._round)))
 
     def opening(self, chosen: Indices) -> Proposal:
-        """Random starts. Where the model has zeros, some give way to starts that suit those."""
+        """Random starts. Some give way to starts that suit the model's zeros, or that come from a simpler model."""
         problem, structure, seed = self._problem, self._problem.structure, self._options.seed
         _, starts, origins = Proposal.of("random", chosen, drawn_starts(problem, seed, 0, ROUND, chosen))
         zeros = zeros_of(structure)
@@ -77,13 +79,36 @@ class Exploration:
             own = slice(1, 1 + _STRETCHES)
             starts[:, own] = from_stretches(problem, chosen, starts[:, own], zeros.ranks, self._rng())
             origins[:, own] = ORIGINS.index("stretches")
-        if can_be_suited(structure):
-            free = problem.under(structure.spec.replace(allowed=None, constraints=()))
+        if structure.membership:
+            mover = ClassMover(problem, chosen, self._rng(), self._options.n_threads)
+            starts = np.hstack([mover.suited(starts[:, :-_FREE_FITS]), self._from_one_class(chosen, mover)])
+            origins[:, -_FREE_FITS:] = ORIGINS.index("one class")
+        elif can_be_suited(structure) or structure.stays:
+            steps = "constant" if structure.stays else structure.spec.transition
+            free = problem.under(structure.spec.replace(allowed=None, constraints=(), transition=steps))
             ends, _ = self._roughly(free, chosen, drawn_starts(free, seed, 0, _FREE_FITS, chosen))
             states = States.of(free.structure, drawn_in(free.structure, ends))
             starts[:, -_FREE_FITS:] = Mover(problem, chosen, self._rng(), 1).finished(states)
             origins[:, -_FREE_FITS:] = ORIGINS.index("free fit")
         return Proposal(chosen, starts, origins)
+
+    def _from_one_class(self, chosen: Indices, mover: ClassMover) -> Array:
+        """Each class is shaken from a good fit to all the data: of its own component, or of the freest if they share."""
+        structure, rng, fits = self._problem.structure, self._rng(), dict[Structure, Array]()
+        sources = structure.components
+        if not structure.spec.own_responses:
+            sources = [max(sources, key=lambda each: each.feasible.dimension)] * len(sources)
+        for source in dict.fromkeys(sources):
+            alone = Exploration(Problem(source, self._problem.data), self._options)
+            ends, merits = self._roughly(alone._problem, chosen, alone.opening(chosen).starts)
+            fits[source], self.seconds = drawn_in(source, ends[_best(merits, _FREE_FITS)]), self.seconds + alone.seconds
+        parts = []
+        for number, (source, component) in enumerate(zip(sources, structure.components)):
+            ranks = rng.permutation(_FREE_FITS) if structure.spec.own_responses else np.arange(_FREE_FITS)
+            states = States.of(source, fits[source][:, ranks]).softened(source, 0.03)
+            parts.append(mover.shaken(number, states.theta(component)))
+        lead = (len(chosen), _FREE_FITS)
+        return Mixed(np.ones((*lead, len(parts))), np.zeros((*lead, 0, len(parts))), parts).theta(structure)
 
     def opened(self, jobs: Jobs, merits: Array) -> None:
         """Take the opening starts' results. If max_iter stopped them all, the user wants no more."""
@@ -167,34 +192,52 @@ class Exploration:
         return np.flatnonzero(unfinished & (self._left > 0))
 
     def _moves(self, chosen: Indices) -> tuple[Array, Indices]:
-        """A round's starts and their origins. The longer nothing is gained, the fewer set out from the best."""
+        """A round's starts and their origins."""
         problem, structure, rng = self._problem, self._problem.structure, self._rng()
-        counts, mover = _counts(structure, self._round), Mover(problem, chosen, rng, self._options.n_threads)
-        total, ends = sum(counts.values()), self._ends[chosen]
-        kinds = np.repeat(list(map(ORIGINS.index, counts)), list(counts.values()))
-        drawn = drawn_starts(problem, int(rng.integers(2**63)), 1, 1 + total, chosen)
-        wandering = rng.random(total) < np.minimum(0.15 * self._idle[chosen, None], 0.6)
-        others = self._latest[chosen][:, rng.integers(self._latest.shape[1], size=total)]
-        parents = np.where(wandering[..., None], others, ends[:, :1])
-        fewer = mover.merged(structure, parents[:, : counts["split"] + counts["birth"] + counts["graft"]])
-        makers: dict[str, Callable[[slice], Array]] = {
-            "split": lambda own: mover.split(fewer.map(lambda each: each[:, own])),
-            "birth": lambda own: mover.birth(fewer.map(lambda each: each[:, own])),
-            "graft": lambda own: mover.graft(
-                fewer.map(lambda each: each[:, own]), ends[:, rng.integers(1, _KEPT, counts["graft"])]
-            ),
-            "shake": lambda own: mover.shaken(parents[:, own], drawn[:, own]),
-            "steepen": lambda own: mover.steepened(parents[:, own]),
-            "swap": lambda own: mover.swapped(parents[:, own]),
-            "random": lambda own: drawn[:, own],
-        }
-        stops = zip(counts.items(), itertools.accumulate(counts.values()))
-        starts = np.hstack([makers[name](slice(stop - count, stop)) for (name, count), stop in stops if count])
+        if structure.membership:
+            starts, kinds, tries = self._moves_of_classes(chosen, rng)
+            drawn = drawn_starts(problem, int(rng.integers(2**63)), 1, 1 + len(kinds), chosen)
+        else:
+            counts = _counts(structure, self._round)
+            kinds, tries = _kinds(counts), _tries(structure, counts)
+            drawn = drawn_starts(problem, int(rng.integers(2**63)), 1, 1 + len(kinds), chosen)
+            mover, parents = (
+                Mover(problem, chosen, rng, self._options.n_threads),
+                self._parents(chosen, rng, len(kinds)),
+            )
+            starts = mover.round(counts, parents, self._ends[chosen], drawn)
         # The passes that chose among tries, and the time in Python, which counts where the data are few.
-        tries = TRIES * counts["birth"] + min(structure.k, TRIES) * (counts["split"] + counts["graft"] / 2)
         self._left[chosen] -= tries + 1e6 / (structure.k * problem.data.n_obs[chosen] + 1000)
         sound = np.isfinite(self._merits[chosen, :1]) & np.isfinite(starts).all(axis=2)
         return np.where(sound[..., None], starts, drawn), np.where(sound, kinds, ORIGINS.index("random"))
+
+    def _parents(self, chosen: Indices, rng: np.random.Generator, count: int) -> Array:
+        """The longer nothing is gained, the fewer moves set out from the best."""
+        wandering = rng.random(count) < np.minimum(0.15 * self._idle[chosen, None], 0.6)
+        others = self._latest[chosen][:, rng.integers(self._latest.shape[1], size=count)]
+        return np.where(wandering[..., None], others, self._ends[chosen, :1])
+
+    def _moves_of_classes(self, chosen: Indices, rng: np.random.Generator) -> tuple[Array, list[int], float]:
+        """Those between classes, and those within one class or, if they have their own states, two."""
+        problem, structure, threads = self._problem, self._problem.structure, self._options.n_threads
+        mover, counts = ClassMover(problem, chosen, rng, threads), {"new class": _NEW_CLASSES}
+        starts, tries = [mover.renewed(self._parents(chosen, rng, _NEW_CLASSES))], 0.0
+        if len(within(class_labels(structure), interchangeable(structure))) > 1:
+            counts["swap"] = _MOVES["swap"]
+            starts.append(mover.traded(self._parents(chosen, rng, counts["swap"])))
+        kinds = _kinds(counts)
+        for number in (self._round + np.arange(1 + structure.spec.own_responses)) % structure.n_classes:
+            component, places = structure.components[number], structure.places[number]
+            if component.k > 1:
+                base, counts = self._parents(chosen, rng, 1), _counts(component, 0) | {"random": 0}
+                total, inside = sum(counts.values()), InOneClass(problem, number, base, chosen, rng, threads)
+                drawn = drawn_starts(component_of(problem, number), int(rng.integers(2**63)), 1, 1 + total, chosen)
+                moved = inside.round(
+                    counts, base[..., places].repeat(total, axis=1), self._ends[chosen][..., places], drawn
+                )
+                starts.append(inside.embedded(np.nan_to_num(moved)))
+                kinds, tries = kinds + _kinds(counts), tries + _tries(component, counts)
+        return np.hstack(starts), kinds, tries
 
     def _roughly(self, problem: Problem, chosen: Indices, starts: Array) -> tuple[Array, Array]:
         """Where the starts end, and with what merits. One that fails stays where it was, with -inf."""
@@ -219,6 +262,14 @@ def _counts(structure: Structure, number: int) -> dict[str, int]:
     if number == 1:
         counts |= {name: counts[name] * min(k - 1, 4) for name in ("split", "birth")} | {"graft": 0}
     return counts
+
+
+def _kinds(counts: Mapping[str, int]) -> list[int]:
+    return [ORIGINS.index(name) for name, count in counts.items() for _ in range(count)]
+
+
+def _tries(structure: Structure, counts: Mapping[str, int]) -> float:
+    return TRIES * counts["birth"] + min(structure.k, TRIES) * (counts["split"] + counts["graft"] / 2)
 
 
 def _effort(jobs: Jobs) -> Array:

@@ -12,7 +12,18 @@ from ..errors import ModelError
 from ..model.angles import turned, turns_in
 from ..model.constraints import Forms, Relation
 from ..model.feasible import Feasible, analyse
-from ..model.labels import Pair, has_crossed, interchangeable, matching, pairs_in, relabel, swappable, without_orderings
+from ..model.labels import (
+    Pair,
+    class_labels,
+    interchangeable,
+    pairs_in,
+    relabel,
+    state_sets,
+    swappable,
+    without_orderings,
+)
+from ..model.matching import has_crossed, matching
+from ..model.structure import Structure
 from .counting import row_totals
 from .options import Options
 from .outcomes import Outcomes, Solved
@@ -60,11 +71,10 @@ class Labels:
             return {}
         information = row_totals(structure, self.problem.information(point[None]))[0]
         variances = np.where(structure.domain.probability, 0.25, 1.0) / (information + 1e-9)
-        keys = np.concatenate([block.keys(np.eye(size)[:, block.span]) for block in structure.emissions], axis=1)
         per_step = self.problem.scaling.steps_to_search(np.eye(size)[None])[0]
         orders = {}
         for i, j in sorted(self.pairs):
-            contrasts = (keys[..., i] - keys[..., j]).T
+            contrasts = _contrasts(structure, i, j)
             z = contrasts @ point / np.sqrt(contrasts**2 @ variances + 1e-300)
             clearest = np.abs(z).max()
             key = (np.abs(z) >= min(clearest, max(_CLEAR, clearest / _CLEAR))).argmax()
@@ -114,6 +124,16 @@ class Labels:
         if usable.any():
             theta[usable] = self.matched(theta[usable])
         return replace(outcomes, theta=theta)
+
+
+def _contrasts(structure: Structure, a: int, b: int) -> Array:
+    """(any, size) the differences between two labels: in the responses for states, and in everything for classes."""
+    unit, classes = np.eye(structure.size), class_labels(structure)
+    if a in classes:
+        return unit[structure.places[a - classes.start][::-1]] - unit[structure.places[b - classes.start][::-1]]
+    labels, numbers = next(each for each in state_sets(structure) if a in each.labels)
+    keys = np.concatenate([block.keys(unit[:, block.span]) for block in structure.emitted[numbers[0]].blocks], axis=1)
+    return (keys[..., a - labels.start] - keys[..., b - labels.start]).T
 
 
 def _matched(problem: Problem, theta: Array, references: Array) -> Array:

@@ -115,7 +115,7 @@ class ManyFits:
             reader.add(Pieces(narrowed(own.panel, spec.columns_needed), own.cuts), positions)
         else:
             own_panels = [panels[position] for position in positions.tolist()]
-            for places, pieces in joined(own_panels, spec.columns_needed, spec.transition == "by_time"):
+            for places, pieces in joined(own_panels, spec.columns_needed, spec.reads_times):
                 reader.add(pieces, positions[places])
         return reader
 

@@ -47,7 +47,7 @@ def messages_of(search: Search) -> np.ndarray:
 
 def _against_separation(structure: Structure) -> str:
     curable = any(not block.can_collapse for block in structure.regressions)
-    if structure.spec.penalty or structure.k == 1 or not curable:
+    if structure.spec.penalty or structure.n_hidden == 1 or not curable:
         return "A penalty cannot help here: look for a covariate, a level or a move that predicts perfectly."
     return (
         "If they are the states' intercepts, a penalty such as penalty=0.01 keeps them finite. Otherwise look for a "

@@ -6,12 +6,15 @@ parameters declare. Each takes and gives (data sets, moves, ...), and the same r
 """
 
 import functools
+import itertools
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
 
 from ..arrays import Array, Indices
 from ..engine.problem import Problem
-from ..model.labels import distances
+from ..model.matching import distances
 from ..model.parameters import log_odds
 from ..model.spreads import Spread, spreads_of
 from ..model.states import States, places_of
@@ -27,11 +30,33 @@ _NEWBORN = 0.03  # the share of all moves that go into it
 
 
 class Mover:
-    """Makes starts for the `chosen` data sets of a problem."""
+    """Makes starts for the `chosen` data sets of a problem with one class."""
 
     def __init__(self, problem: Problem, chosen: Indices, rng: np.random.Generator, threads: int) -> None:
         self._problem, self._structure, self._chosen = problem, problem.structure, chosen
         self._rng, self._threads = rng, threads
+
+    def objectives(self, points: Array) -> Array:
+        """(data sets, any) by which tries are ranked."""
+        return self._problem.only(self._chosen).evaluate(points, threads=self._threads)[0]
+
+    def round(self, counts: Mapping[str, int], parents: Array, donors: Array, drawn: Array) -> Array:
+        """So many moves of each kind, those that merge first. Each has its parent and its random start."""
+        merging = counts["split"] + counts["birth"] + counts["graft"]
+        fewer: Any = self.merged(self._structure, parents[:, :merging]) if merging else None
+        makers: dict[str, Callable[[slice], Array]] = {
+            "split": lambda own: self.split(fewer.map(lambda each: each[:, own])),
+            "birth": lambda own: self.birth(fewer.map(lambda each: each[:, own])),
+            "graft": lambda own: self.graft(
+                fewer.map(lambda each: each[:, own]), donors[:, self._rng.integers(1, donors.shape[1], counts["graft"])]
+            ),
+            "shake": lambda own: self.shaken(parents[:, own], drawn[:, own]),
+            "steepen": lambda own: self.steepened(parents[:, own]),
+            "swap": lambda own: self.swapped(parents[:, own]),
+            "random": lambda own: drawn[:, own],
+        }
+        stops = zip(counts.items(), itertools.accumulate(counts.values()))
+        return np.hstack([makers[name](slice(stop - count, stop)) for (name, count), stop in stops if count])
 
     def finished(self, states: States) -> Array:
         """As a start that rules nothing out, in the order that suits any zeros."""
@@ -126,8 +151,7 @@ class Mover:
         points = self.finished(tries)
         if points.shape[2] == 1:
             return points[:, :, 0]
-        flat = points.reshape(len(points), -1, points.shape[-1])
-        objectives = self._problem.only(self._chosen).evaluate(flat, threads=self._threads)[0]
+        objectives = self.objectives(points.reshape(len(points), -1, points.shape[-1]))
         order = (-objectives.reshape(points.shape[:-1])).argsort(kind="stable")
         return np.take_along_axis(points, order[:, np.arange(len(ranks)), ranks, None, None], 2)[:, :, 0]
 
@@ -164,7 +188,9 @@ class Mover:
 def logits_of(structure: Structure) -> list[Indices]:
     """The places of each logit of the transitions that has covariates, its intercept first."""
     chain = structure.transition
-    return list(np.arange(chain.offset, chain.span.stop).reshape(-1, chain.n_columns)) if chain.n_columns > 1 else []
+    if chain.n_columns < 2 or structure.spec.rates:
+        return []
+    return list(np.arange(chain.offset, chain.span.stop).reshape(-1, chain.n_columns))
 
 
 @functools.lru_cache(maxsize=256)

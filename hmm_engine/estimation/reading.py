@@ -172,7 +172,8 @@ class Reader:
             if not known and response.learns_levels(panel)
         ]
         if spec.known_states is not None:
-            coded.append((sample.cells[-1], spec.states))
+            known = sample.cells[-1]
+            coded.append((np.where(known < 0, spec.states - 1 - known, known), spec.states + len(coding.sets)))
         if coding.times:
             cases, moves = np.full(panel.n_occasions, np.nan), sample.moves()[0]
             cases[moves] = sample.cells[0, moves]
@@ -192,9 +193,13 @@ class Reader:
         if not self.spec.self_lagged:
             return coding, sample
         before, stated, weights = _starts_of(coding, sample, pieces.panel)
-        first, blank = slice(sample.units.searchsorted(pieces.cuts[1])), replace(coding, classes=(), corrections=None)
+        first, blank = slice(sample.units.searchsorted(pieces.cuts[1])), replace(coding, starts=(), corrections=None)
         coding = with_starts(self.spec, blank, before[:, first], stated[:, first], weights[first])
-        return coding, replace(sample, heads=start_columns(self.spec, coding, before, stated))
+        classes = (self.spec.n_classes > 1) * (1 + len(coding.membership.names if coding.membership else ()))
+        heads = np.vstack(
+            [start_columns(self.spec, coding, before, stated), sample.heads[len(sample.heads) - classes :]]
+        )
+        return coding, replace(sample, heads=heads)
 
 
 def _starts_of(coding: Coding, sample: Sample, panel: PanelData) -> tuple[Array, Array, Array]:

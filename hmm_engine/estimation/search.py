@@ -14,7 +14,7 @@ from ..engine.subsets import slabs
 from ..errors import ModelError
 from ..model.angles import turned, wrapped
 from ..model.blocks.base import ROUND
-from ..model.labels import in_stable_order
+from ..model.matching import in_stable_order, largest_class_first
 from ..model.spreads import spreads_of
 from .exploring import Exploration
 from .options import Options
@@ -22,7 +22,7 @@ from .progress import Progress
 from .spreads import charges_of, collapsed_in, heaps, mark_collapses, with_support
 from .starts import ORIGINS, Proposal, drawn_starts
 from .suiting import reordered_to_suit
-from .vetting import vet_families
+from .vetting import vet_exact_states, vet_families
 from .visser import run_visser
 
 SAME_MAXIMUM = 1e-3  # objectives this close count as one maximum
@@ -66,6 +66,7 @@ class Search:
                 "for starts times parameters. Use fewer starts."
             )
         vet_families(problem)
+        vet_exact_states(problem.structure)
         self.spreads = spreads_of(problem.structure)
         width = int(len(problem.data.faults) == count)
         self.trials = np.full((count, width, 4), np.nan)  # every start's result; NaN where a data set had none
@@ -184,11 +185,13 @@ class Search:
         return (statuses != COLLAPSED) & (statuses != IMPOSSIBLE)
 
     def estimates(self) -> Array:
-        """(data sets, size) in the user's units. States take the stable order, unless a given start won."""
+        """(data sets, size) in the user's units. Labels take the stable order, unless a given start won."""
         structure, feasible, usable = self.problem.structure, self.problem.feasible, self.usable
-        theta = self.problem.scaling.to_user(self.ends[:, None, : structure.size])[:, 0]
+        points, drawn = self.ends[:, : structure.size].copy(), usable & (self.winners >= self._n_given)
+        if drawn.any():
+            points[drawn] = largest_class_first(structure, points[drawn])
+        theta = self.problem.scaling.to_user(points[:, None])[:, 0]
         theta = turned(theta, theta, structure.traits.angle, feasible)
-        drawn = usable & (self.winners >= self._n_given)
         if drawn.any():
             theta[drawn] = in_stable_order(structure, theta[drawn])
         theta[:, feasible.fixed] = feasible.centre[feasible.fixed]

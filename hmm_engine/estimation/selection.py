@@ -1,7 +1,8 @@
-"""Choosing, for each data set, a cell of a grid of states and penalties."""
+"""Choosing, for each data set, a cell of a grid of states, classes and penalties."""
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -38,20 +39,38 @@ class Validated(NamedTuple):
     note: str
 
 
-def grid_of(spec: Spec, states: Any, penalties: Any) -> list[Spec]:
-    """Ascending in states, then in the penalty."""
+def grid_of(spec: Spec, states: Any, penalties: Any, classes: Any = None) -> list[Spec]:
+    """Ascending in classes, then in states, then in the penalty. So the last can read the data for all."""
 
     def values(given: Any, default: Any) -> list[Any]:
         return [default] if given is None else list(given) if isinstance(given, Iterable) else [given]
 
+    counts, sizes = values(classes, spec.n_classes), values(states, spec.states)
+    if spec.classes.states and any(k != spec.states for k in sizes):
+        raise ModelError("Classes has states= of its own, so they cannot vary. Fit each choice, and compare() them.")
+    pairs = list(itertools.product(counts, sizes))
+    # Classes that share one state are all alike.
+    pairs = [(count, k) for count, k in pairs if k != 1 or count == 1 or spec.own_responses] or pairs
     cells = {
-        spec.replace(states=k, penalty=each)
-        for k in values(states, spec.states)
+        spec.with_classes(count, states=k, penalty=each)
+        for count, k in pairs
         for each in values(penalties, spec.penalty)
     }
     if not cells:
-        raise ModelError("states and penalties need at least one value each.")
-    return sorted(cells, key=lambda cell: (cell.states, cell.penalty))
+        raise ModelError("states, classes and penalties need at least one value each.")
+    return sorted(cells, key=lambda cell: (cell.n_classes, cell.states, cell.penalty))
+
+
+def cells_table(specs: Sequence[Spec]) -> pd.DataFrame:
+    """`states` and `penalty`, and `classes` if any model has several."""
+    rows = [(spec.states, spec.n_classes, spec.penalty) for spec in specs]
+    table = pd.DataFrame(rows, columns=["states", "classes", "penalty"])
+    return table if (table["classes"] > 1).any() else table.drop(columns="classes")
+
+
+def named(cell: Any) -> str:
+    """A row of that table."""
+    return ", ".join(f"{name}={value:g}" for name, value in cell.items())
 
 
 def _by_criterion(
@@ -76,17 +95,17 @@ def _by_criterion(
 
 def select_one(
     specs: Sequence[Spec], panel: PanelData, criterion: str, options: Options
-) -> tuple[Fitted, dict[int, Fitted | ValueError]]:
-    """The best fit, and for each number of states its fit or the reason that it has none."""
+) -> tuple[Fitted, dict[Spec, Fitted | ValueError]]:
+    """The best fit, and for each cell its fit or the reason that it has none."""
     one_of("criterion", criterion, CRITERIA)
-    reading = read_one(specs[0], panel, threads=options.n_threads)
+    reading = read_one(specs[-1], panel, threads=options.n_threads)
     with Progress(options.progress) as progress:
         searches, solved, (chosen,) = _by_criterion(specs, reading, criterion, options, progress)
     found = {
-        spec.states: each.failures().get(0) or fitted_by(search, each.reading)
+        spec: each.failures().get(0) or fitted_by(search, each.reading)
         for spec, search, each in zip(specs, searches, solved)
     }
-    best = found[specs[chosen].states]
+    best = found[specs[chosen]]
     if isinstance(best, ValueError):
         raise best
     return best, found
@@ -125,7 +144,8 @@ class _Scores(NamedTuple):
         means = np.where(scored, self.means, -np.inf)
         chosen = (means >= means.max(axis=0) - 1e-7).argmax(axis=0)
         if rule == "one_se":
-            simplest = np.array(sorted(range(len(specs)), key=lambda cell: (specs[cell].states, -specs[cell].penalty)))
+            sizes = [(spec.states * spec.n_classes, spec.n_classes, -spec.penalty) for spec in specs]
+            simplest = np.array(sorted(range(len(specs)), key=sizes.__getitem__))
             close = means >= np.take_along_axis(self.means - self.errors, chosen[None], 0)
             chosen = simplest[close[simplest].argmax(axis=0)]
         return np.where(scored.any(axis=0), chosen, _NONE)
@@ -148,12 +168,12 @@ def validate_one(
     one_of("rule", rule, RULES)
     held_out = held_out_weights(panel, folds, groups, options.seed)
     with Progress(options.progress) as progress:
-        results = score_folds(specs, read_one(specs[0], panel), held_out, options, progress)
+        results = score_folds(specs, read_one(specs[-1], panel), held_out, options, progress)
     scores = _Scores.of(results)
     (chosen,) = scores.choose(specs, rule)
     if chosen == _NONE:
         raise _no_choice(results.faults[0])
-    table = pd.DataFrame({"states": [spec.states for spec in specs], "penalty": [spec.penalty for spec in specs]})
+    table = cells_table(specs)
     by_fold = pd.DataFrame(results.scores[:, 0], pd.MultiIndex.from_frame(table)).rename_axis(columns="fold")
     table["score"], table["se"] = scores.means[:, 0], scores.errors[:, 0]
     for name in ("separated", "impossible", "unconverged"):
@@ -195,7 +215,7 @@ def _notes(table: pd.DataFrame, chosen: int, faults: np.ndarray) -> Iterator[str
         yield f"Every score leaves out fold {listed(faulty)}, whose training units cannot be fitted."
         yield faults[faulty[0]]
     if len(unscored := table[~np.isfinite(table["score"])]):
-        cells = (f"(states={cell.states}, penalty={cell.penalty:g})" for cell in unscored.itertuples())
+        cells = (f"({named(cell)})" for _, cell in unscored.loc[:, :"penalty"].iterrows())
         yield f"A training fit failed for {listed(cells)}, which could therefore not be chosen."
     if table["unconverged"][chosen]:
         yield f"{table['unconverged'][chosen]} training fits of the chosen cell did not converge."

@@ -40,5 +40,11 @@ def softened(search: Search) -> tuple[Array, Mask]:
     share = 1 / (problem.data.n_obs[:, None] + 1)  # and half a count for and against a mass at zero
     shares[:, traits.share] = share
     needed |= (traits.room(theta) < _NEXT_TO_NOTHING * share)[:, traits.share & ~structure.feasible.fixed].any(axis=1)
+    if (amounts := traits.amount & ~structure.feasible.fixed).any():  # and about half an event for a rate or a stay
+        centre = np.where(
+            traits.amount, problem.scaling.to_user(problem.rules.centres[:, None] + 0 * points[:, None])[:, 0], centre
+        )
+        shares[:, amounts] = share
+        needed |= (traits.room(theta) < _NEXT_TO_NOTHING * share * traits.room(centre))[:, amounts].any(axis=1)
     moved = np.where(search.usable[:, None], theta + shares * (centre - theta), centre)
     return with_stationary(structure, moved), needed & search.usable

@@ -36,11 +36,13 @@ class Zeros(NamedTuple):
 
 @functools.lru_cache(maxsize=256)
 def zeros_of(structure: Structure) -> Zeros | None:
-    """None if there are none, or if known states settle the labels."""
+    """None if there are none, or if known states settle the labels. With classes, each component has its own."""
+    if structure.membership or structure.coding.known or structure.spec.exact:
+        return None
     centre = States.of(structure, structure.feasible.centre)
     own = (centre.own == 0) & structure.traits.probability[places_of(structure).own]
     zeros = Zeros(centre.matrix == 0, centre.rows[0].sum(axis=0)[0] == 0, own)
-    return zeros if any(each.any() for each in zeros) and not structure.coding.known else None
+    return zeros if any(each.any() for each in zeros) else None
 
 
 def can_be_suited(structure: Structure) -> bool:

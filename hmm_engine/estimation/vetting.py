@@ -1,10 +1,13 @@
-"""A check of a user's own family, since a wrong score can give right estimates with wrong standard errors."""
+"""Checks before a search, of what would give wrong results without any sign."""
+
+import itertools
 
 import numpy as np
 
 from ..engine.problem import Problem
 from ..errors import ModelError
 from ..model.families import FAMILIES
+from ..model.structure import Structure
 from .starts import drawn_starts
 
 _STEP, _TOLERANCE = 1e-5, 1e-3
@@ -12,7 +15,10 @@ _passed: set[type] = set(FAMILIES.values())
 
 
 def vet_families(problem: Problem) -> None:
-    """At a start, once in a process: the scores against finite differences, and that there is information."""
+    """At a start, once in a process: the scores against finite differences, and that there is information.
+
+    A wrong score in a user's own family can give right estimates with wrong standard errors.
+    """
     blocks = [each for each in problem.structure.regressions if type(each.response.family) not in _passed]
     sound = np.delete(np.arange(problem.data.count), list(problem.data.faults))[:1] if blocks else ()
     for block in blocks if len(sound) else ():
@@ -33,3 +39,21 @@ def vet_families(problem: Problem) -> None:
             if gradient and not information > 0:
                 raise ModelError(f"The kernel of {name} gives no information for {placement.parameter.name}.")
         _passed.add(type(block.response.family))
+
+
+def vet_exact_states(structure: Structure) -> None:
+    """An entry has a density and a visit a probability. A fit that could mistake them would depend on the time's unit."""
+    if structure.spec.exact and structure.spec.exact_by_known_states:
+        return
+    for emitted, state in itertools.product(structure.emitted, structure.spec.exact):
+        tables = (
+            structure.feasible.centre[each.span].reshape(each.k, -1) > 0
+            for each in emitted.responses
+            if each.row_length
+        )
+        if not any(not (np.delete(table, structure.spec.exact, 0) & table[state]).any() for table in tables):
+            raise ModelError(
+                f"The data must show when state {state} is entered, since it is exact. Name it in a column of "
+                f"known_states=, or give it a level of its own: constraints such as 'y[{state},dead] = 1', and "
+                "'y[i,dead] = 0' for each other state i."
+            )

@@ -28,10 +28,13 @@ class _Ties:
         if (
             structure.runs
             or structure.stationary
+            or structure.membership
             or structure.transition.n_columns
-            or len(structure.coding.classes) > 1
+            or len(structure.coding.starts) > 1
         ):
-            raise _undefined(way, "Categorical responses, free initial probabilities and constant transitions")
+            raise _undefined(
+                way, "Categorical responses, free initial probabilities, constant transitions and one class"
+            )
         labels = np.arange(structure.size)
         for row, target in zip(feasible.equalities, feasible.targets):
             places = np.flatnonzero(row)

@@ -32,7 +32,7 @@ def _on_identification(estimate: Fitted) -> str:
 
 def _on_the_start(estimate: Fitted) -> str:
     spec = estimate.structure.spec
-    if spec.initial == "auto" or spec.states == 1:
+    if spec.initial == "auto" or spec.states == 1 or spec.n_classes > 1:
         return ""
     read = spec.initial_design.formula.reads() if spec.initial_design else ()
     for row, (number, back, response) in enumerate(spec.conditions):
@@ -58,10 +58,10 @@ def _score_test(estimate: Fitted, row: int) -> float:
         return 1.0
     members, weights, on_data = members[known], weights[known], estimate.on_data
     columns = np.array(list(candidates(structure.spec, structure.coding, sample.before[:, members])[row].values()))[1:]
-    stated = np.vstack([np.ones(len(members)), sample.heads[1:, members]]).T
+    stated = np.vstack([np.ones(len(members)), sample.heads[1 : structure.n_heads, members]]).T
     root = np.sqrt(weights)[:, None]
     columns = columns.T - stated @ np.linalg.lstsq(root * stated, root * columns.T, rcond=None)[0]
-    surprises = on_data.probabilities(smoothed=True)[sample.sources[members]] - on_data.initial[members]
+    surprises = on_data.probabilities(smoothed=True)[sample.sources[members]] - on_data.classes[0].initial[members]
     if np.abs(surprises).max() < 1e-6:  # the start is certain
         return 1.0
     scores = root * (surprises[:, 1:, None] * columns[:, None]).reshape(len(members), -1)

@@ -17,7 +17,7 @@ def dependence(series: Sequence[Any], jitters: Array) -> Array:
     would be were the states known. For normal scores it is the score test of a correlation.
     """
     on_data = series[0].on_data
-    panel, k = on_data.panel, on_data.structure.k
+    panel, k = on_data.panel, on_data.structure.n_hidden
     each = [own.surprises(jitter) for own, jitter in zip(series, jitters)]
     bounds = np.cumsum([0, *(surprises.shape[2] for surprises, _ in each)])
     values, variances = np.zeros((2, k, panel.n_occasions, bounds[-1]))
@@ -41,9 +41,10 @@ def dependence(series: Sequence[Any], jitters: Array) -> Array:
 def _expected(on_data: ModelOnData, number: int, bounds: Array) -> Array:
     """(k, surprises, surprises) the mean products in one data set: ρ for normal scores, and ρ² for their squares."""
     structure = on_data.structure
-    expected = np.zeros((structure.k, bounds[-1], bounds[-1]))
-    for block in structure.correlations:
+    expected = np.zeros((structure.n_hidden, bounds[-1], bounds[-1]))
+    for place, block in enumerate(structure.emitted[0].correlations):
+        matrices = structure.correlation_matrices(place, on_data.thetas[number])
         places = bounds[[structure.responses.index(member) for member in block.members]]
         for power in (0, 1):
-            expected[:, places[:, None] + power, places + power] = block.matrices(on_data.thetas[number]) ** (1 + power)
+            expected[:, places[:, None] + power, places + power] = matrices ** (1 + power)
     return expected

@@ -291,7 +291,7 @@ def replicated_statistics(fitted: Fitted, held_out: PanelData | None, replicates
 
     levels = max(len(block.levels) for block in structure.responses)
     surprises = sum(len(block.levels) or 2 for block in structure.responses) * (len(structure.responses) > 1)
-    memory = structure.k * (structure.k + levels + surprises) + (
+    memory = structure.n_hidden * (structure.k + levels + surprises) + (
         0 if held_out is None else 10 * held_out.n_occasions // fitted.data.n_occasions
     )
     with Progress(options.progress, replicates * (options.starts or ROUND)) as progress:

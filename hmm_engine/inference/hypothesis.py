@@ -16,11 +16,11 @@ from ..estimation.options import Options
 from ..estimation.search import SAME_MAXIMUM, Search, solve
 from ..estimation.starts import as_start
 from ..model.constraints import Forms
-from ..model.labels import Pair, interchangeable, orders, pairs_in, relabel, swap, swappable
+from ..model.labels import Pair, interchangeable, n_labels, numberings, pairs_in, relabel, swap, swappable
 from .nesting import rewritten
 
 LABELS = ("full", "restricted")
-_ALL_ORDERS = 5  # states; with more, pairs alone are swapped
+_ALL_ORDERS = 5  # labels; with more, pairs alone are swapped
 
 
 class Null(NamedTuple):
@@ -35,7 +35,8 @@ def null_of(restricted: Fitted, full: Fitted, labels: str | None, threads: int |
     """See `lr_test` for `labels`."""
     structure, problem, options = restricted.structure, restricted.problem, Options(threads=threads)
     symmetric = interchangeable(structure) == swappable(structure) == swappable(full.structure)
-    if symmetric or structure.k != full.structure.k or (reference := rewritten(full, restricted)) is None:
+    alike = structure.shape == full.structure.shape and n_labels(structure) == n_labels(full.structure)
+    if symmetric or not alike or (reference := rewritten(full, restricted)) is None:
         return Null(restricted, restricted)
     strict = pairs_in(interchangeable(full.structure)) - pairs_in(interchangeable(structure))
     theirs = Labels(problem, reference, strict)
@@ -67,10 +68,10 @@ def null_of(restricted: Fitted, full: Fitted, labels: str | None, threads: int |
 
 def _numberings(full: Fitted, pairs: Collection[Pair]) -> Iterator[Indices]:
     """The relabellings under which the full fit still meets its own constraints, the identity first."""
-    structure, k = full.structure, full.structure.k
+    structure, k = full.structure, n_labels(full.structure)
     forms = Forms(structure.relations)
     allowed = 1e-9 * forms.size(full.theta) + AT_ZERO
-    every = orders(k) if k <= _ALL_ORDERS else [np.arange(k), *(swap(k, *pair) for pair in sorted(pairs))]
+    every = numberings(structure) if k <= _ALL_ORDERS else [np.arange(k), *(swap(k, *pair) for pair in sorted(pairs))]
     for number, order in enumerate(every):
         theta = relabel(structure, full.theta, order)
         if not number or ((forms.excess(theta) <= allowed).all() and not theta[structure.domain.forbidden].any()):

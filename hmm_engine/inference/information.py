@@ -55,10 +55,10 @@ def at_limit(structure: Structure, theta: Array) -> Mask:
 
 
 def at_an_end(structure: Structure, theta: Array) -> Mask:
-    """(..., size) those, the shares that are 0 or 1, and the precisions that are as good as 0."""
+    """(..., size) at points of the search: those, the shares and amounts at an end, and the precisions as good as 0."""
     traits = structure.traits
     uniform = traits.shape & (traits.widening < 0) & (theta < TINY)
-    return at_limit(structure, theta) | uniform | traits.share & (traits.room(theta) <= AT_ZERO)
+    return at_limit(structure, theta) | uniform | (traits.share | traits.amount) & (traits.room(theta) <= AT_ZERO)
 
 
 class Information:
@@ -95,13 +95,13 @@ class Information:
         held = problem.limits.bounds
         self.moving &= ~(traits.widening * points <= held + 1e-9 * np.abs(held.clip(-1e300)))
         self.moving &= ~(
-            at_an_end(structure, theta) | self.unmeasured & (np.isfinite(held) | np.isfinite(traits.lower))
+            at_an_end(structure, points) | self.unmeasured & (np.isfinite(held) | np.isfinite(traits.lower))
         )
         self.active = active_inequalities(problem, theta, feasible.inequalities, feasible.limits)
         endless = traits.limit & traits.may_run_off
         self.run_off = endless & (endless & (np.abs(points) > RUNNING_OFF)).any(axis=1, keepdims=True)
         self._columns = np.flatnonzero(self.moving.any(axis=0) if structure.size > _LARGE else ~structure.derived)
-        widest = np.select([traits.probability, traits.shape], [np.sqrt(points.clip(0)), points], 1.0)
+        widest = np.select([traits.probability, traits.shape | traits.amount], [np.sqrt(points.clip(0)), points], 1.0)
         units = np.minimum(diagonal.clip(1e-300) ** -0.5, widest) * self.moving
         self._find_directions(complete, units, np.where(separated | self.run_off.any(axis=1), 1e-4, 1e-11))
 
@@ -264,7 +264,7 @@ class Information:
         idle = unused(self.problem)
         own[ran_off] = _BOUNDARY
         own[self.unmeasured | idle] = _UNIDENTIFIED
-        own[idle & (np.arange(size) < structure.transition.span.stop)] = _UNUSED  # moves that nobody can make
+        own[idle & (np.arange(size) < structure.chain_size)] = _UNUSED  # moves that nobody can make
         own[:, structure.feasible.fixed] = _FIXED
         derived[still[:, size:]] = _FIXED
         if self._derived:  # each has a mean and k support points, which involve all its intercepts

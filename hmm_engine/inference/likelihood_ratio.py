@@ -72,7 +72,9 @@ def _not_chi_squared(reason: str) -> NoReturn:
 
 def check_models(restricted: Fitted, full: Fitted, embedding: Embedding) -> None:
     """Refuse χ² for what the two models are."""
-    if restricted.structure.k != full.structure.k:
+    if restricted.structure.n_classes != full.structure.n_classes:
+        _not_chi_squared("the numbers of classes differ")
+    if restricted.structure.shape != full.structure.shape:
         _not_chi_squared("the numbers of states differ")
     if _penalised(restricted, full):
         _not_chi_squared("a fit is penalised")
@@ -114,7 +116,9 @@ def _thin(restricted: Fitted, full: Fitted, embedding: Embedding) -> Mask:
     empty = probability & (Labels(full.problem, image).matched(full.theta) <= AT_ZERO)
     estimated = (probability | structure.traits.may_run_off) & ~structure.feasible.fixed & ~structure.derived
     estimated &= _freed(restricted, full) & ~unused(full.problem)[0]
-    at_limit = at_an_end(structure, image) & _freed(restricted, full) & ~structure.feasible.fixed
+    at_limit = (
+        at_an_end(structure, full.problem.to_search(image)) & _freed(restricted, full) & ~structure.feasible.fixed
+    )
     return at_limit | (estimated & (expected < np.where(empty, _THIN_AT_ZERO, _THIN)))
 
 

@@ -1,6 +1,7 @@
 """Whether one model is a special case of another, found by rewriting one of its points in the other's parameters."""
 
 import re
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,16 +11,21 @@ from ..data.columns import level_name
 from ..engine import rows
 from ..engine.parts import with_stationary
 from ..engine.problem import Problem
+from ..estimation.class_moves import component_of
 from ..estimation.estimate import Fitted
 from ..estimation.starts import as_start
 from ..model.blocks.responses import ResponseBlock
 from ..model.chains.blocks import ChainBlock, ChainLogits
-from ..model.labels import generic_point, orders, relabel
+from ..model.chains.rates import ChainRates
+from ..model.labels import generic_point, numberings, relabel
 from ..model.parameters import ZERO
+from ..model.spec import Spec
+from ..model.states import States
 from ..model.structure import Structure
 from ..prediction.distributions import ResponseAt
 
-_NAMES_A_STATE = re.compile(r"\[\s*\d|\b(initial|transition)\[")
+_NAMES_A_STATE = re.compile(r"\[\s*\d|\b(initial|transition|rate)\[")
+_NAMES_A_CLASS = re.compile(r"\bclass\s*[=\[]")
 _INFINITE = 1e13
 
 
@@ -35,16 +41,12 @@ class _NotNested(Exception):
 def embed(restricted: Fitted, full: Fitted) -> Embedding | None:
     """None if the models are not nested. The fits have the same observations, and penalties are set aside.
 
-    A full model with more states must contain the restricted one at that one's number, under those of its
-    constraints that name no state.
+    A full model with more states or classes must contain the restricted one at that one's numbers, under those of its
+    constraints that name no state or class.
     """
-    k, spec = restricted.structure.k, full.structure.spec
-    if k > full.structure.k:
+    if (spec := _at_the_size_of(restricted.structure, full.structure)) is None:
         return None
-    source = restricted.problem.under(restricted.structure.spec.replace(penalty=0))
-    kept = [text for text in spec.constraints if k == spec.states or not _NAMES_A_STATE.search(text)]
-    allowed = spec.allowed if k == spec.states or isinstance(spec.allowed, str) else None
-    target = full.problem.under(spec.replace(penalty=0, states=k, constraints=kept, allowed=allowed))
+    source, target = restricted.problem.under(restricted.structure.spec.replace(penalty=0)), full.problem.under(spec)
     finite = np.where(source.feasible.touched, restricted.theta, as_start(source, restricted.theta)[0, 0])
     step = generic_point(restricted.structure) - finite
     length = np.abs(source.scaling.steps_to_search(step[None, None])).max()
@@ -57,7 +59,7 @@ def embed(restricted: Fitted, full: Fitted) -> Embedding | None:
     rounding = 1e-14 * np.abs(source.scaling.steps_to_search(theta[None, None])).max()  # from an origin far away
     tolerance, feasible = 1e-7 + 1e-11 * abs(wanted) + rounding * np.abs(gradient).sum(), target.feasible
     equal, unequal = (target.scaling.row_sizes(each)[0] for each in (feasible.equalities, feasible.inequalities))
-    for order in orders(k):
+    for order in numberings(target.structure):
         point = relabel(target.structure, image, order)
         held = (point - feasible.centre)[feasible.fixed & target.structure.domain.probability]
         gaps = np.r_[held, (feasible.equalities @ point - feasible.targets) / equal]
@@ -69,6 +71,25 @@ def embed(restricted: Fitted, full: Fitted) -> Embedding | None:
             at_an_end = (target.structure.traits.room(point)[estimated] == 0).any()
             return Embedding(order, bool(emptied or at_an_end or slack.min(initial=1) < 1e-12))
     return None
+
+
+def _at_the_size_of(small: Structure, large: Structure) -> Spec | None:
+    spec, count = large.spec, small.n_classes
+    if count > large.n_classes or any(
+        k > most for k, most in zip(sorted(small.shape)[::-1], sorted(large.shape)[::-1])
+    ):
+        return None
+    same_states = small.shape == large.shape[:count]
+    kept = [text for text in spec.constraints if same_states or not _NAMES_A_STATE.search(text)]
+    kept = [text for text in kept if count == large.n_classes or not _NAMES_A_CLASS.search(text)]
+    if len(set(small.shape)) > 1 and not spec.own_responses:
+        return None
+    classes = replace(spec.classes, count=count, states=small.shape)
+    allowed = spec.allowed if same_states or isinstance(spec.allowed, str) else None
+    transition = small.spec.transition if spec.exact and not same_states else spec.transition
+    return spec.replace(
+        penalty=0, states=small.k, classes=classes, constraints=kept, allowed=allowed, transition=transition
+    )
 
 
 def rewritten(source: Fitted, target: Fitted) -> Array | None:
@@ -83,20 +104,61 @@ def rewritten(source: Fitted, target: Fitted) -> Array | None:
 
 def _rewritten(source: Problem, theta: Array, target: Problem) -> tuple[Array, bool]:
     """The target's θ that comes nearest, and whether it sends a logit of the chain, a shape or a mass to its limit."""
+    ours, theirs = source.structure, target.structure
+    if ours.membership is None or theirs.membership is None:
+        return _rewritten_class(source, theta, target)
+    image, emptied = np.empty(theirs.size), False
+    for number, places in enumerate(theirs.places):
+        own = theta[ours.places[number]]
+        image[places], at_a_limit = _rewritten_class(component_of(source, number), own, component_of(target, number))
+        emptied |= at_a_limit
+    heads = [each.data.sample.heads[:, each.data.subsets.members] for each in (source, target)]
+    shares = rows.chain_probabilities(ours.membership, theta[None], ours.membership.own(heads[0]))
+    image[theirs.membership.span] = _chain(theirs.membership, shares, theirs.membership.own(heads[1]))
+    return image, emptied
+
+
+def _moves(source: Problem, theta: Array, target: Problem) -> tuple[list[Array], bool]:
+    """The θ of the target's blocks of moves and of stays, and whether any is at its limit."""
+    ours, theirs = source.structure, target.structure
+    own, columns = (
+        each.structure.transition.own(each.data.sample.cells)[:, each.data.sample.moves()[0]]
+        for each in (source, target)
+    )
+    block, mine = theirs.transition, ours.transition
+    if isinstance(block, ChainRates) and isinstance(mine, ChainRates):
+        predictors = mine.scattered(theta[mine.span]) @ np.vstack([np.ones(own.shape[1]), own[1 : mine.terms]])
+        rates = (np.exp(predictors) if mine.linked else predictors) * mine.jumps[..., None]
+        if not block.linked:
+            return [block.gathered(rates.mean(axis=2, keepdims=True))], False
+        logs = _regress(columns[1 : block.terms], np.log(rates.clip(1e-100)).reshape(block.width, -1).T)
+        return [block.gathered(logs.T.reshape(block.k, block.k, -1))], bool((rates[block.jumps] == 0).any())
+    if ours.spec.rates or theirs.spec.rates:
+        raise _NotNested
+    moves = States.of(ours, theta).matrix[None] if ours.stays else rows.transition_probabilities(ours, theta[None], own)
+    if theirs.stays is None:
+        return [_chain(block, moves, columns)], bool(not block.row_length and ((moves == 0) & block.allowed).any())
+    matrix, sizes = moves.mean(axis=0), np.ones(block.k)
+    if ours.stays:
+        sizes = np.vstack([ours.stays.scattered(theta[ours.stays.span]), _INFINITE * sizes])[1]
+    leaving = matrix * block.allowed + 1e-300 * block.allowed
+    laws = np.array([1 / (1 - np.diag(matrix)).clip(1e-13), sizes])[: len(theirs.stays.placements)]
+    return [(leaving / leaving.sum(axis=1, keepdims=True)).ravel(), theirs.stays.gathered(laws)], bool(
+        (laws >= _INFINITE).any()
+    )
+
+
+def _rewritten_class(source: Problem, theta: Array, target: Problem) -> tuple[Array, bool]:
     ours, theirs = source.data, target.data
     if not np.array_equal(ours.sample.spans[ours.subsets.members], theirs.sample.spans[theirs.subsets.members]):
         raise _NotNested
-    heads, cells = (theirs.sample.heads[:, theirs.subsets.members], theirs.sample.cells[:, theirs.sample.moves()[0]])
-    initial = rows.initial_probabilities(source.structure, theta[None], ours.sample.heads[:, ours.subsets.members])[
-        :, None
-    ]
-    moves = rows.transition_probabilities(source.structure, theta[None], ours.sample.cells[:, ours.sample.moves()[0]])
-    chain = [
-        *((block, initial, heads) for block in target.structure.initials),
-        (target.structure.transition, moves, cells),
-    ]
-    parts = [_chain(block, probabilities, block.own(columns)) for block, probabilities, columns in chain]
-    emptied = any(not block.row_length and ((each == 0) & block.allowed).any() for block, each, _ in chain)
+    heads = theirs.sample.heads[:, theirs.subsets.members]
+    initial = rows.initial_probabilities(source.structure, theta[None], ours.sample.heads[:, ours.subsets.members])
+    moves, emptied = _moves(source, theta, target)
+    parts = [*(_chain(block, initial[:, None], block.own(heads)) for block in target.structure.initials), *moves]
+    emptied |= any(
+        not block.row_length and ((initial == 0) & block.allowed).any() for block in target.structure.initials
+    )
     blocks = {block.title: block for block in source.structure.responses}
     for block in target.structure.emissions:
         if not isinstance(block, ResponseBlock):
@@ -176,7 +238,7 @@ def _response(block: ResponseBlock, columns: Array, own: ResponseBlock, theta: A
     if not names or not set(names) <= set(wanted) or block.response.family.outcome == "ordered":
         raise _NotNested
     table = np.zeros((columns.shape[1], block.k, len(wanted)))
-    table[..., list(map(wanted.index, names))] = ResponseAt(own, theta[None], own_columns).expectation()
+    table[..., list(map(wanted.index, names))] = ResponseAt([own], theta[None], own_columns).expectation()
     if not block.response.regression:
         return table.mean(axis=0).ravel()
     logs = np.moveaxis(np.log(table.clip(1e-100)), 2, 0)

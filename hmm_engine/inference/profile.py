@@ -19,7 +19,7 @@ from ..estimation.options import Options
 from ..estimation.search import solve
 from ..model.constraints import Relation
 from ..model.feasible import extreme
-from ..model.labels import Pair, generic_point, interchangeable, pairs_in, relabel, swap
+from ..model.labels import Pair, generic_point, interchangeable, n_labels, pairs_in, relabel, swap
 from ..model.structure import Structure
 from .covariance import covariance
 from .reported import reported_names
@@ -37,10 +37,11 @@ def _edge(structure: Structure, place: int, far: float) -> Array:
 
 
 def _pairs_that_move(structure: Structure, place: int) -> list[Pair]:
-    """The interchangeable states whose swap would make the parameter another."""
+    """The interchangeable labels whose swap would make the parameter another."""
     point = generic_point(structure)
     swapped = {
-        pair: relabel(structure, point, swap(structure.k, *pair)) for pair in pairs_in(interchangeable(structure))
+        pair: relabel(structure, point, swap(n_labels(structure), *pair))
+        for pair in pairs_in(interchangeable(structure))
     }
     return [pair for pair, other in swapped.items() if not math.isclose(other[place], point[place], rel_tol=1e-9)]
 
@@ -62,8 +63,9 @@ class Profiler:
         # How far a step of 1 in the search can move it. An intercept also moves with its slopes.
         row = estimate.problem.scaling.rows_to_search(np.eye(1, self.structure.size, place)[None])
         self._unit = float(np.linalg.norm(row))
-        # A shape moves by factors, so its steps grow with it.
-        self._stride = max(self._unit, self.value) if self.structure.traits.shape[place] else self._unit
+        # A shape or an amount moves by factors, so its steps grow with it.
+        traits = self.structure.traits
+        self._stride = max(self._unit, self.value) if traits.shape[place] or traits.amount[place] else self._unit
         far = _FAR * max(1e3, self._unit, abs(self.value))
         self._edges = [_edge(self.structure, place, sign * far) for sign in (-1, 1)]
         self.low, self.high = (float(edge[place]) for edge in self._edges)

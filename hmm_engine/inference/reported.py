@@ -11,7 +11,7 @@ from ..model.structure import Structure
 
 
 def with_support_points(structure: Structure) -> list[ResponseBlock]:
-    return [block for block in structure.responses if block.has_support_points]
+    return [block for block in structure.responses if block.has_support_points and not structure.membership]
 
 
 def reported_names(structure: Structure) -> list[str]:

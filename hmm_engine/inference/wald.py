@@ -28,14 +28,17 @@ def wald_intervals(structure: Structure, values: Array, se: Array, level: float)
     """
     traits, reach = structure.traits, critical_value(level) * np.array([-se, se])
     ends = values + reach
-    between, positive, angle = map(np.flatnonzero, (np.isfinite(traits.upper), traits.positive, traits.angle))
+    between, positive, angle = map(
+        np.flatnonzero, (np.isfinite(traits.upper), traits.positive | traits.amount, traits.angle)
+    )
     low, width = traits.lower[between], (traits.upper - traits.lower)[between]
     with np.errstate(all="ignore"):
         own = (values[..., between] - low) / width
         ends[..., between] = low + width / (
             1 + np.exp(-log_odds(own) - reach[..., between] / (width * own * (1 - own)))
         )
-        ends[..., positive] = values[..., positive] * np.exp(reach[..., positive] / values[..., positive])
+        above = values[..., positive] - traits.lower[positive]
+        ends[..., positive] = traits.lower[positive] + above * np.exp(reach[..., positive] / above)
     ends[..., angle] = values[..., angle] + reach[..., angle].clip(-math.pi, math.pi)
     return ends
 

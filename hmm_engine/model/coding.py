@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from ..data.columns import Level
 from ..data.panel import PanelData
+from ..data.steps import CONTINUOUS
 from .formulas.design import Design
 from .spec import Spec
 
@@ -21,34 +22,45 @@ class Coding:
     designs: tuple[tuple[Design, ...], ...]  # of each response's linked parameters
     initial: Design | None
     transition: Design | None
-    classes: tuple[StartClass, ...] = ()
+    starts: tuple[StartClass, ...] = ()
     times: tuple[Level, ...] = ()  # those with a transition matrix of their own
     known: tuple[int, ...] = ()  # the states that the data name
     step: Any = None  # as `PanelData.step`
     corrections: tuple[str, ...] | None = None  # the columns added to the start's formula; None until they are known
     format_1: bool = False  # whether data are read as in that saved format, so that its fits keep their scores
+    membership: Design | None = None
+    sets: tuple[tuple[int, ...], ...] = ()  # of states, in which the data say that one lies
 
     @classmethod
     def blank(cls, spec: Spec) -> Self:
         designs = tuple(response.designs for response in spec.responses)
-        return cls(((),) * len(designs), designs, spec.initial_design, spec.transition_design)
+        return cls(
+            ((),) * len(designs),
+            designs,
+            spec.initial_design,
+            spec.transition_design,
+            membership=spec.membership_design,
+        )
 
     def aligned(self, panel: PanelData) -> PanelData:
         """New data on the grid that the fitted data had."""
+        if CONTINUOUS.public in (self.step, panel.step):  # any times will do, or else the encoding refuses them
+            return panel
         return (panel.with_exact_floats() if self.format_1 else panel).with_step(self.step)
 
-    def with_classes(self, classes: Iterable[StartClass]) -> Self:
-        return replace(self, classes=tuple(sorted({*self.classes, *classes})))
+    def with_further_starts(self, starts: Iterable[StartClass]) -> Self:
+        return replace(self, starts=tuple(sorted({*self.starts, *starts})))
 
     def forgetting_transforms(self) -> Self:
         designs = tuple(tuple(design.forgetting_transforms() for design in own) for own in self.designs)
-        initial, transition = (design and design.forgetting_transforms() for design in (self.initial, self.transition))
-        return replace(self, designs=designs, initial=initial, transition=transition)
+        chain = self.initial, self.transition, self.membership
+        initial, transition, membership = (design and design.forgetting_transforms() for design in chain)
+        return replace(self, designs=designs, initial=initial, transition=transition, membership=membership)
 
 
 def class_name(spec: Spec, coding: Coding, start: StartClass) -> str:
     """What follows the state in `initial[0|y=1]`."""
-    if len(coding.classes) == 1 and set(start) <= {FLAT, UNCONDITIONED}:
+    if len(coding.starts) == 1 and set(start) <= {FLAT, UNCONDITIONED}:
         return ""
     parts = []
     for condition, code in zip(spec.conditions, start):
@@ -65,4 +77,4 @@ def measured(spec: Spec, start: StartClass) -> list[int]:
 
 def tabled(spec: Spec, coding: Coding) -> list[StartClass]:
     """The classes that have free probabilities."""
-    return [start for start in coding.classes if not measured(spec, start)]
+    return [start for start in coding.starts if not measured(spec, start)]

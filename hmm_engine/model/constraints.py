@@ -12,10 +12,12 @@ import numpy as np
 from ..arrays import Array
 from ..errors import ModelError, suggestion
 from .formulas.syntax import spelling
+from .marks import in_each_class
 
 _NUMBER = re.compile(r"(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _TIME = re.compile(r"@(\*|`[^`]*`|\d{4}-\d\d(-\d\d)?(T[\d:]+)?|-?[\w.]+)")
 _STAR = re.compile(r"(?<=[\[(,|=])\*(?=[\]),|])|(?<=@)\*$")
+_ZERO = re.compile(r"(transition\[\d+, ?\d+\]) ?= ?0")
 _LONGEST = 20_000
 _CONSTANT = ""
 
@@ -35,8 +37,10 @@ def parse_constraint(text: str) -> tuple[Relation, ...]:
     return _parse(text)
 
 
-@functools.lru_cache(maxsize=4096)
+@functools.lru_cache(maxsize=32_768)
 def _parse(text: str) -> tuple[Relation, ...]:
+    if zero := _ZERO.fullmatch(text):  # a sparse chain may have thousands
+        return (Relation({zero[1]: 1.0}, 0.0, True, text),)
     arithmetic, names = _set_names_aside(text)
     try:
         tree = ast.parse(re.sub(r"(?<![<>=!])=(?!=)", "==", arithmetic).strip(), mode="eval").body
@@ -133,12 +137,13 @@ class Vocabulary:
         return self.exact[name] if name in self.exact else self._spelt.get(spelling(name))
 
     def matches(self, name: str) -> dict[tuple[str, ...], int]:
-        """Places by what the stars stand for. A probability of the chain without its time or class means each."""
+        """Places by what the stars stand for. A name without its time, its condition or its class means each."""
         if (place := self.place(name)) is not None:
             return {(): place}
         name = spelling(name)
-        wider = [f"{name}@*"] if name.startswith("transition[") else [re.sub(r"^(initial\[[^\]|]*)\]", r"\1|*]", name)]
-        for pattern in (name, *wider):
+        wider = re.sub(r"^(initial\[[^\]|]*)\|class", r"\1|*,class", re.sub(r"^(initial\[[^\]|]*)\]", r"\1|*]", name))
+        wider = f"{name}@*" if name.startswith("transition[") else wider
+        for pattern in (name, *in_each_class(name), wider, *in_each_class(wider)):
             expression = re.compile(r"([^\[\]]+?)".join(map(re.escape, _STAR.split(pattern))))
             found = ((expression.fullmatch(spelt), place) for spelt, place in self._spelt.items())
             if places := {match.groups(): place for match, place in found if match}:

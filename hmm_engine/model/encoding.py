@@ -11,14 +11,13 @@ import numpy as np
 
 from ..arrays import Array, Indices, Mask
 from ..checks import listed
-from ..data.columns import Factor, level_name, plain
 from ..data.grid import ranges
 from ..data.panel import PanelData
 from ..errors import DataError
+from .chains.columns import chain_columns, entry_columns, membership_columns, refuse_unsuited_times, transition_columns
 from .coding import Coding
-from .formulas.design import Design
 from .formulas.source import Source
-from .formulas.syntax import Variable
+from .known import read_known
 from .restarts import start_columns, with_starts
 from .spec import Spec
 
@@ -34,7 +33,7 @@ class Sample:
     """
 
     cells: Array  # (columns, occasions)
-    heads: Array  # (columns, sequences) the columns of the initial blocks
+    heads: Array  # (columns, sequences) the columns of the initial blocks, and then those of the classes
     before: Array  # (conditions, sequences) see `restarts`
     sources: Indices  # (sequences) the first occasion
     lengths: Indices
@@ -77,36 +76,40 @@ def encode(
 
     Unless `fitting`, sequences without any response get a way to start too, and known states are optional.
     """
+    refuse_unsuited_times(spec, panel)
     if responses is None:
         coding, responses = read_responses(spec, coding, panel)
     source = source_of(spec, coding, panel, responses)
     breaks = conditioned = _conditioned(spec, source, responses)
     coding, columns, scored, left_out = _response_columns(spec, coding, source.for_responses(), responses, conditioned)
-    informative = scored
+    informative, known = scored, None
     if spec.known_states is not None:
-        known = _known_states(spec, panel, fitting)
+        coding, known = read_known(spec, coding, panel, fitting)
         columns.append(known)
         if not coding.format_1:
             breaks = conditioned & np.isnan(known)  # the chain runs on through a state that is known
         used = (known == known) & ~breaks
         informative = scored | used
-        coding = replace(coding, known=tuple(sorted({*coding.known, *map(int, np.unique(known[used]))})))
+        coding = replace(coding, known=tuple(sorted({*coding.known, *map(int, np.unique(known[used & (known >= 0)]))})))
     sources, lengths, units = _sequences(panel.bounds, breaks)
     spans, counts = _spans(informative, sources, lengths), _counts(scored, sources)
     # Not by a dot product: that would wake BLAS's threads, which then spin on the cores that the search needs.
     if fitting and not (panel.weights[units] * counts).any():
         raise DataError(NOTHING_TO_FIT)
-    if spec.transition != "constant":
+    if spec.transition != "constant" and not spec.durations:
         needed = np.zeros(source.size, bool)
         needed[ranges(sources, spans)] = True
         needed[sources] = False
-        coding, moves = _transition_columns(coding, source, needed, fitting)
-        columns = [*moves, *columns]
+        coding, moves = transition_columns(spec, coding, source, needed, fitting)
+        columns = [*moves, *(entry_columns(spec, coding, needed, informative, known) if spec.exact else ()), *columns]
     before = np.empty((len(spec.conditions), len(sources)))
     for row, (number, back, _) in zip(before, spec.conditions):
         row[:] = np.where(sources - back >= panel.bounds[units], responses[number][(sources - back).clip(0)], np.nan)
     weights = panel.weights[units] * (spans > 0) if fitting else np.ones(len(sources))
     coding, heads = _heads(spec, coding, source.at(sources), before, spans > 0, weights)
+    if spec.n_classes > 1:
+        coding, classes = membership_columns(coding, source, units, spans > 0)
+        heads = np.vstack([heads, classes])
     cells = np.array(columns) if len(columns) > 1 else np.ascontiguousarray(columns[0])[None]
     sample = Sample(cells, heads, before, sources, lengths, spans, units, counts, left_out, np.flatnonzero(conditioned))
     return replace(coding, step=panel.step if coding.step is None and fitting else coding.step), sample
@@ -145,23 +148,6 @@ def _response_columns(
     return replace(coding, designs=tuple(designs)), columns, scored, np.flatnonzero(left_out)
 
 
-def _known_states(spec: Spec, panel: PanelData, fitting: bool) -> Array:
-    name = str(spec.known_states)
-    if not fitting and name not in panel.columns:
-        return np.full(panel.n_occasions, np.nan)
-    known = panel.column(name)
-    if isinstance(known, Factor) and not known.numeric:
-        raise DataError(f"The known states in {name!r} must be numbers from 0, not text such as {known.levels[0]!r}.")
-    known = known.numbers() if isinstance(known, Factor) else known
-    if (faulty := (known < 0) | (known >= spec.states) | (known > np.floor(known))).any():
-        row = int(faulty.argmax())
-        raise DataError(
-            f"Column {name!r} has the state {plain(known[row])} at {panel.where(row)}, but the model's states run "
-            f"from 0 to {spec.states - 1}."
-        )
-    return known
-
-
 def _sequences(bounds: Indices, breaks: Mask) -> tuple[Indices, Indices, Indices]:
     """The first occasion, the length and the unit of each run of occasions between the breaks."""
     if not breaks.any():
@@ -185,64 +171,12 @@ def _counts(scored: Mask, sources: Indices) -> Indices:
     )
 
 
-def _chain_columns(design: Design, source: Source, needed: Mask, title: str) -> tuple[Design, Array]:
-    """A gate, then the covariates. The chain cannot step over a missing covariate, as a response can."""
-    design, matrix = design.build(source, needed)
-    gate = np.where(np.isnan(matrix[:1]).any(axis=0), np.nan, 0.0)
-    if (lacking := needed & np.isnan(gate)).any():
-        place = int(lacking.argmax())
-        variable = design.lacking(source, place)
-        raise DataError(
-            f"The {title} probabilities need {variable.name}, which is missing at {source.where(place)}. "
-            f"{_way_out(variable, source, place)}"
-        )
-    return design, np.vstack([gate, matrix])
-
-
-def _way_out(variable: Variable, source: Source, place: int) -> str:
-    """What to do about a covariate that the chain lacks."""
-    row, reads = place if source.rows is None else int(source.rows[place]), set(variable.reads())
-    split = "make the rows after it a unit of their own, with one more column in id="
-    if any(source.positions[place] < back for _, back in reads):
-        return "Nothing precedes a unit's first occasion: use lag(..., fill=)."
-    skipped = not np.isin([row - back for _, back in reads], source.panel.given_rows).all()
-    close_up = "give step='row' if no occasion was really skipped, or " * skipped
-    if any(name in source.responses for name, _ in reads):
-        return f"A missing response cannot be filled in: {close_up}{split}."
-    if not skipped:
-        return f"Fill it in, or {split}."
-    return (
-        f"The data have no row for the occasion that it comes from. Add one with the covariate filled in "
-        f"(panel.to_frame(inserted=True) has every such row), {close_up}{split}. A function of the time, written in "
-        f"the formula as in hour(t) or cos(2 * pi * t / 24), needs no row."
-    )
-
-
-def _transition_columns(coding: Coding, source: Source, needed: Mask, fitting: bool) -> tuple[Coding, Array]:
-    if coding.transition is not None:
-        design, columns = _chain_columns(coding.transition, source, needed, "transition")
-        if fitting:
-            columns[0, ~needed] = np.nan
-        return replace(coding, transition=design), columns
-    times = source.panel.times()
-    if not coding.times:
-        wanted = needed if fitting else source.positions > 0
-        coding = replace(coding, times=tuple(times.levels[code] for code in np.unique(times.codes[wanted])))
-        if not coding.times:
-            raise DataError("No unit has two occasions, so there are no transitions by time.")
-    places = {level_name(time): place for place, time in enumerate(coding.times)}
-    cases = np.array([places.get(level_name(time), np.nan) for time in times.levels], float)[times.codes]
-    if (unknown := needed & np.isnan(cases)).any():
-        raise DataError(f"The model has no transition probabilities into {source.where(int(unknown.argmax()))}.")
-    return coding, cases[None]
-
-
 def _heads(
     spec: Spec, coding: Coding, source: Source, before: Array, needed: Mask, weights: Array
 ) -> tuple[Coding, Array]:
     stated = np.zeros((0, source.size))
     if coding.initial is not None:
-        design, stated = _chain_columns(coding.initial, source, needed, "initial")
+        design, stated = chain_columns(coding.initial, source, needed, "initial")
         coding = replace(coding, initial=design)
     coding = with_starts(spec, coding, before, stated, weights)
     heads = start_columns(spec, coding, before, stated)

@@ -254,7 +254,7 @@ class _System:
         self.bounded = np.r_[low, high]
         sums = [Relation(dict.fromkeys(row, 1.0), 1.0, True, "") for row in rows]
         sums += [Relation({place: 1.0}, 0.0, True, "") for place in np.flatnonzero(touched & domain.forbidden)]
-        bounds = [Relation({place: -1.0}, abs(domain.lower[place]), False, "") for place in low]
+        bounds = [Relation({place: -1.0}, 0.0 - domain.lower[place], False, "") for place in low]
         bounds += [Relation({place: 1.0}, domain.upper[place], False, "") for place in high]
         general = [relation for relation in relations if not relation.equality]
         equal = [*sums, *(each for each in relations if each.equality)]
@@ -317,6 +317,9 @@ def _contradiction(domain: Domain, relations: Sequence[Relation]) -> ModelError:
     texts = [text for text in texts if text != RISING]
     subject = "The constraint {} cannot hold" if len(texts) == 1 else "The constraints {} contradict each other"
     zeros = " Moves that allowed= leaves out are 0." if domain.forbidden.any() else ""
+    zeros += " Rates are 0 or more, and mean stays 1 or more." * bool(
+        (domain.closed & np.isinf(domain.upper))[~domain.probability].any()
+    )
     return ModelError(
         f"{subject.format(listed(map(repr, texts)))}, given that probabilities lie in [0, 1] and sum to 1 by rows, "
         f"spreads and shapes are positive, correlations lie between -1 and 1 and thresholds rise.{zeros}"

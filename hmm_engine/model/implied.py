@@ -15,6 +15,7 @@ from .coding import FLAT, SLOPED, UNCONDITIONED, Coding, StartClass
 from .families.base import Levels
 from .formulas.design import Design, Learnt
 from .formulas.syntax import Variable, function_of, lag_name, options_of
+from .marks import unmarked
 from .responses import UNKNOWN_REFERENCE, Response
 from .restarts import candidates
 from .spec import Spec
@@ -22,6 +23,8 @@ from .spec import Spec
 
 def coding_from(spec: Spec, values: Mapping[str, Array], transforms: Mapping[str, str | None]) -> Coding:
     """`transforms` is as in `ValuedModel`."""
+    if spec.n_classes > 1:  # any one class's values show the levels
+        values = {unmarked(name): value for name, value in values.items()}
     names = [name.replace("`", "") for name in values]
     levels = tuple(_levels_from(spec, response, values, transforms) for response in spec.responses)
     lags = {
@@ -56,9 +59,10 @@ def coding_from(spec: Spec, values: Mapping[str, Array], transforms: Mapping[str
         levels,
         tuple(map(designs_of, spec.responses, levels)),
         coded(spec.initial_design, "initial["),
-        coded(spec.transition_design, "transition["),
+        coded(spec.transition_design, "rate[" if spec.rates else "transition["),
         _classes_from(spec, levels, names),
         _as_levels(times) if spec.transition == "by_time" else (),
+        membership=coded(spec.membership_design, "class["),
     )
     terms = {name.partition("].")[2] for name in names if name.startswith("initial[")}
     possible = zip(spec.conditions, candidates(spec, coding, np.zeros((len(spec.conditions), 0))))
@@ -91,7 +95,8 @@ def _levels_from(
             cuts = values[f"{column}.cut"].ravel()
             return tuple(range(len(cuts) + (1 if len(cuts) and cuts[0] == 0 else 2)))
     elif column in values:
-        return tuple(range(values[column].size // spec.states))
+        table = values[column]
+        return tuple(range(table.shape[-1] if table.ndim == 3 else table.size // spec.states))
     elif labels := dict.fromkeys(
         found[1] for name in values if (found := re.fullmatch(rf"{re.escape(column)}\[\d+, *(.*)\]", name))
     ):

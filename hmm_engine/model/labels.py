@@ -1,32 +1,76 @@
-"""The states' labels: which may be swapped, their stable order, and matching them to another set of values."""
+"""Labels: renaming states and classes, and which may be swapped without changing the model.
+
+An *order* is a permutation of all the labels: those of each set of states, and then those of any classes. Classes that
+share their responses share one set of states.
+"""
 
 import functools
 import itertools
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, Indices, Mask
-from .angles import wrapped
+from ..arrays import Array, Indices
 from .constraints import Forms
 from .programmes import normalised
 from .spec import Spec
-from .spreads import spreads_of
 from .structure import Structure
 
 Pair = tuple[int, int]
+Groups = list[list[int]]
 _ALL_ORDERS = 6  # states; with more, only the turns and reflections of a ring are tried as mirror images
-_FEW_STATES = 4
+
+
+class StateSet(NamedTuple):
+    labels: range
+    classes: list[int]  # that have these states
+
+
+@functools.lru_cache(maxsize=256)
+def state_sets(structure: Structure) -> list[StateSet]:
+    if not structure.spec.own_responses:
+        return [StateSet(range(structure.k), list(range(structure.n_classes)))]
+    bounds = itertools.pairwise(itertools.accumulate((chain.k for chain in structure.chains), initial=0))
+    return [StateSet(range(*each), [number]) for number, each in enumerate(bounds)]
+
+
+def class_labels(structure: Structure) -> range:
+    """Empty with one class."""
+    first = state_sets(structure)[-1].labels.stop
+    return range(first, first + structure.n_classes * (structure.n_classes > 1))
+
+
+def n_labels(structure: Structure) -> int:
+    return class_labels(structure).stop
+
+
+def within(labels: range, groups: Groups) -> Groups:
+    """The groups among some labels, counted from the first of those."""
+    return [[label - labels.start for label in group] for group in groups if group[0] in labels]
 
 
 def relabel(structure: Structure, theta: Array, order: Indices) -> Array:
-    """θ (..., size) with state order[..., i] renamed i. Either may be a single one."""
+    """θ (..., size) with label order[..., i] renamed i. Either may be a single one. Classes are renamed first."""
     fits = np.broadcast_shapes(theta.shape[:-1], order.shape[:-1])
     theta, order = (
         np.broadcast_to(each, (*fits, each.shape[-1])).reshape(-1, each.shape[-1]) for each in (theta, order)
     )
-    parts = [block.relabel(theta[:, block.span], order) for block in structure.blocks]
-    return np.concatenate(parts, axis=1).reshape(*fits, structure.size)
+    if structure.membership is None:
+        parts = [block.relabel(theta[:, block.span], order) for block in structure.blocks]
+        return np.concatenate(parts, axis=1).reshape(*fits, structure.size)
+    renamed, block, labels = np.empty(theta.shape), structure.membership, class_labels(structure)
+    classes = order[:, labels] - labels.start
+    renamed[:, block.span] = block.relabel(theta[:, block.span], classes)
+    for states in state_sets(structure):
+        for number in states.classes:
+            own = structure.places[number]
+            sources = np.array([each if len(each) == len(own) else own for each in structure.places])
+            values = np.take_along_axis(theta, sources[classes[:, number]], 1)
+            renamed[:, own] = relabel(
+                structure.components[number], values, order[:, states.labels] - states.labels.start
+            )
+    return renamed.reshape(*fits, structure.size)
 
 
 @functools.lru_cache(maxsize=256)
@@ -52,21 +96,26 @@ def generic_point(structure: Structure) -> Array:
 
 
 @functools.lru_cache(maxsize=256)
-def interchangeable(structure: Structure) -> list[list[int]]:
-    """Groups of states that can swap labels without changing the model."""
+def interchangeable(structure: Structure) -> Groups:
+    """Groups of labels that can be swapped without changing the model."""
     if not (structure.spec.constraints or structure.domain.forbidden.any()):
         return swappable(structure)
     point = generic_point(structure)
-    return _groups(structure, lambda order: _keeps_moves(structure, order) and _keeps_set(structure, point, order))
+
+    def harmless(a: int, b: int) -> bool:
+        order = swap(n_labels(structure), a, b)
+        return _keeps_edges(structure, a, b) and _keeps_moves(structure, order) and _keeps_set(structure, point, order)
+
+    return _groups(structure, harmless)
 
 
 @functools.lru_cache(maxsize=256)
-def swappable(structure: Structure) -> list[list[int]]:
-    """Groups of states that only constraints or zeros could tell apart: none is known, and logits treat them alike."""
-    return _groups(structure, lambda order: _keeps_moves(structure, order))
+def swappable(structure: Structure) -> Groups:
+    """Groups of labels that only constraints or zeros could tell apart: none is known, and formulas treat them alike."""
+    return _groups(structure, lambda a, b: _keeps_moves(structure, swap(n_labels(structure), a, b)))
 
 
-def pairs_in(groups: list[list[int]]) -> set[Pair]:
+def pairs_in(groups: Groups) -> set[Pair]:
     return {pair for group in groups for pair in itertools.combinations(group, 2)}
 
 
@@ -76,18 +125,45 @@ def swap(k: int, a: int, b: int) -> Indices:
     return order
 
 
-def _groups(structure: Structure, harmless: Callable[[Indices], bool]) -> list[list[int]]:
-    groups: list[list[int]] = []
-    for state in sorted(set(range(structure.k)) - set(structure.coding.known)):
-        group = next((group for group in groups if harmless(swap(structure.k, group[0], state))), None)
-        if group is None:
-            groups.append(group := [])
-        group.append(state)
+def _groups(structure: Structure, harmless: Callable[[int, int], bool]) -> Groups:
+    groups: Groups = []
+    named = {*structure.coding.known, *structure.spec.exact}
+    sets = [[each.labels[i] for i in range(len(each.labels)) if i not in named] for each in state_sets(structure)]
+    for labels in (*sets, class_labels(structure)):
+        own: Groups = []
+        for label in labels:
+            group = next((group for group in own if harmless(group[0], label)), None)
+            if group is None:
+                own.append(group := [])
+            group.append(label)
+        groups += own
     return groups
 
 
+def _keeps_edges(structure: Structure, a: int, b: int) -> bool:
+    """A quick look at a swap of two states, which rules out most of them in a large sparse chain."""
+    for labels, classes in state_sets(structure):
+        if a in labels:
+            pair, edges = [a - labels.start, b - labels.start], structure.edges[classes[0]]
+            return bool((edges[pair][:, swap(len(labels), *pair)] == edges[pair[::-1]]).all())
+    return True
+
+
 def _keeps_moves(structure: Structure, order: Indices) -> bool:
-    return all(block.keeps_edges(order) for block in structure.chain if not block.row_length)
+    """Whether the same parameters exist under an order, and the data's sets of states are the same."""
+    names, classes = [each.names for each in structure.components], class_labels(structure)
+    if any(names[old - classes.start] != own for old, own in zip(order[classes], names)):
+        return False
+    for labels, numbers in state_sets(structure):
+        own, chains = order[labels] - labels.start, (structure.chains[number] for number in numbers)
+        if any((np.isin(own, each) != np.isin(range(len(own)), each)).any() for each in structure.coding.sets):
+            return False
+        for chain in chains:
+            if not all(block.row_length or block.keeps_edges(own) for block in (*chain.initials, chain.transition)):
+                return False
+            if chain.stays and (chain.stays.leaves[own] != chain.stays.leaves).any():
+                return False
+    return True
 
 
 def _keeps_set(structure: Structure, point: Array, order: Indices) -> bool:
@@ -103,11 +179,11 @@ def _keeps_set(structure: Structure, point: Array, order: Indices) -> bool:
 def _same_values(a: Array, b: Array) -> bool:
     """Whether two sets of numbers are the same, however often each occurs."""
 
-    def within(values: Array, others: Array) -> bool:
+    def among(values: Array, others: Array) -> bool:
         others = np.sort(others)
         return bool((others.searchsorted(values + 1e-9) > others.searchsorted(values - 1e-9)).all())
 
-    return within(a, b) and within(b, a)
+    return among(a, b) and among(b, a)
 
 
 def without_orderings(structure: Structure) -> Spec:
@@ -116,7 +192,7 @@ def without_orderings(structure: Structure) -> Spec:
     forms = Forms(structure.relations)
     reversed_by_a_swap = np.zeros(len(forms.targets), bool)
     for pair in pairs:
-        other = relabel(structure, point, swap(structure.k, *pair))
+        other = relabel(structure, point, swap(n_labels(structure), *pair))
         reversed_by_a_swap |= np.isclose(forms.at(other), -forms.at(point), atol=0)
     ordering = reversed_by_a_swap & (forms.targets == 0) & ~forms.equality
     texts = np.array([relation.text for relation in structure.relations])
@@ -124,124 +200,39 @@ def without_orderings(structure: Structure) -> Spec:
     return structure.spec.replace(constraints=[text for text in structure.spec.constraints if text not in idle])
 
 
-def _keys(structure: Structure, theta: Array) -> Array:
-    """(keys, fits, k) each response's parameters in turn, and then the chance of staying."""
-    keys = []
-    for block in structure.emissions:
-        own = block.keys(theta[:, block.span])
-        keys.append(own.round(9) if block.row_length else own)  # so that equal probabilities are seen to tie
-    if not structure.transition.n_columns:
-        keys.append(theta[:, None, structure.transition.span][..., :: structure.k + 1])
-    return np.concatenate(keys, axis=1).swapaxes(0, 1)
-
-
 @functools.lru_cache(maxsize=256)
-def _mirrorings(structure: Structure) -> Indices:
-    """(any, k) the orders that keep the model though no swap of two states does, such as a banded chain's reverse."""
-    chain, k = structure.transition, structure.k
-    if chain.allowed.all() or structure.coding.known:
+def mirrorings(structure: Structure, number: int) -> Indices:
+    """(any, k) the orders of one set of states that keep the model though no swap does, as a banded chain's reverse."""
+    labels, classes = state_sets(structure)[number]
+    allowed, k = structure.chains[classes[0]].transition.allowed, len(labels)
+    if (
+        (allowed | np.eye(k, dtype=bool) * bool(structure.stays)).all()
+        or structure.coding.known
+        or structure.spec.exact
+    ):
         return np.arange(k)[None]
     shifts = np.array([np.roll(np.arange(k), shift) for shift in range(k)])
     tried = np.array(list(orders(k))) if k <= _ALL_ORDERS else np.vstack([shifts, shifts[:, ::-1]])
     group_of = np.zeros(k, np.int64)
-    for group in interchangeable(structure):
+    for group in within(labels, interchangeable(structure)):
         group_of[group] = group[0]
     tried = tried[np.sort(np.unique(group_of[tried], axis=0, return_index=True)[1])]
-    tried = tried[(chain.allowed[tried[:, :, None], tried[:, None]] == chain.allowed).all(axis=(1, 2))]
-    point = generic_point(structure)
-    return np.array([each for each in tried if _keeps_moves(structure, each) and _keeps_set(structure, point, each)])
-
-
-def in_stable_order(structure: Structure, theta: Array) -> Array:
-    """θ (fits, size) with interchangeable states sorted by the first parameter in which they differ."""
-    keys, generic = _keys(structure, theta), None
-    if structure.relations:  # values that constraints tie differ by rounding error, which must not decide
-        generic = _keys(structure, generic_point(structure)[None] / structure.feasible.units)[:, 0]
-    choices = []
-    for mirroring in _mirrorings(structure):
-        choice = np.tile(mirroring, (len(theta), 1))
-        for group in (group for group in interchangeable(structure) if len(group) > 1):
-            states = mirroring[group]
-            telling = np.ones(len(keys), bool) if generic is None else np.ptp(generic[:, states], axis=1) > 1e-9
-            if telling.any():
-                choice[:, group] = states[np.lexsort(keys[telling][::-1][:, :, states])]
-        choices.append(choice)
-    if len(choices) == 1:
-        return relabel(structure, theta, choices[0])
-    # Of the mirror images, the one whose first states come lowest.
-    ranks = np.lexsort(keys[::-1]).argsort(axis=1)
-    ranked = np.array([np.take_along_axis(ranks, choice, 1) for choice in choices])
-    lowest = np.lexsort(ranked.transpose(2, 1, 0)[::-1])[:, 0]
-    return relabel(structure, theta, np.array(choices)[lowest, np.arange(len(theta))])
-
-
-def matching(structure: Structure, theta: Array, target: Array) -> Indices:
-    """(fits, k) the orders that bring θ nearest to the target, among those that leave the model as it is.
-
-    Both are (fits, size), on the scale of the search, so that the covariates' origins and units have no say.
-    """
-    costs, mirrorings = distances(structure, theta, target), _mirrorings(structure)
-    choices = np.array([each[_assignment(costs[:, :, each], interchangeable(structure))] for each in mirrorings])
-    totals = [np.take_along_axis(costs, choice[..., None], 2).sum(axis=(1, 2)) for choice in choices]
-    return choices[np.argmin(totals, axis=0), np.arange(len(theta))]
-
-
-def has_crossed(structure: Structure, theta: Array, target: Array, judged: Mask) -> Mask:
-    """(fits) whether a matched θ has swapped states that constraints tell apart, going by the `judged` parameters.
-
-    A constraint such as sd[0] = 1 may suit another state as well, and the fit then hands that one the label.
-    """
-    if interchangeable(structure) == swappable(structure):
-        return np.zeros(len(theta), bool)
-    order = _assignment(distances(structure, theta, target), swappable(structure))
-    gaps = (np.array([relabel(structure, theta, order), theta]) - target) * judged
-    gaps = np.where(structure.traits.angle, wrapped(gaps), gaps)
-    gaps = gaps[..., structure.transition.offset :]  # one sequence says little about its start
-    swapped, as_is = np.linalg.norm(gaps.clip(-2, 2), axis=-1)  # a coefficient that ran off must not decide
-    return swapped < as_is - 1e-9
-
-
-def _assignment(costs: Array, groups: list[list[int]]) -> Indices:
-    """(fits, k) the cheapest match within each group. For a few states, all fits try every order at once."""
-    order = np.tile(np.arange(costs.shape[1]), (len(costs), 1))
-    for group in (np.array(group) for group in groups if len(group) > 1):
-        own = costs[:, group[:, None], group]
-        if len(group) <= _FEW_STATES:
-            choices = np.array(list(orders(len(group))))
-            matched = choices[own[:, np.arange(len(group)), choices].sum(axis=2).argmin(axis=1)]
-        else:
-            from scipy.optimize import linear_sum_assignment
-
-            matched = np.array([linear_sum_assignment(each)[1] for each in own], np.int64).reshape(own.shape[:2])
-        order[:, group] = group[matched]
-    return order
-
-
-def distances(structure: Structure, theta: Array, target: Array) -> Array:
-    """(fits, k, k) the squared distance from each of the target's states to each of θ's."""
-    ours, theirs = (_features(structure, each, target) for each in (theta, target))
-    return np.stack([((theirs[:, [state]] - ours) ** 2).sum(axis=2) for state in range(structure.k)], axis=1)
-
-
-def _features(structure: Structure, theta: Array, target: Array) -> Array:
-    """(fits, k, f) Responses in comparable units, and a little of the chain, for states that respond alike."""
-    traits, units, parts = structure.traits, np.ones_like(target), []
-    for spread in spreads_of(structure):
-        if not spread.is_joint:
-            units[:, spread.located] = spread.widths(target).clip(1e-100, 1e100).mean(axis=1, keepdims=True)
-            units[:, spread.places] = np.where(traits.spread[spread.places], units[:, spread.located[:1]], 1.0)
-    for block in structure.emissions:
-        places = block.offset + block.by_state.T
-        own, angles = theta[:, places], traits.angle[places[0]]
-        own = np.where(traits.shape[places], 1 / (1 + np.abs(own)), own)  # vast shapes are all alike
-        on_the_circle = [turn(own[..., angles]) / units[:, places[:, angles]] for turn in (np.cos, np.sin)]
-        parts.append(np.concatenate([(own / units[:, places])[..., ~angles], *on_the_circle], axis=2))
-    if not structure.transition.n_columns:
-        matrices = theta[:, structure.transition.span].reshape(-1, structure.k, structure.k)
-        parts += [0.1 * np.einsum("gii->gi", matrices)[..., None], 0.1 * matrices @ parts[0]]
-    return np.concatenate(parts, axis=2)
+    tried = tried[(allowed[tried[:, :, None], tried[:, None]] == allowed).all(axis=(1, 2))]
+    point, whole = generic_point(structure), np.tile(np.arange(n_labels(structure)), (len(tried), 1))
+    whole[:, labels] = labels.start + tried
+    return tried[[_keeps_moves(structure, each) and _keeps_set(structure, point, each) for each in whole]]
 
 
 def orders(k: int, most: int = 720) -> Iterator[Indices]:
     """Relabellings, the identity first."""
     return map(np.array, itertools.islice(itertools.permutations(range(k)), most))
+
+
+def numberings(structure: Structure, most: int = 720) -> Iterator[Indices]:
+    """Orders of all the labels, the identity first. A class takes the place only of one with the same parameters."""
+    if structure.membership is None:
+        return orders(structure.k, most)
+    names, first = [each.names for each in structure.components], class_labels(structure).start
+    classes = [first + each for each in orders(len(names), most) if [names[old] for old in each] == names]
+    states = [[labels.start + each for each in orders(len(labels), most)] for labels, _ in state_sets(structure)]
+    return map(np.concatenate, itertools.islice(itertools.product(*states, classes), most))

@@ -65,6 +65,14 @@ class Parameter:
             raise ModelError(f"{self.name} must be positive to collapse, and then does so at 0 or at math.inf.")
 
 
+@dataclass(frozen=True)
+class Amount(Parameter):
+    """A parameter of the chain that may lie at its `lowest`. One that is `per_time` is per unit of its block's gate."""
+
+    lowest: float = 0.0
+    per_time: bool = False
+
+
 ZERO = Parameter("zero", "share", limit=True)
 
 
@@ -105,7 +113,7 @@ class Placement(NamedTuple):
 
     def slopes(self) -> Iterator[tuple[int, Indices]]:
         """The place of each intercept, with those of the slopes in its predictor."""
-        if self.covariates:
+        if self.covariates and self.linked:
             for place, owner in zip(self.intercepts, self.owners[self.columns == 0]):
                 yield int(place), self.places[(self.columns > 0) & np.isin(self.owners, (owner, SHARED))]
 
@@ -126,6 +134,7 @@ class Traits:
         # Of items that stand as they are.
         self.probability, self.positive, self.share, self.correlation = mask(), mask(), mask(), mask()
         self.rising, self.spread = mask(), mask()  # a spread is a positive item that collapses at 0
+        self.amount = mask()
         self.lower, self.upper = np.full(size, -math.inf), np.full(size, math.inf)
         self.angle = mask()  # an intercept that is the same after a full turn
         self.widening = np.ones(size)  # -1 for a precision, or the intercept of its logarithm
@@ -133,16 +142,19 @@ class Traits:
         self.limit = mask()  # where that is a boundary, as it is for a start that depends, unasked, on a lag
         self.reach: Array = np.full(size, math.inf)
         self.per = column()  # a slope is per unit of its covariate
+        self.log_per = column()  # and a log rate is per unit of time
         self.of, self.origin, self.log_of = column(), column(), column()  # how an item carries the response's unit
         self.slopes: list[tuple[int, Indices]] = []
         for placements, first in placed:
             for placement in placements:
                 self._add(placement, first)
                 self._add_unit(placement, first)
+                if isinstance(placement.parameter, Amount):
+                    self._add_amount(placement, placement.parameter, first)
             if any(each.parameter.collapses_at is not None for each in placements):  # a location stays among the data
                 self.may_run_off[placements[0].places] = False
         self.shape = self.positive & ~self.spread
-        self.closed = self.probability | self.share  # which may lie at either end
+        self.closed = self.probability | self.share | self.amount  # which may lie at an end
 
     def _add(self, placement: Placement, first: int) -> None:
         parameter, places, linked = placement.parameter, placement.places, placement.linked
@@ -171,6 +183,14 @@ class Traits:
             self.of[places] = first
         elif unit == "angle":
             self.angle[intercepts] = True
+
+    def _add_amount(self, placement: Placement, amount: Amount, first: int) -> None:
+        places, time = placement.intercepts, first if amount.per_time else NO_COLUMN
+        if placement.linked:
+            self.log_per[places] = time
+        else:
+            self.amount[places], self.positive[places], self.lower[places] = True, False, amount.lowest
+            self.per[places], self.reach[places] = time, math.inf
 
     def room(self, theta: Array) -> Array:
         """How far each item is from the nearer end of its range. A probability's row sees to its upper end."""

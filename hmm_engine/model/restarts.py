@@ -28,10 +28,10 @@ def with_starts(spec: Spec, coding: Coding, before: Array, stated: Array, weight
         supported = starts.corrections(spec, coding)
         coding = replace(coding, corrections=tuple(name for name, kept in supported.items() if kept[0]))
     if spec.initial != "auto" or not spec.self_lagged:
-        return coding.with_classes([()])
-    known = set(map(_kind_of, coding.classes))
-    found = [tuple(start) for start in starts.classes(spec, coding, learning=not coding.classes)[0].tolist()]
-    return coding.with_classes(start for start in found if _kind_of(start) not in known)
+        return coding.with_further_starts([()])
+    known = set(map(_kind_of, coding.starts))
+    found = [tuple(start) for start in starts.classes(spec, coding, learning=not coding.starts)[0].tolist()]
+    return coding.with_further_starts(start for start in found if _kind_of(start) not in known)
 
 
 def start_patterns(
@@ -50,12 +50,12 @@ def start_columns(spec: Spec, coding: Coding, before: Array, stated: Array) -> A
     """The columns of the initial blocks, with a gate of NaN where a sequence has no way to start."""
     if coding.initial is not None:
         return _corrected(spec, coding, before, stated)
-    if coding.classes == ((),):
+    if coding.starts == ((),):
         return np.zeros((1, before.shape[1]))
     kinds, which = _kinds(spec, coding, before)
     table = [_kind_of(start) for start in tabled(spec, coding)]
     rows = [np.array([table.index(kind) if kind in table else np.nan for kind in kinds], float)[which]] * bool(table)
-    for start in coding.classes:
+    for start in coding.starts:
         if sloped := measured(spec, start):
             gate = np.array([0.0 if kind == _kind_of(start) else np.nan for kind in kinds])[which]
             rows += [gate, *(gate + before[sloped])]

@@ -14,13 +14,13 @@ import numpy as np
 from ..checks import nonnegative, one_of, whole_number
 from ..errors import ModelError
 from .chains.allowed import checked_allowed
+from .chains.kinds import MAX_CLASSES, MAX_STATES, Classes, Durations, Rates
 from .constraints import parse_constraint
 from .families import Family
 from .formulas.design import Design
 from .formulas.syntax import Formula, lag_name, sides, spelling
+from .marks import class_in, unmarked
 from .responses import Response, responses_of
-
-MAX_STATES = 100
 
 
 @dataclass(frozen=True, repr=False)
@@ -31,22 +31,35 @@ class Arguments:
     states: int
     penalty: float = 0.0
     initial: str = "auto"
-    transition: str = "constant"
+    transition: str | Rates | Durations = "constant"
     constraints: Sequence[str] = ()
     known_states: str | None = None
     allowed: Any = dataclasses.field(default=None, kw_only=True)
+    classes: int | Classes = dataclasses.field(default=1, kw_only=True)
 
     def __post_init__(self) -> None:
         constraints = (self.constraints,) if isinstance(self.constraints, str) else self.constraints or ()
         if not isinstance(constraints, Iterable):
             raise ModelError(f"constraints is a list of strings, not {constraints!r}.")
         states = whole_number("states", self.states, 1, MAX_STATES)
+        classes = (
+            self.classes if isinstance(self.classes, Classes) else whole_number("classes", self.classes, 1, MAX_CLASSES)
+        )
+        if own := getattr(classes, "states", None):
+            if states not in own:
+                raise ModelError(f"The classes have {list(own)} states, so states must be {max(own)}, not {states}.")
+            if len(set(own)) > 1 and not isinstance(self.allowed, str | None):
+                raise ModelError(
+                    "The classes differ in their states, so allowed= is a pattern. Give zeros as constraints."
+                )
+            states = max(own)
         checked = {
+            "classes": classes,
             "response": tuple(self.response) if isinstance(self.response, list | tuple) else self.response,
             "states": states,
             "penalty": nonnegative("penalty", self.penalty),
             "constraints": tuple(constraints),
-            "allowed": checked_allowed(self.allowed, states),
+            "allowed": checked_allowed(self.allowed, states, isinstance(self.transition, Rates | Durations)),
         }
         for name, value in checked.items():
             object.__setattr__(self, name, value)
@@ -127,6 +140,10 @@ class Spec:
         self.states, self.penalty, self.constraints = model.states, model.penalty, model.constraints
         self.initial, self.transition, self.allowed = model.initial, model.transition, model.allowed
         self.known_states = model.known_states
+        self.rates = model.transition if isinstance(model.transition, Rates) else None
+        self.durations = model.transition if isinstance(model.transition, Durations) else None
+        self.classes = model.classes if isinstance(model.classes, Classes) else Classes(model.classes)
+        self.n_classes, self.own_responses = self.classes.count, self.classes.responses == "own"
         self.responses = tuple(response for family in model.responses for response in responses_of(family))
         if not isinstance(self.known_states, str | None):
             raise ModelError(f"known_states is the name of a column, not {self.known_states!r}.")
@@ -138,21 +155,48 @@ class Spec:
             )
         for text in self.constraints:
             parse_constraint(text)
+        self._check_classes()
 
     def _check_chain(self) -> None:
         for name, choices in (("initial", ("auto", "free", "stationary")), ("transition", ("constant", "by_time"))):
             value = getattr(self, name)
-            if not (isinstance(value, str) and value.lstrip().startswith("~")):
+            has_kind = name == "transition" and (self.rates or self.durations)
+            if not (has_kind or (isinstance(value, str) and value.lstrip().startswith("~"))):
                 one_of(name, value, (*choices, "~ formula"))
-        if self.initial == "stationary" and self.transition != "constant":
+        design = self.transition_design
+        varies = (
+            bool(design.formula.terms)
+            if self.rates and design
+            else self.transition != "constant" and not self.durations
+        )
+        if self.initial == "stationary" and varies:
             raise ModelError("A chain whose transitions vary has no stationary distribution. Choose another initial=.")
+        if self.exact and self.initial == "stationary":
+            raise ModelError(
+                "An exact state is never left, so a stationary chain would begin in it. Let it start freely."
+            )
+        for state in self.exact:
+            if state >= (fewest := min(self.classes.states or [self.states])):
+                raise ModelError(f"exact names the state {state}, but the states run from 0 to {fewest - 1}.")
+            if isinstance(self.allowed, tuple) and sum(self.allowed[state]) > 1:
+                raise ModelError(f"An exact state is absorbing, but allowed= lets the chain leave state {state}.")
+
+    def _check_classes(self) -> None:
+        if self.n_classes == 1:
+            return
+        design, responses = self.membership_design, {response.column for response in self.responses}
+        for column, _ in design.formula.reads() if design else ():
+            if column in responses:
+                raise ModelError(f"A class lasts for the whole unit, so it cannot depend on the response {column!r}.")
+        if self.states == 1 and not self.own_responses:
+            raise ModelError("With one state and shared responses, the classes are all alike. Give responses='own'.")
 
     def _check_columns(self) -> None:
         columns = [response.column for response in self.responses]
         for column in columns:
             if [*columns, self.known_states].count(column) > 1:
                 raise ModelError(f"The column {column!r} is modelled twice.")
-            if column in ("initial", "transition"):
+            if column in ("initial", "transition", *["rate"] * bool(self.rates), *["class"] * (self.n_classes > 1)):
                 raise ModelError(f"A response cannot be called {column!r}, which names other parameters. Rename it.")
         for column, back in sorted(read for formula in self.formulas for read in formula.reads()):
             if column in columns and back == 0:
@@ -199,11 +243,58 @@ class Spec:
 
     @property
     def transition_design(self) -> Design | None:
-        return Design(sides(self.transition)[1]) if "~" in self.transition else None
+        text = self.rates.formula if self.rates else "" if self.durations else self.transition
+        return Design(sides(text)[1]) if "~" in text else None
+
+    @property
+    def membership_design(self) -> Design | None:
+        design = Design(sides(self.classes.formula)[1]) if self.n_classes > 1 else None
+        return design if design and design.formula.terms else None
+
+    @property
+    def exact(self) -> Sequence[int]:
+        return self.rates.exact if self.rates else ()
+
+    @cached_property
+    def exact_by_known_states(self) -> bool:
+        """Whether that column shows the exact states, and no response does by its constraints."""
+        prefixes = tuple(f"{response.column}[{state}," for response in self.responses for state in self.exact)
+        named = (spelling(name) for text in self.constraints for each in parse_constraint(text) for name in each.terms)
+        return self.known_states is not None and not any(name.startswith(prefixes) for name in named)
+
+    @property
+    def reads_times(self) -> bool:
+        return self.transition == "by_time" or self.rates is not None
+
+    @cached_property
+    def components(self) -> list[Spec]:
+        """Each class as a model of its own, with the constraints on single parameters of it."""
+        if self.n_classes == 1:
+            return [self]
+        names = {text: {name for each in parse_constraint(text) for name in each.terms} for text in self.constraints}
+        alone = {text: own.pop() for text, own in names.items() if len(own) == 1}
+        single = {text: class_in(name) for text, name in alone.items() if not name.startswith("class[")}
+        for text, number in single.items():
+            if number is not None and number >= self.n_classes:
+                raise ModelError(f"The constraint {text!r} names a class, but they run from 0 to {self.n_classes - 1}.")
+        return [
+            self.replace(
+                classes=1, states=k, constraints=[unmarked(text) for text in single if single[text] in (None, number)]
+            )
+            for number, k in enumerate(self.classes.states or [self.states] * self.n_classes)
+        ]
+
+    def with_classes(self, count: Any, **changes: Any) -> Spec:
+        if count != self.n_classes and self.classes.states:
+            raise ModelError("Classes has states= for its own number of classes, so that number cannot vary.")
+        stated = isinstance(self.model.classes, Classes)
+        return self.replace(classes=dataclasses.replace(self.classes, count=count) if stated else count, **changes)
 
     @cached_property
     def formulas(self) -> list[Formula]:
-        chain = [design.formula for design in (self.initial_design, self.transition_design) if design]
+        chain = [
+            design.formula for design in (self.initial_design, self.transition_design, self.membership_design) if design
+        ]
         return [*chain, *(formula for response in self.responses for formula in response.formulas)]
 
     @cached_property
@@ -230,7 +321,7 @@ class Spec:
     @property
     def rough_size(self) -> int:
         """About how many parameters there are, before the data have shown their levels."""
-        return self.states * (self.states + 10 * len(self.variables))
+        return self.n_classes * self.states * (self.states + 10 * len(self.variables))
 
     @cached_property
     def self_lagged(self) -> tuple[int, ...]:

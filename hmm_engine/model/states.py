@@ -1,4 +1,7 @@
-"""θ taken apart by state, so that states can be merged, split and renamed whatever the families and the chain."""
+"""θ taken apart by state, so that states can be merged, split and renamed whatever the families and the chain.
+
+It serves a model with one class, and so each component of one with several.
+"""
 
 from __future__ import annotations
 
@@ -25,7 +28,7 @@ def places_of(structure: Structure) -> Places:
     own = np.hstack([block.offset + block.by_state.T for block in structure.emissions])
     stops = np.cumsum([len(block.by_state) for block in structure.emissions]).tolist()
     tables = [slice(stop - each.row_length, stop) for each, stop in zip(structure.emissions, stops) if each.row_length]
-    return Places(own, np.setdiff1d(np.arange(structure.transition.span.stop, structure.size), own), tables)
+    return Places(own, np.setdiff1d(np.arange(structure.chain_size, structure.size), own), tables)
 
 
 class States(NamedTuple):
@@ -38,15 +41,19 @@ class States(NamedTuple):
 
     @classmethod
     def of(cls, structure: Structure, theta: Array) -> States:
-        rows, slopes = zip(*(block.unpacked(theta[..., block.span]) for block in structure.chain))
+        rows, slopes = map(list, zip(*(block.unpacked(theta[..., block.span]) for block in structure.chain)))
+        if stays := structure.stays:
+            rows[-1], slopes[-1] = stays.folded(theta[..., stays.span], rows[-1])
         places = places_of(structure)
-        return cls(theta[..., places.own], theta[..., places.shared], list(rows), list(slopes))
+        return cls(theta[..., places.own], theta[..., places.shared], rows, slopes)
 
     def theta(self, structure: Structure) -> Array:
         """Forbidden moves are dropped, and rows of probabilities are brought to a sum of 1."""
         theta, own, places = np.empty((*self.own.shape[:-2], structure.size)), self.own.copy(), places_of(structure)
         for block, rows, slopes in zip(structure.chain, self.rows, self.slopes):
             theta[..., block.span] = block.packed(_summing_to_one((rows + 1e-100) * block.allowed), slopes)
+        if stays := structure.stays:
+            theta[..., stays.span] = stays.unfolded(self.rows[-1], self.slopes[-1])
         for table in places.tables:
             own[..., table] = _summing_to_one(own[..., table])
         theta[..., places.own], theta[..., places.shared] = own, self.shared
@@ -79,6 +86,12 @@ class States(NamedTuple):
         slopes = [each @ means.swapaxes(-1, -2) for each in self.slopes]
         rows[-1], slopes[-1] = means @ rows[-1], means @ slopes[-1]
         return States(sources @ self.own, self.shared, rows, slopes)
+
+    def with_more(self, k: int, entering: float) -> States:
+        """With further states like the mean one, up to k. Each takes a share of what goes into the others."""
+        old = self.own.shape[-2]
+        sources, entries = (np.r_[np.eye(old), np.full((k - old, old), share)] for share in (1 / old, entering))
+        return self.regrouped(sources, entries)
 
     def renamed(self, order: Indices) -> States:
         """With state order[..., i] as state i."""

@@ -4,26 +4,27 @@ from __future__ import annotations
 
 import functools
 import itertools
-import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from ..arrays import Array, Mask
-from ..data.columns import level_name
-from ..errors import DataError, ModelError
+from ..arrays import Array, Indices, Mask
+from ..errors import ModelError
 from .blocks.base import Block, Place
-from .blocks.correlations import Correlations
-from .blocks.responses import KnownStates, ResponseBlock, StateBlock, response_block
-from .chains.allowed import allowed_moves, has_one_closed_class, reachable
+from .blocks.emissions import Emissions
+from .blocks.responses import ResponseBlock
+from .chains.allowed import has_one_closed_class
 from .chains.blocks import ChainBlock, ChainLogits, ChainTable
-from .coding import Coding, class_name, measured, tabled
+from .chains.dynamics import Dynamics
+from .coding import Coding
 from .constraints import Relation, Vocabulary, parse_constraint
 from .feasible import RISING, Domain, Feasible, analyse
-from .parameters import Placement, Traits
+from .marks import marked, unmarked
+from .parameters import SHARED, Placement, Traits
 from .spec import Spec
 
 NOT_STATIONARY = "The chain falls into parts that never meet, so it has no single stationary distribution."
@@ -40,22 +41,41 @@ def _cached(spec: Spec, coding: Coding, _: str) -> Structure:
 
 
 class Structure:
-    """θ holds the initial blocks, the transition block and the responses, with correlations after their own."""
+    """θ holds any membership of classes, each class's chain, and then the responses: once, or for each class.
+
+    `chains` and `emitted` have an entry for each class. All read the same columns of data, so `initials`, `transition`,
+    `stays`, `responses` and `known` are the first class's. For the rest of a class's work there are the `components`.
+    """
 
     def __init__(self, spec: Spec, coding: Coding) -> None:
         self.spec, self.coding, self.k, self.stationary = spec, coding, spec.states, spec.initial == "stationary"
-        self._stated = [relation for text in spec.constraints for relation in parse_constraint(text)]
-        self.initials = list(self._initial_blocks())
-        self.transition = self._transition_block(Place(self.initials[-1].span.stop, 0))
-        self.responses: list[ResponseBlock] = []
-        self.correlations: list[Correlations] = []
-        self.emissions = list(self._emission_blocks())
-        last = self.emissions[-1].after
-        self.known = [] if spec.known_states is None else [KnownStates(last, self.k, spec.known_states)]
-        self.chain = [*self.initials, self.transition]
-        self.blocks: list[Block] = [*self.chain, *self.emissions, *self.known]
-        joined = {member for block in self.correlations for member in block.members}
-        self.parts = [block for block in self.blocks if block not in joined]  # as the likelihood has them
+        self.n_classes = spec.n_classes
+        self.membership = self._membership_block()
+        self.chains: list[Dynamics] = []
+        self.emitted: list[Emissions] = []
+        offset = self.membership.span.stop if self.membership else 0
+        for own in spec.components:
+            self.chains.append(Dynamics(own, coding, offset))
+            offset = self.chains[-1].span.stop
+        self.chain_size, first = offset, self.chains[0]
+        for own in spec.components:
+            shared = self.emitted and not spec.own_responses
+            self.emitted.append(
+                self.emitted[0] if shared else Emissions(own, coding, Place(offset, first.transition.n_columns))
+            )
+            offset = self.emitted[-1].span.stop
+        self.initials, self.transition, self.stays = first.initials, first.transition, first.stays
+        self.responses, self.known = self.emitted[0].responses, self.emitted[0].known
+        distinct, head = list(dict.fromkeys(self.emitted)), [self.membership] if self.membership else []
+        self.chain = [block for each in self.chains for block in (*each.initials, each.transition)]
+        self.heads: list[Block] = [*(block for each in self.chains for block in each.initials), *head]
+        self.emissions = [block for each in distinct for block in each.blocks]
+        self.correlations = [block for each in distinct for block in each.correlations]
+        hidden: list[Block] = [*head, *(block for each in self.chains for block in each.blocks)]
+        self.blocks = [*hidden, *(block for each in distinct for block in (*each.blocks, *each.known))]
+        self.parts = [*hidden, *(block for each in distinct for block in each.parts)]  # as the likelihood has them
+        if self.membership:
+            self._mark_classes()
         self.names = [name for block in self.blocks for name in block.names]
         self.size = len(self.names)
         self.runs = [run for block in self.parts for run in (*block.runs, *block.completed)]
@@ -70,68 +90,76 @@ class Structure:
     def __reduce__(self) -> Any:
         return structure_of, (self.spec, self.coding)
 
-    def _emission_blocks(self) -> Iterator[StateBlock]:
-        place = self.transition.after
-        for response, levels, designs in zip(self.spec.responses, self.coding.levels, self.coding.designs):
-            if response.discrete and not levels:
-                raise DataError(f"Column {response.column!r} has no values.")
-            self.responses.append(block := response_block(place, self.k, response, levels, designs))
-            yield block
-            place = block.after
-            if response.joint and response is self.spec.correlated_with(response)[-1]:
-                members = self.responses[-len(self.spec.correlated_with(response)) :]
-                self.correlations.append(correlations := Correlations(place, members))
-                yield correlations
-                place = correlations.after
+    def _membership_block(self) -> ChainBlock | None:
+        """Its columns follow those of the start."""
+        if self.n_classes == 1:
+            return None
+        place = Place(0, Dynamics(self.spec.components[0], self.coding, 0).initials[-1].after.column)
+        anywhere, design = np.ones((1, self.n_classes), bool), self.coding.membership
+        return (
+            ChainTable(place, "class", anywhere, [""])
+            if design is None
+            else ChainLogits(place, "class", anywhere, design)
+        )
 
-    def _initial_blocks(self) -> Iterator[ChainBlock]:
-        spec, coding, place, anywhere = self.spec, self.coding, Place(0, 0), np.ones((1, self.k), bool)
-        if coding.initial is not None:
-            allowed = self._left_open("initial", anywhere)
-            yield ChainLogits(place, "initial", allowed, coding.initial, coding.corrections or ())
-            return
-        if table := tabled(spec, coding):
-            block = ChainTable(place, "initial", anywhere, [class_name(spec, coding, each) for each in table])
-            yield block
-            place = block.after
-        allowed = anywhere if table else self._left_open("initial", anywhere)
-        for start in coding.classes:
-            if rows := measured(spec, start):
-                columns = [spec.conditions[row].label for row in rows]
-                logits = ChainLogits(place, "initial", allowed, None, columns, class_name(spec, coding, start))
-                yield logits
-                place = logits.after
+    def _mark_classes(self) -> None:
+        for number, (chain, emitted) in enumerate(zip(self.chains, self.emitted)):
+            for block in chain.blocks:
+                block.names = [marked(name, number, name.index("]")) for name in block.names]
+            for block in emitted.blocks if self.spec.own_responses else ():
+                owners = np.concatenate([each.owners for each in block.placements])
+                block.names = [
+                    marked(name, number, None if owner == SHARED else len(name) - 1)
+                    for name, owner in zip(block.names, owners)
+                ]
 
-    def _transition_block(self, place: Place) -> ChainBlock:
-        allowed = allowed_moves(self.spec.allowed, self.k)
-        if self.stationary and not reachable(allowed).all():
-            raise ModelError(
-                "Under allowed= the chain leaves some states for good, so a stationary chain would never be in them. "
-                "Let it start freely."
-            )
-        if self.coding.transition is not None:
-            return ChainLogits(place, "transition", self._left_open("transition", allowed), self.coding.transition)
-        return ChainTable(place, "transition", allowed, [f"@{level_name(time)}" for time in self.coding.times] or [""])
+    @cached_property
+    def components(self) -> list[Structure]:
+        """Each class as a model of its own, whose θ lies at the class's `places`."""
+        return [structure_of(each, self.coding) for each in self.spec.components] if self.membership else [self]
 
-    def _left_open(self, title: str, allowed: Mask) -> Mask:
-        """Takes the constraints on probabilities that a formula governs, and returns the edges that they leave."""
-        vocabulary, allowed = Vocabulary(ChainTable(Place(0, 0), title, allowed, [""]).names), allowed.copy()
-        for stated in [
-            each for each in self._stated if any(re.fullmatch(rf"{title}\[[^\]|]*\]", n) for n in each.terms)
-        ]:
-            self._stated.remove(stated)
-            for terms, target, equality, text in vocabulary.resolve(stated) if len(stated.terms) == 1 else [stated]:
-                place, coefficient = next(iter(terms.items()))
-                if len(terms) > 1 or not equality or not coefficient or target not in (0, coefficient):
-                    raise ModelError(
-                        f"The {title} probabilities depend on covariates, so the constraint {text!r} may only fix "
-                        "one at 0 or 1. Constrain their coefficients instead."
-                    )
-                origin, state = divmod(place, self.k)
-                allowed[origin] &= (np.arange(self.k) == state) == bool(target)
-                if not allowed[origin].any():
-                    raise ModelError(f"The constraint {text!r} contradicts those before it: no state is left to enter.")
-        return allowed
+    @cached_property
+    def places(self) -> list[Indices]:
+        return [np.r_[chain.span, emitted.span] for chain, emitted in zip(self.chains, self.emitted)]
+
+    @cached_property
+    def shape(self) -> tuple[int, ...]:
+        """The number of states in each class."""
+        return tuple(chain.k for chain in self.chains)
+
+    @property
+    def n_hidden(self) -> int:
+        return sum(self.shape)
+
+    @cached_property
+    def hidden(self) -> tuple[Indices, Indices]:
+        """The *hidden states* are those of all classes in turn. This is the class of each, and its state there."""
+        return np.repeat(np.arange(self.n_classes), self.shape), np.concatenate([np.arange(k) for k in self.shape])
+
+    def in_classes(self, block: ResponseBlock) -> list[ResponseBlock]:
+        """Each class's block of one of the `responses`."""
+        return [each.responses[self.responses.index(block)] for each in self.emitted]
+
+    def correlation_matrices(self, number: int, theta: Array) -> Array:
+        """(hidden states, d, d) of one set of correlated responses."""
+        blocks = (each.correlations[number] for each in self.emitted)
+        return np.concatenate([block.matrices(theta) + np.zeros((block.k, 1, 1)) for block in blocks])
+
+    def by_class(self, arrays: Sequence[Array], axis: int = 0) -> Array:
+        """Each class's array, with states from an axis on, along a new one there. NaN pads those with fewer states."""
+        if self.membership is None:
+            return arrays[0]
+        widths = ([(0, (self.k - size) * (at >= axis)) for at, size in enumerate(each.shape)] for each in arrays)
+        return np.stack([np.pad(each, own, constant_values=np.nan) for each, own in zip(arrays, widths)], axis)
+
+    @cached_property
+    def edges(self) -> list[Mask]:
+        """(k, k) for each class: the moves that are allowed, and that constraints do not hold at 0."""
+        centre, blocks = self.feasible.centre, (chain.transition for chain in self.chains)
+        return [
+            centre[each.span].reshape(-1, each.k, each.k).any(axis=0) if each.row_length else each.allowed
+            for each in blocks
+        ]
 
     @cached_property
     def placements(self) -> list[Placement]:
@@ -140,7 +168,7 @@ class Structure:
     @cached_property
     def regressions(self) -> list[ResponseBlock]:
         """The responses that have state intercepts."""
-        return [block for block in self.responses if block.response.regression]
+        return [block for block in self.emissions if isinstance(block, ResponseBlock) and block.response.regression]
 
     @cached_property
     def traits(self) -> Traits:
@@ -156,7 +184,7 @@ class Structure:
                 terms = {upper: -1.0} if lower is None else {lower: 1.0, upper: -1.0}
                 orderings.append(Relation(terms, 0.0, False, RISING))
         centre = np.concatenate([block.centre for block in self.blocks])
-        bounds = np.array(rows[self.stationary :], np.int64).reshape(-1, 2)
+        bounds = np.array([row for row in rows if not self.derived[row[0]]], np.int64).reshape(-1, 2)
         traits = self.traits
         ends = traits.lower, np.where(traits.probability, np.inf, traits.upper), traits.closed
         return Domain(
@@ -166,7 +194,22 @@ class Structure:
     @cached_property
     def derived(self) -> Mask:
         """The parameters that others determine: the initial probabilities of a stationary chain."""
-        return np.arange(self.size) < self.k * self.stationary
+        derived = np.zeros(self.size, bool)
+        for chain in self.chains:
+            derived[chain.initials[0].span] = self.stationary
+        return derived
+
+    @cached_property
+    def _stated(self) -> list[Relation]:
+        """The constraints that no chain has taken for its edges."""
+        if not self.membership:
+            return self.chains[0].stated
+        taken = {
+            text for chain in self.chains for text in {*chain.spec.constraints} - {each.text for each in chain.stated}
+        }
+        return [
+            each for text in self.spec.constraints if unmarked(text) not in taken for each in parse_constraint(text)
+        ]
 
     @cached_property
     def relations(self) -> list[Relation]:
@@ -178,22 +221,39 @@ class Structure:
 
     @cached_property
     def feasible(self) -> Feasible:
-        feasible = analyse(self.domain, self.relations)
-        if self.stationary and not has_one_closed_class(feasible.centre[self.transition.span].reshape(self.k, -1) > 0):
-            raise ModelError(NOT_STATIONARY)
+        try:
+            feasible = analyse(self.domain, self.relations)
+        except ModelError:
+            self._blame_zeros()
+            raise
+        for block in (chain.transition for chain in self.chains if self.stationary):
+            if not has_one_closed_class(block.unpacked(feasible.centre[block.span])[0][0] > 0):
+                raise ModelError(NOT_STATIONARY)
         for block in self.correlations:
             feasible = block.with_possible_centre(feasible)
         return feasible
 
+    def _blame_zeros(self) -> None:
+        """Raise the contradiction again, with the constraints that became edges among the suspects."""
+        zeros = [
+            each for stated in self.chains[0].zeros * (not self.membership) for each in self.vocabulary.resolve(stated)
+        ]
+        if zeros:
+            forbidden = self.domain.forbidden & ~np.isin(np.arange(self.size), [[*each.terms] for each in zeros])
+            analyse(replace(self.domain, forbidden=forbidden), [*zeros, *self.relations])
+
     @cached_property
     def first_columns(self) -> list[int]:
         """Where each block's columns start, counting the sample's cells and then its heads."""
-        cells = self.blocks[-1].after.column
-        return [block.column + cells * (number < len(self.initials)) for number, block in enumerate(self.blocks)]
+        return [block.column + self.emitted[0].n_cells * (block in self.heads) for block in self.blocks]
+
+    @property
+    def n_heads(self) -> int:
+        return self.heads[-1].after.column
 
     @cached_property
     def blanks(self) -> Array:
-        blanks = np.zeros(sum(block.n_columns for block in self.blocks))
+        blanks = np.zeros(self.emitted[0].n_cells + self.n_heads)
         for block, column in zip(self.blocks, self.first_columns):
             blanks[column : column + min(block.n_columns, 1)] = block.gate_blank
         return blanks

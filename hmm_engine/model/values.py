@@ -11,6 +11,7 @@ from ..checks import SUM_TOLERANCE, listed, shaped
 from ..errors import ModelError, suggestion
 from .constraints import Forms
 from .feasible import Domain, null_space
+from .marks import class_in, unmarked
 from .structure import Structure
 
 
@@ -52,8 +53,9 @@ def read_start(structure: Structure, values: Mapping[str, Array]) -> Array:
         named = np.isin(np.arange(structure.size), [place for place in places.values() if place is not None])
         for start, stop in structure.domain.rows:
             named[start:stop] = named[start:stop].any()
-        for place in np.flatnonzero(~named[: structure.transition.offset]) if "initial" not in values else ():
-            values[structure.names[place]] = np.array(structure.domain.centre[place])
+        for place in np.flatnonzero(~named) if "initial" not in values else ():
+            if structure.names[place].startswith("initial["):
+                values[structure.names[place]] = np.array(structure.domain.centre[place])
     return read_values(structure, values, constrained=False)
 
 
@@ -72,8 +74,8 @@ def _placed(structure: Structure, values: Mapping[str, Array]) -> Array:
     """θ as far as values give it. Names override blocks."""
     theta = np.full(structure.size, np.nan)
     places = {name: structure.vocabulary.place(name) for name in values}
-    for name in (name for name in values if places[name] is None):
-        _fill_block(structure, theta, name, values[name])
+    for name in sorted((name for name in values if places[name] is None), key=lambda name: "[" in name):
+        (_fill_classes if structure.membership else _fill_block)(structure, theta, name, values[name])
     for name, place in places.items():
         if place is not None:
             theta[place] = shaped(name, values[name], ())
@@ -85,8 +87,32 @@ def _rows_off_by(amount: float, domain: Domain, theta: Array) -> Array:
     return domain.rows[np.abs(np.add.reduceat(np.append(theta, 0), domain.rows.ravel())[::2] - 1) > amount]
 
 
+def _fill_classes(structure: Structure, theta: Array, name: str, value: Array) -> None:
+    """A name without a class serves each, with one value for all or a first axis for the classes."""
+    if name == "class" and structure.membership:
+        theta[structure.membership.span] = structure.membership.fill(value)
+        return
+    named, count = class_in(name), structure.n_classes
+    if name.startswith("class") or (named or 0) >= count:
+        raise ModelError(f"The model has no parameter or block {name!r}.{suggestion(name, structure.names)}")
+    for number in range(count) if named is None else [named]:
+        component, places = structure.components[number], structure.places[number]
+        shared = places >= (structure.size if structure.spec.own_responses else structure.chain_size)
+        try:
+            own, by_class = _placed(component, {unmarked(name): value}), named is not None
+        except ModelError:
+            if value.shape[:1] != (count,):
+                raise
+            own, by_class = _placed(component, {unmarked(name): value[number]}), True
+        if by_class and (own == own)[shared].any():
+            raise ModelError(f"The classes share their responses, so {unmarked(name)} cannot differ by class.")
+        theta[places] = np.where(own == own, own, theta[places])
+
+
 def _fill_block(structure: Structure, theta: Array, name: str, value: Array) -> None:
-    blocks = [block for block in structure.blocks if block.title == name and block.names]
+    blocks = [
+        block for block in structure.blocks if block.title == name and block.names and block is not structure.stays
+    ]
     for block in blocks:
         theta[block.span] = block.fill(value)
     if blocks or name in ("initial", "transition"):
@@ -96,6 +122,8 @@ def _fill_block(structure: Structure, theta: Array, name: str, value: Array) -> 
     ]
     if name.endswith(".cut") and value.size == len(places) + 1 and value.flat[0] == 0:
         value = value.ravel()[1:]  # the first threshold, which is always 0
+    elif structure.stays and name.startswith("duration.") and places and value.shape == (structure.k,):
+        value = value[structure.stays.leaves]
     elif not places:
         raise ModelError(f"The model has no parameter or block {name!r}.{suggestion(name, structure.names)}")
     theta[places] = shaped(name, value, (len(places),))
@@ -121,7 +149,7 @@ def _check(structure: Structure, theta: Array, constrained: bool) -> None:
         place = int(faulty.argmax())
         wanted = f"between {domain.lower[place]:g} and 1"
         if np.isinf(domain.upper[place]):
-            wanted = "0 or more" if domain.closed[place] else "positive"
+            wanted = f"{domain.lower[place]:g} or more" if domain.closed[place] else "positive"
         raise ModelError(f"{names[place]} is {theta[place]:g}, and must be {wanted}.")
     for block in structure.correlations:
         block.check(theta)
@@ -131,7 +159,17 @@ def _check(structure: Structure, theta: Array, constrained: bool) -> None:
         )
     if constrained and (faulty := domain.forbidden & (theta > SUM_TOLERANCE)).any():
         place = int(faulty.argmax())
-        raise ModelError(f"{names[place]} is {theta[place]:g}, but allowed= forbids that move.")
+        zeros = [each for chain in structure.chains for each in chain.zeros]
+        for stated in zeros if not structure.membership else ():
+            if any(place in each.terms for each in structure.vocabulary.resolve(stated)):
+                raise ModelError(f"The values break the constraint {stated.text!r}.")
+        if structure.stays and re.match(r"transition\[(\d+),\1\b", names[place]):
+            raise ModelError(
+                f"{names[place]} is {theta[place]:g}, but under Durations a stay that ends leads elsewhere."
+            )
+        raise ModelError(
+            f"{names[place]} is {theta[place]:g}, but {'a constraint or ' * bool(zeros)}allowed= forbids that move."
+        )
     if not (relations := [*domain.orderings, *(structure.relations if constrained else ())]):
         return
     for relation, excess in zip(relations, Forms(relations).excess(theta)):

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from ..api.selection import CrossValidation
 from ..checks import one_of
 from ..errors import ModelError
+from ..model.spec import spec_of
 from ..study.results import StudyResults
 from .canvas import axes, colours, legend, text
 
@@ -35,14 +36,14 @@ def cross_validation(result: CrossValidation, ax: Axes | None = None) -> Axes:
         The axes that were drawn on.
     """
     table, best, ax = result.table, result.best.model, axes(ax)
-    groups = table[np.isfinite(table["score"])].groupby("penalty")
-    for (penalty, own), colour, nudge in zip(groups, colours(len(groups)), _nudges(max(len(groups), 1))):
-        x = own["states"] + nudge
-        ax.errorbar(x, own["score"], own["se"], color=colour, linewidth=1.2, elinewidth=0.6, label=f"λ = {penalty:g}")
+    groups = table[np.isfinite(table["score"])].assign(classes=table.get("classes", 1)).groupby(["classes", "penalty"])
+    for ((classes, penalty), own), colour, nudge in zip(groups, colours(len(groups)), _nudges(max(len(groups), 1))):
+        x, label = own["states"] + nudge, f"classes = {classes}, " * ("classes" in table) + f"λ = {penalty:g}"
+        ax.errorbar(x, own["score"], own["se"], color=colour, linewidth=1.2, elinewidth=0.6, label=label)
         ax.scatter(
             x, own["score"], edgecolors=[colour], c=["white" if n else colour for n in own["separated"]], zorder=3
         )
-        if penalty == best.penalty:
+        if (classes, penalty) == (spec_of(best).n_classes, best.penalty):
             chosen = own["states"] == best.states
             ax.scatter(
                 x[chosen], own["score"][chosen], 220, facecolors="none", edgecolors="black", label="chosen", zorder=4

@@ -18,7 +18,7 @@ _STATUSES = {"converged": "o", "separated": "^", "max_iter": "s", "failed": "x",
 
 
 def transition(fit: Given, ax: Axes | None = None) -> Axes:
-    """Draw the transition matrix, averaged over the data where it varies.
+    """Draw the transition matrix, averaged over the data where it varies. Classes lie along its diagonal.
 
     Parameters
     ----------
@@ -40,12 +40,18 @@ def transition(fit: Given, ax: Axes | None = None) -> Axes:
     'To state'
     """
     matrix, ax = fit.transition, axes(ax, (4.8, 4.0))
+    classes, states = valued_of(fit).structure.hidden
+    if matrix.ndim == 3:
+        matrix = np.where(classes[:, None] == classes, matrix[classes[:, None], states[:, None], states], np.nan)
     image = ax.imshow(matrix, cmap="Blues", vmin=0, vmax=1)
-    for (i, j), value in np.ndenumerate(matrix) if len(matrix) <= 12 else ():
+    for (i, j), value in np.ma.ndenumerate(np.ma.masked_invalid(matrix)) if len(matrix) <= 12 else ():
         size = 10 if len(matrix) <= 6 else 7
         ax.text(j, i, f"{value:.2f}", ha="center", va="center", color="white" if value > 0.6 else "black", size=size)
     ticks = range(0, len(matrix), -(-len(matrix) // 16))
     ax.set(xlabel="To state", ylabel="From state", xticks=ticks, yticks=ticks)
+    if classes.any():
+        labels = [f"{classes[at]}:{states[at]}" for at in ticks]
+        ax.set(xlabel="To class:state", ylabel="From class:state", xticklabels=labels, yticklabels=labels)
     ax.figure.colorbar(image, ax=ax, label="Probability", shrink=0.85)
     return ax
 

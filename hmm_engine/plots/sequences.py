@@ -10,11 +10,11 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from ..api.fit import Fit
-from ..api.given import Given, valued_of
+from ..api.given import Given, state_index, valued_of
 from ..api.panel import Panel, data_of, panel_of
 from ..checks import listed
 from ..data.columns import level_name
-from ..data.grid import positions
+from ..data.grid import offsets, positions
 from ..data.panel import PanelData
 from ..data.pieces import reorder
 from ..data.units import names_of
@@ -60,6 +60,14 @@ def _by_time(table: Any, panel: PanelData) -> Any:
     return table.set_axis(_index(panel)[panel.index().get_indexer(table.index)])
 
 
+def _palette(fit: Given) -> dict[str, Any]:
+    """A colour for each state, by its label."""
+    rows = state_index(valued_of(fit).structure).to_frame().to_dict("records")
+    return dict(
+        zip((", ".join(f"{name} {number}" for name, number in row.items()) for row in rows), colours(len(rows)))
+    )
+
+
 def _unit_label(unit: Any) -> str:
     return text(", ".join(map(str, unit)) if isinstance(unit, tuple) else unit)
 
@@ -102,10 +110,8 @@ def states(
     table, ax = (fit.smooth if smooth else fit.filter)(panel_of(own)), axes(ax, (7.5, 3.0))
     times, table = _index(own).get_level_values(-1), table.reindex(own.index()).fillna(0).reset_index(drop=True)
     edges, tops = np.arange(len(table) + 1) - 0.5, table.cumsum(axis=1)
-    for state, colour in enumerate(colours(fit.model.states)):
-        ax.stairs(
-            tops[state], edges, baseline=tops[state] - table[state], fill=True, color=colour, label=f"state {state}"
-        )
+    for state, (label, colour) in zip(table, _palette(fit).items()):
+        ax.stairs(tops[state], edges, baseline=tops[state] - table[state], fill=True, color=colour, label=label)
     ax.set(xlim=edges[[0, -1]], ylim=(0, 1), ylabel=f"{'Smoothed' if smooth else 'Filtered'} probability")
     ax.set_title(f"Unit {_unit_label(unit)}" * (data.n_units > 1))
     _time_axis(ax, times)
@@ -135,22 +141,30 @@ def paths(fit: Given, panel: Panel | None = None, sort: bool = True, ax: Axes | 
         The axes that were drawn on.
     """
     data = _data(fit, panel)
-    decoded, index, ax = _by_time(fit.decode(panel_of(data)).astype(float), data), _index(data), axes(ax)
+    decoded = fit.decode(panel_of(data)).astype(float)
+    if isinstance(decoded, pd.DataFrame):
+        decoded = decoded["class"].map(dict(enumerate(offsets(valued_of(fit).structure.shape)))) + decoded["state"]
+    decoded, index, ax = _by_time(decoded, data), _index(data), axes(ax)
     if (np.delete(np.diff(index.codes[-1]), data.bounds[1:-1] - 1) != 1).any():
         counts = pd.Index(positions(data.bounds) + 1, name="Occasion")
         decoded = decoded.reindex(index).droplevel(-1).to_frame().set_index(counts, append=True).iloc[:, 0]
     table = decoded.unstack(-1)
     if sort:
         table = table.iloc[np.lexsort([*table.fillna(-1).to_numpy().T[::-1], table.mean(axis=1)])]
-    palette = colours(fit.model.states)
+    palette = _palette(fit)
     ax.imshow(
-        table, ListedColormap(palette), aspect="auto", interpolation="nearest", vmin=-0.5, vmax=len(palette) - 0.5
+        table,
+        ListedColormap([*palette.values()]),
+        aspect="auto",
+        interpolation="nearest",
+        vmin=-0.5,
+        vmax=len(palette) - 0.5,
     )
     if len(table) <= 25:
         ax.set_yticks(range(len(table)), map(_unit_label, table.index))
     ax.set_ylabel("Units, sorted by path" if sort else "Units")
     _time_axis(ax, table.columns)
-    legend(ax, handles=[Patch(color=colour, label=f"state {state}") for state, colour in enumerate(palette)])
+    legend(ax, handles=[Patch(color=colour, label=label) for label, colour in palette.items()])
     return ax
 
 
@@ -175,22 +189,23 @@ def response(fit: Given, panel: Panel | None = None, name: str | None = None, ax
     """
     data, members = _data(fit, panel), [member for family in fit.model.responses for member in family.members]
     table = _by_time(fit.fitted(panel_of(data)), data)
-    known = list(table.columns.unique(0)) if table.columns.nlevels > 1 else [members[0].column]
+    several = "response" in table.columns.names
+    known = list(table.columns.unique(0)) if several else [members[0].column]
     if (name := name or known[0]) not in known:
         raise ModelError(f"name= must be one of {', '.join(known)}, not {name!r}.")
-    table, ax = table[name] if table.columns.nlevels > 1 else table, axes(ax)
+    table, ax = table[name] if several else table, axes(ax)
     weights = table.notna().mul(data.weights[data.units.get_indexer(table.index.droplevel(-1))], axis=0)
     angular = any(each.column == name and each.outcome == "angle" for each in members)
     totals = ((np.exp(1j * table) if angular else table) * weights).groupby(level=-1, observed=True).sum()
     means = totals / weights.groupby(level=-1, observed=True).sum()
     means = means.map(np.angle) if angular else means
-    for state, colour in enumerate(colours(fit.model.states)):
+    for state, (label, colour) in zip(means, _palette(fit).items()):
         ax.plot(
             means[state].to_numpy(),
             "o-" if len(means) <= 40 else "-",
             color=colour,
             markersize=4,
-            label=f"state {state}",
+            label=label,
         )
     if "[" in name or any(each.column == name and each.outcome == "binary" for each in members):
         ax.set(ylabel=f"Probability of {text(name)}", ylim=(-0.03, 1.03))

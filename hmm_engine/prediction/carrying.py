@@ -8,18 +8,20 @@ pooled at their mean. Where every mean is linear in those lags, one case for eac
 import ast
 import math
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from ..arrays import Array, Indices, Mask
-from ..engine.rows import transition_probabilities
+from ..engine.rows import hazards, transition_probabilities
 from ..errors import Explosion, ModelError
 from ..model.encoding import source_of
 from ..model.formulas.source import Source
 from ..model.formulas.syntax import Variable, function_of
 from ..model.spec import Spec
+from .ages import ages_at
 from .conditional import given_the_others
 from .distributions import ResponseAt, response_at
 from .on_data import ModelOnData
@@ -27,13 +29,15 @@ from .on_data import ModelOnData
 _BINS_PER_SD = 8
 _MOST_POOLED = 1_000  # cases of one unit and state, beyond which the bins widen
 _MOST_CASES = 5_000_000
+_NEGLIGIBLE = 1e-17  # a case's weight
 _RUNAWAY = 1e6  # times the largest value seen
 _CASES_AT_ONCE = 20_000  # before they branch
 
 
 class _Cases(NamedTuple):
     unit: Indices
-    state: Indices
+    state: Indices  # hidden
+    stay: Indices  # under durations, twice its age, and 1 more for the first of a sequence
     weight: Array
     values: Array  # (cases, slots)
 
@@ -66,7 +70,7 @@ class Carrier:
     def predictions(self) -> dict[str, Array]:
         blocks, n = self.structure.responses, self.panel.n_units
         totals = [np.zeros((n * self.steps, len(each.levels) or 1 + each.response.angular)) for each in blocks]
-        size = max(_CASES_AT_ONCE // self.structure.k // self._cases_of_a_state(), 1)
+        size = max(_CASES_AT_ONCE // self.structure.n_hidden // self._cases_of_a_state(), 1)
         for first in range(0, n, size):
             for cases, rows in self._walk(np.arange(first, min(first + size, n))):
                 ahead = rows - self.ends[cases.unit] + self.steps
@@ -87,7 +91,7 @@ class Carrier:
         return of_levels * (1 if not pooled else 20 if self.linear else 200 if pooled == 1 else _MOST_POOLED)
 
     def _walk(self, units: Indices) -> Iterator[tuple[_Cases, Indices]]:
-        k, origins = self.structure.k, self.origins[units]
+        origins = self.origins[units]
         before = [
             np.where(
                 (origins - back >= self.panel.bounds[units]) & (back > 0),
@@ -96,8 +100,15 @@ class Carrier:
             )
             for number, back in self.slots
         ]
-        values, priors = np.repeat(np.column_stack(before), k, axis=0), self.on_data.priors[origins].ravel()
-        cases = _Cases(np.repeat(units, k), np.tile(np.arange(k), len(units)), priors, values)
+        which, stays, weights = np.arange(len(units)), np.zeros(len(units), np.int64), self.on_data.priors[origins]
+        if self.structure.stays:
+            found = [ages_at(each, origins) for each in self.on_data.classes]
+            which, ages, first, _ = found[0]
+            stays, weights = 2 * ages + first, weights[which] * np.hstack([each[-1] for each in found])
+        ways, states = np.nonzero(~(weights <= _NEGLIGIBLE * bool(self.structure.stays)) | (stays < 2)[:, None])
+        cases = _Cases(
+            units[which[ways]], states, stays[ways], weights[ways, states], np.column_stack(before)[which[ways]]
+        )
         for step in range((self.ends[units] - origins).max()):
             if step:
                 cases = self._emitted(cases.take(self.origins[cases.unit] + step < self.ends[cases.unit]), step - 1)
@@ -126,32 +137,53 @@ class Carrier:
         return self.whole.at(rows, previous)
 
     def _moved(self, cases: _Cases, step: int) -> _Cases:
-        structure, k, rows = self.structure, self.structure.k, self.origins[cases.unit] + step
-        cells = self.on_data.sample.cells[:1, rows]
+        structure, k, rows = self.structure, self.structure.n_hidden, self.origins[cases.unit] + step
+        cells, rates = self.on_data.sample.cells[:1, rows], bool(structure.spec.rates)
         if design := structure.coding.transition:
-            cells = np.vstack([np.zeros(len(rows)), design.build(self._source(cases, rows))[1]])
-        matrices = np.broadcast_to(transition_probabilities(structure, self.on_data.thetas, cells), (len(rows), k, k))
-        weights = cases.weight[:, None] * matrices[np.arange(len(rows)), cases.state]
-        cases = cases.take(np.repeat(np.arange(len(rows)), k))
-        return self._merged(cases._replace(state=np.tile(np.arange(k), len(rows)), weight=weights.ravel()), step - 1)
+            gate = self.panel.grid.intervals()[rows] if rates else np.zeros(len(rows))
+            cells = np.vstack([gate, design.build(self._source(cases, rows).for_moves(rates))[1]])
+        moves, (classes, states) = np.zeros((len(rows), k)), structure.hidden
+        for number, each in enumerate(self.on_data.classes):
+            own = np.flatnonzero(classes[cases.state] == number)
+            matrices = transition_probabilities(each.structure, each.thetas, cells[:, own])
+            matrices = np.broadcast_to(matrices, (len(own), *matrices.shape[1:]))
+            moves[own[:, None], classes == number] = matrices[np.arange(len(own)), states[cases.state[own]]]
+        ends, stays = np.tile(np.arange(k), (len(rows), 1)), np.zeros(moves.shape, np.int64)
+        if structure.stays:
+            ending = self._hazards[cases.stay % 2, cases.state, cases.stay // 2]
+            moves, ends, stays = (
+                np.c_[moves * ending[:, None], 1 - ending],
+                np.c_[ends, cases.state],
+                np.c_[stays, cases.stay + 2],
+            )
+        weights = (cases.weight[:, None] * moves).ravel()
+        cases = cases.take(np.repeat(np.arange(len(rows)), moves.shape[1]))
+        return self._merged(cases._replace(state=ends.ravel(), stay=stays.ravel(), weight=weights), step - 1)
+
+    @cached_property
+    def _hazards(self) -> Array:
+        longest = int(np.diff(self.panel.bounds).max())
+        return np.hstack([hazards(each.structure, each.thetas[0], longest) for each in self.on_data.classes])
 
     def _distribution(self, number: int, cases: _Cases, rows: Indices) -> ResponseAt:
         block, designs = self.structure.responses[number], self.structure.coding.designs[number]
         source, blank = self._source(cases, rows).for_responses(), np.zeros(len(rows))
         extras = block.response.extras(source, blank, np.zeros(len(rows), bool))
         columns = np.vstack([blank, *(design.build(source)[1] for design in designs), *extras])
-        return response_at(block, self.on_data.thetas, columns, states=cases.state)
+        return response_at(self.structure.in_classes(block), self.on_data.thetas, columns, states=cases.state)
 
     def _given(self, number: int, known: dict[int, Array], cases: _Cases, rows: Indices) -> Any:
         """A response's distribution, given the `known` values of any that it is correlated with."""
         blocks, own = self.structure.responses, self._distribution(number, cases, rows)
-        for correlations in (each for each in self.structure.correlations if blocks[number] in each.members):
+        for place, correlations in enumerate(self.structure.emitted[0].correlations):
+            if blocks[number] not in correlations.members:
+                continue
             others = {
                 correlations.members.index(blocks[other]): (self._distribution(other, cases, rows), y)
                 for other, y in known.items()
                 if other != number and blocks[other] in correlations.members and (y == y).any()
             }
-            matrices = correlations.matrices(self.on_data.thetas[0])[cases.state % correlations.sets]
+            matrices = self.structure.correlation_matrices(place, self.on_data.thetas[0])[cases.state]
             return given_the_others(own, correlations.members.index(blocks[number]), others, matrices)
         return own
 
@@ -200,16 +232,16 @@ class Carrier:
 
     def _merged(self, cases: _Cases, step: int) -> _Cases:
         """With equal and close cases pooled. The older a value and the more cases there are, the wider its bins."""
-        cases, bins = cases.take(~(cases.weight <= 1e-17)), np.full(self.panel.n_units, float(_BINS_PER_SD))
+        cases, bins = cases.take(~(cases.weight <= _NEGLIGIBLE)), np.full(self.panel.n_units, float(_BINS_PER_SD))
         while True:
             cases = self._pooled(cases, bins[cases.unit] * ~self._settled(cases, step))
-            crowded = np.bincount(cases.unit, minlength=len(bins)) > _MOST_POOLED * self.structure.k
+            crowded = np.bincount(cases.unit, minlength=len(bins)) > _MOST_POOLED * self.structure.n_hidden
             if not (self.pooled.any() and (crowded & (bins > 0.01)).any()):
                 return cases
             bins[crowded] /= 1.5
 
     def _pooled(self, cases: _Cases, bins: Array) -> _Cases:
-        keys, fine = [cases.unit, cases.state], bins == _BINS_PER_SD
+        keys, fine = [cases.unit, cases.state + self.structure.n_hidden * cases.stay], bins == _BINS_PER_SD
         for (number, back), values, pooled in zip(self.slots, cases.values.T, self.pooled):
             if pooled:
                 response = self.structure.responses[number].response

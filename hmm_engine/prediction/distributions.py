@@ -1,6 +1,6 @@
 """A response given its state, at many rows at once. Densities come from its kernels, and the rest from scipy.stats."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -17,18 +17,25 @@ _LARGEST_COUNT = 1e15  # floats hold every count up to here
 
 
 class ResponseAt:
-    """Results are (rows, k) or, if `states` names one for each row, (rows). See `engine.rows` for the rest."""
+    """Results are (rows, k) or, if `states` names one for each row, (rows). See `engine.rows` for the rest.
+
+    There is a block for each class, and the k states are those of all the classes in turn.
+    """
 
     def __init__(
         self,
-        block: ResponseBlock,
+        blocks: Sequence[ResponseBlock],
         thetas: Array,
         columns: Array,
         bounds: Indices | None = None,
         states: Indices | None = None,
     ) -> None:
-        self.block, self.thetas, self.columns, self.states = block, thetas, columns, states
+        self.blocks, self.block, self.thetas, self.columns, self.states = blocks, blocks[0], thetas, columns, states
         self.bounds = np.array([0, columns.shape[1]]) if bounds is None else bounds
+
+    def _in_states(self, function: Callable[[ResponseBlock], Array], axis: int = 1) -> Array:
+        found = {block: function(block) for block in dict.fromkeys(self.blocks)}
+        return np.concatenate([found[block] for block in self.blocks], axis) if self.blocks[1:] else found[self.block]
 
     def _picked(self, by_state: Array) -> Array:
         return by_state if self.states is None else by_state[np.arange(len(self.states)), self.states]
@@ -39,7 +46,7 @@ class ResponseAt:
         columns[0] = y
         if statistics := self.block.response.statistics(y, self._given):
             columns[-len(statistics) :] = statistics
-        return self._picked(rows.densities(self.block, self.thetas, columns, self.bounds))
+        return self._picked(self._in_states(lambda block: rows.densities(block, self.thetas, columns, self.bounds)))
 
     @property
     def _given(self) -> Array:
@@ -48,7 +55,8 @@ class ResponseAt:
 
     @cached_property
     def parameters(self) -> list[Array]:
-        return [self._picked(each) for each in rows.parameters(self.block, self.thetas, self.columns, self.bounds)]
+        found = self._in_states(lambda block: rows.parameters(block, self.thetas, self.columns, self.bounds), 2)
+        return [self._picked(each) for each in found]
 
     @property
     def _mass(self) -> Array:
@@ -84,11 +92,11 @@ class ResponseAt:
     def expectation(self) -> Array:
         """Along a new last axis: the probability of each level, or the mean."""
         if self.block.response.discrete:
-            return self._picked(self._level_probabilities())
+            return self._picked(self._in_states(self._level_probabilities))
         return ((1 - self._mass) * self._mean())[..., None]
 
-    def _level_probabilities(self) -> Array:
-        block, m = self.block, len(self.block.levels)
+    def _level_probabilities(self, block: ResponseBlock) -> Array:
+        m = len(block.levels)
         if not block.response.regression:
             return np.repeat(self.thetas[:, block.span].reshape(-1, block.k, m), np.diff(self.bounds), axis=0)
         columns = np.repeat(self.columns, m, axis=1)
@@ -128,8 +136,8 @@ class AngleAt(ResponseAt):
         return wrapped(direction + turns), weights / weights.sum(axis=-1, keepdims=True)
 
 
-def response_at(block: ResponseBlock, *arguments: Any, **options: Any) -> ResponseAt:
-    return (AngleAt if block.response.angular else ResponseAt)(block, *arguments, **options)
+def response_at(blocks: Sequence[ResponseBlock], *arguments: Any, **options: Any) -> ResponseAt:
+    return (AngleAt if blocks[0].response.angular else ResponseAt)(blocks, *arguments, **options)
 
 
 def quadrature(law: Any) -> tuple[Array, Array]:
@@ -160,7 +168,7 @@ def _over_counts(law: Any, mean: Array) -> tuple[Array, Array]:
     return values, weights / weights.sum(axis=-1, keepdims=True)
 
 
-def stretches(block: ResponseBlock, count: int) -> Iterator[slice]:
+def stretches(block: ResponseBlock, k: int, count: int) -> Iterator[slice]:
     """Runs of rows, short enough that a probability for each of their states and levels takes little memory."""
-    length = max(_CELLS_AT_ONCE // (block.k * max(len(block.levels), 1)), 1)
+    length = max(_CELLS_AT_ONCE // (k * max(len(block.levels), 1)), 1)
     return (slice(first, first + length) for first in range(0, count, length))

@@ -6,8 +6,10 @@ from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from ..arrays import Array, Indices, Mask
+from ..data.grid import owners
 from ..data.panel import PanelData
 from ..engine import passes, rows
 from ..engine.subsets import by_runs
@@ -16,7 +18,16 @@ from ..model.blocks.responses import ResponseBlock
 from ..model.encoding import Sample, encode
 from ..model.structure import Structure
 from .distributions import ResponseAt, response_at, stretches
+from .in_class import InClass
 from .valued import ValuedModel
+
+_NEVER = -1e200  # stands for the logarithm of 0 in a running sum
+
+
+def _normalised(logs: Array) -> Array:
+    with np.errstate(invalid="ignore"):
+        odds = np.exp(logs - logs.max(axis=1, keepdims=True))
+    return odds / odds.sum(axis=1, keepdims=True)
 
 
 class ModelOnData:
@@ -30,7 +41,11 @@ class ModelOnData:
     ) -> None:
         self.structure, self.thetas, self.sample, self.panel = structure, thetas, sample, panel
         self.cuts = np.array([0, panel.n_units]) if cuts is None else cuts
-        self.row_bounds, self._sequence_bounds = panel.bounds[self.cuts], sample.units.searchsorted(self.cuts)
+        self.row_bounds = panel.bounds[self.cuts]
+        self.classes = [
+            InClass(component, thetas[:, places], sample, self.row_bounds)
+            for component, places in zip(structure.components, structure.places)
+        ]
 
     @classmethod
     def of(cls, valued: ValuedModel, panel: PanelData) -> ModelOnData:
@@ -39,10 +54,10 @@ class ModelOnData:
         structure, theta = valued.under(coding)
         return cls(structure, theta[None], sample, panel)
 
-    def unit_logliks(self, chosen: Mask | None = None) -> Array:
-        """Unweighted, and 0 for units that are not chosen."""
+    def unit_logliks(self, chosen: Mask | None = None, own: InClass | None = None) -> Array:
+        """Unweighted, and 0 for units that are not chosen. They are those within one class if that is given."""
         subsets = by_runs(self.sample, np.ones(self.panel.n_units) if chosen is None else 1.0 * chosen, self.cuts)
-        logliks = passes.sequence_logliks(self.structure, self.thetas, self.sample, subsets)
+        logliks = passes.sequence_logliks((own or self).structure, (own or self).thetas, self.sample, subsets)
         return np.bincount(self.sample.units[subsets.members], logliks, self.panel.n_units)
 
     def loglik(self) -> float:
@@ -59,62 +74,79 @@ class ModelOnData:
             raise DataError(f"The responses of {self.panel.unit_name(units[0])} are impossible under these parameters.")
 
     @cached_property
-    def initial(self) -> Array:
-        return rows.initial_probabilities(self.structure, self.thetas, self.sample.heads, self._sequence_bounds)
+    def _log_shares(self) -> Array:
+        """(units, classes) before any response."""
+        block, shares = self.structure.membership, np.full((self.panel.n_units, self.structure.n_classes), np.nan)
+        if block is None:
+            return np.zeros_like(shares)
+        columns, bounds = block.own(self.sample.heads), self.classes[0].sequence_bounds
+        leading = columns[0] == columns[0]
+        shares[self.sample.units[leading]] = rows.chain_probabilities(block, self.thetas, columns, bounds)[leading, 0]
+        with np.errstate(divide="ignore"):
+            return np.log(shares)
+
+    def membership(self) -> Array:
+        """(units, classes) given all the responses."""
+        return _normalised(self._log_shares + np.column_stack([self.unit_logliks(own=each) for each in self.classes]))
 
     @cached_property
-    def _transition(self) -> Array:
-        """(occasions, k, k) the move into each occasion."""
-        found = rows.transition_probabilities(self.structure, self.thetas, self.sample.cells, self.row_bounds)
-        if self.structure.transition.n_columns:
-            return found
-        if len(found) == 1:
-            return np.broadcast_to(found, (self.panel.n_occasions, *found.shape[1:]))
-        return np.repeat(found, np.diff(self.row_bounds), axis=0)
+    def _owners(self) -> Indices:
+        return owners(self.panel.bounds)
 
-    def _by_occasion(self, kind: str) -> Array:
-        sample = self.sample
-        found = passes.by_occasion(kind, self.structure, self.thetas, sample, self._sequence_bounds)
-        unknown = np.isnan(sample.cells[0]) if self.structure.transition.n_columns else np.zeros(len(found), bool)
-        unknown[sample.sources] = np.isnan(sample.heads[[block.column for block in self.structure.initials]]).all(
-            axis=0
+    def _membership_so_far(self, back: int) -> Array:
+        """(occasions, classes) given the responses up to `back` occasions before."""
+        terms = np.nan_to_num(np.hstack([each.by_occasion("surprises") for each in self.classes]), neginf=_NEVER)
+        terms = np.roll(terms, back, axis=0)
+        terms[self.panel.bounds[:-1]] *= not back
+        so_far = pd.DataFrame(terms).groupby(self._owners).cumsum().to_numpy()
+        return _normalised(self._log_shares[self._owners] + np.where(so_far > _NEVER / 2, so_far, -np.inf))
+
+    def _mixed(self, by_class: list[Array], shares: Array) -> Array:
+        return np.hstack(
+            [np.where(share[:, None] == 0, 0, share[:, None] * each) for each, share in zip(by_class, shares.T)]
         )
-        if unknown.any():
-            so_far = np.cumsum(unknown)
-            unreached = so_far[sample.rows] > np.repeat((so_far - unknown)[sample.sources], sample.lengths)
-            found[sample.rows[unreached]] = np.nan
-        return found
 
     def probabilities(self, smoothed: bool) -> Array:
-        """(occasions, k), NaN from where a unit's responses are impossible."""
-        found = self._by_occasion("smoothed" if smoothed else "filtered")
-        with np.errstate(invalid="ignore"):
-            return found / np.einsum("nk->n", found)[:, None]
+        """(occasions, hidden states), NaN from where a unit's responses are impossible."""
+        found = [each.probabilities(smoothed) for each in self.classes]
+        if len(found) == 1:
+            return found[0]
+        return self._mixed(found, self.membership()[self._owners] if smoothed else self._membership_so_far(0))
+
+    @cached_property
+    def priors(self) -> Array:
+        """(occasions, hidden states) given the earlier responses."""
+        found = [each.priors for each in self.classes]
+        return found[0] if len(found) == 1 else self._mixed(found, self._membership_so_far(1))
 
     def path(self) -> Array:
-        return self.where_possible(self._by_occasion("viterbi")[:, 0])
+        """(occasions, 2) the class and the state of each unit's most probable class and path."""
+        found = np.array([each.by_occasion("viterbi") for each in self.classes])
+        if len(found) == 1:
+            return self.where_possible(np.column_stack([0 * found[0, :, 0], found[0, :, 0]]))
+        # The occasions past the last response count too, as they do within a class.
+        terms = np.where(np.isnan(found[..., 1]), 0, found[..., 1])
+        scores = self._log_shares + np.add.reduceat(terms, self.panel.bounds[:-1], axis=1).T
+        best = scores.argmax(axis=1)[self._owners]
+        states = np.where(np.isnan(scores[self._owners, 0]), np.nan, found[best, np.arange(len(best)), 0])
+        return self.where_possible(np.column_stack([best + 0 * states, states]))
 
     def where_possible(self, values: Array) -> Array:
         if self.impossible.any():
             values[np.repeat(self.impossible, np.diff(self.panel.bounds))] = np.nan
         return values
 
-    @cached_property
-    def priors(self) -> Array:
-        """(occasions, k) P(state | earlier responses)."""
-        priors = np.einsum("ni,nij->nj", np.roll(self.probabilities(smoothed=False), 1, axis=0), self._transition)
-        priors[self.sample.sources], priors[self.sample.conditioned] = self.initial, np.nan
-        return priors
-
     def response_at(self, block: ResponseBlock, occasions: Indices | slice) -> ResponseAt:
         """A response at some occasions, in ascending order."""
         numbers = np.arange(*occasions.indices(self.panel.n_occasions)) if isinstance(occasions, slice) else occasions
         columns = block.own(self.sample.cells)[:, occasions]
-        return response_at(block, self.thetas, columns, numbers.searchsorted(self.row_bounds))
+        return response_at(
+            self.structure.in_classes(block), self.thetas, columns, numbers.searchsorted(self.row_bounds)
+        )
 
     def _by_state(self, block: ResponseBlock) -> Iterator[tuple[slice, Array]]:
-        """Runs of occasions, with the response's expectation (occasions, k, levels or 1) there."""
-        for occasions in stretches(block, self.panel.n_occasions):
+        """Runs of occasions, with the response's expectation (occasions, hidden states, levels or 1) there."""
+        for occasions in stretches(block, self.structure.n_hidden, self.panel.n_occasions):
             yield occasions, self.response_at(block, occasions).expectation()
 
     def predictions(self) -> dict[str, Array]:
@@ -126,7 +158,7 @@ class ModelOnData:
         return columns
 
     def expectations(self) -> dict[str, Array]:
-        """(occasions, k) each response's mean in each state or, for text levels, each level's probability."""
+        """(occasions, hidden states) each response's mean in each state or, for text levels, each level's probability."""
         columns: dict[str, Array] = {}
         for block in self.structure.responses:
             scores = block.response.scores(block.levels) if block.response.discrete else None

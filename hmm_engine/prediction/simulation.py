@@ -15,7 +15,9 @@ from ..errors import DataError, Explosion, ModelError
 from ..model.coding import Coding
 from ..model.encoding import Sample, encode, source_of
 from ..model.formulas.feedback import Feedback
+from ..model.known import write_known
 from .distributions import response_at
+from .entries import entries_of, entry_shares, with_entry_times
 from .valued import ValuedModel
 
 _VAST = 1e150  # a response whose square is about to overflow
@@ -26,6 +28,7 @@ class Draws(NamedTuple):
 
     pieces: Pieces
     states: Array
+    classes: Array
     failures: dict[int, str]
 
 
@@ -74,7 +77,9 @@ class Template:
         if lags:
             source = source_of(spec, structure.coding, self._like.panel, self._responses)
             if structure.coding.transition:
-                feedback.add(structure.coding.transition, source, structure.transition.column + 1)
+                feedback.add(
+                    structure.coding.transition, source.for_moves(bool(spec.rates)), structure.transition.column + 1
+                )
             for block in structure.responses:
                 for each in block.sloped:
                     feedback.add(each.design, source.for_responses(), block.column + each.first_column)  # type: ignore[arg-type]
@@ -95,13 +100,48 @@ class Template:
         copies = uniforms.shape[1] // like.panel.n_occasions
         whole = repeated(like.panel, copies)
         pieces = Pieces(whole.panel, np.append((whole.cuts[:-1, None] + like.cuts[:-1]).ravel(), whole.cuts[-1]))
-        responses, states, failures = self._responses_and_states(np.maximum(uniforms, 1e-300, order="C"), pieces)
+        uniforms, panel, spec = np.maximum(uniforms, 1e-300, order="C"), pieces.panel, structure.spec
+        responses, hidden, failures = self._responses_and_states(uniforms, pieces)
+        classes, states = 0 * hidden, hidden
+        if structure.membership:
+            classes, states = (each[np.nan_to_num(hidden).astype(np.int64)] + classes for each in structure.hidden)
+        known = np.tile(self._sample.cells[-1], copies) if spec.known_states else np.zeros(0)
+        if spec.exact:
+            panel = self._with_entries(panel, uniforms, responses, known, classes, states)
         columns = {
             block.title: block.response.write(y, block.levels) for block, y in zip(structure.responses, responses)
         }
-        if (known := structure.spec.known_states) in like.panel.columns:
-            columns[str(known)] = states + 0 * np.tile(self._sample.cells[-1], copies)
-        return Draws(Pieces(pieces.panel.with_columns(columns), pieces.cuts), states, failures)
+        if spec.known_states in like.panel.columns or (spec.exact and spec.exact_by_known_states):
+            columns[str(spec.known_states)] = write_known(structure.coding, known, states)
+        return Draws(Pieces(panel.with_columns(columns), pieces.cuts), states, classes, failures)
+
+    def _with_entries(
+        self, panel: PanelData, uniforms: Array, responses: Array, known: Array, classes: Array, states: Array
+    ) -> PanelData:
+        """The panel with the times of exact entries. The responses and the known cells come to show those, and end."""
+        structure, spec = self.structure, self.structure.spec
+        rows, after = entries_of(structure, panel, states)
+        cells = encode(spec, structure.coding, panel, fitting=False, responses=[*responses])[1].cells
+        ends, shares = states[rows].astype(np.int64), np.ones(len(rows))
+        moved = ~np.isin(rows, panel.bounds) & (states[rows - 1] == states[rows - 1])
+        for number, (component, places) in enumerate(zip(structure.components, structure.places)):
+            theta, own = self.theta[places], classes[rows] == number
+            for block, y, numbers in zip(component.responses, responses, uniforms[1:]):
+                if block.row_length:  # even where `like` has none
+                    below = block.constants(theta[block.span]).cumsum(axis=1)[ends[own], :-1]
+                    y[rows[own]] = (below < numbers[rows[own], None]).sum(axis=1)
+            at = rows[own & moved]
+            origins = states[at - 1].astype(np.int64)
+            shares[own & moved] = entry_shares(
+                component, theta, cells[:, at], origins, ends[own & moved], uniforms[0, at]
+            )
+        responses[:, after] = np.nan
+        if spec.exact_by_known_states:
+            known[np.isin(known, spec.exact)] = np.nan
+            known[rows], responses[:, rows] = ends, np.nan
+        if len(known):
+            known[after] = np.nan
+        return with_entry_times(panel, rows[moved], shares[moved])
 
     def _responses_and_states(self, uniforms: Array, pieces: Pieces) -> tuple[Array, Array, dict[int, str]]:
         structure, copies = self.structure, len(pieces) // len(self._like)
@@ -141,7 +181,9 @@ class Template:
                     own = ~np.isnan(sample.cells[block.column] + states)
                     columns = block.own(sample.cells)[:, own]
                     with np.errstate(all="ignore"):  # an explosion is named below
-                        at = response_at(block, self.theta[None], columns, states=states[own].astype(np.int64))
+                        at = response_at(
+                            structure.in_classes(block), self.theta[None], columns, states=states[own].astype(np.int64)
+                        )
                         y[own] = at.quantile(shares[own])
             self._set_failures_aside(responses, self._like, failures)
             if np.array_equal(responses[lagged], before, equal_nan=True):
@@ -207,4 +249,9 @@ def with_states(draws: Draws, valued: ValuedModel, state_column: str | None) -> 
     if state_column in valued.structure.spec.variables:
         raise ModelError(f"The model uses the column {state_column!r}. Name another in state_column=.")
     columns = {} if state_column is None else {state_column: draws.states}
+    if columns and valued.structure.membership:
+        name = "class" if state_column == "state" else f"{state_column}_class"
+        if name in valued.structure.spec.variables:
+            raise ModelError(f"The model uses the column {name!r}, which would get the classes. Give a state_column=.")
+        columns[name] = draws.classes
     return Pieces(draws.pieces.panel.with_columns(columns), draws.pieces.cuts)

@@ -27,11 +27,13 @@ class ValuedModel:
 
     @property
     def initial(self) -> Array:
-        return self._average(self.structure.initials[0])[0]
+        """(k) or (classes, k)."""
+        return self.structure.by_class([self._average(chain.initials[0])[0] for chain in self.structure.chains])
 
     @property
     def transition(self) -> Array:
-        return self._average(self.structure.transition)
+        """(k, k) or (classes, k, k). In continuous time, it is over one unit of that."""
+        return self.structure.by_class([self._average(chain.transition) for chain in self.structure.chains])
 
     @property
     def transforms(self) -> dict[str, str | None]:
@@ -52,9 +54,10 @@ class ValuedModel:
 
     def _average(self, block: ChainBlock) -> Array:
         if block.placements[0].covariates:
-            raise ModelError(f"The {block.title} probabilities depend on data. Use {block.title}_at(frame).")
+            title = "transition" if block.of_moves else block.title
+            raise ModelError(f"The {title} probabilities depend on data. Use {title}_at(frame).")
         if not block.row_length:
-            return chain_probabilities(block, self.theta[None], np.zeros((1, 1)))[0]
+            return chain_probabilities(block, self.theta[None], block.as_probabilities(np.ones((1, 1))))[0]
         return self.theta[block.span].reshape(-1, block.origins, block.k).mean(axis=0)
 
     def under(self, coding: Coding, thetas: Array | None = None) -> tuple[Structure, Array]:
@@ -67,22 +70,22 @@ class ValuedModel:
             return structure, theta
         places = np.array([self.structure.vocabulary.exact.get(name, -1) for name in structure.names])
         extended = theta.take(places, -1)
-        for block in structure.chain:
-            if (new := places[block.span] < 0).any():
-                extended[..., block.span] = np.where(
-                    new, block.holding(self._stand_in(block, theta)), extended[..., block.span]
-                )
+        for number, chain in enumerate(structure.chains):
+            for block in (each for each in (*chain.initials, chain.transition) if (places[each.span] < 0).any()):
+                stand_in = block.holding(self._stand_in(number, block, theta))
+                extended[..., block.span] = np.where(places[block.span] < 0, stand_in, extended[..., block.span])
         return structure, extended
 
-    def _stand_in(self, block: ChainBlock, theta: Array) -> Array:
-        if block.title == "transition":
-            return self.transition
-        if self.structure.names[0] == "initial[0]":
-            return theta[..., None, : block.k]
+    def _stand_in(self, number: int, block: ChainBlock, theta: Array) -> Array:
+        k, first = block.k, self.structure.chains[number].span.start
+        if block.of_moves:
+            return self.transition.reshape(-1, self.structure.k, self.structure.k)[number, :k, :k]
+        if self.structure.components[number].names[0] == "initial[0]":
+            return theta[..., None, first : first + k]
         try:
-            return self.initial[None]
+            return self.initial.reshape(-1, 1, self.structure.k)[number, :, :k]
         except ModelError:  # they depend on a response, and there are no fitted data to average over
-            return np.full((1, block.k), 1 / block.k)
+            return np.full((1, k), 1 / k)
 
 
 @dataclass(frozen=True, eq=False)

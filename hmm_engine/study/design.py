@@ -38,7 +38,7 @@ class Scenario:
     covariates : callable, optional
         ``covariates(rng, units, length)`` returns a table with a row for each occasion, unit after unit, or for each
         unit. It must draw from `rng` alone. A local study calls it in order, on the caller's thread. Without it the
-        panels have only `id` and `t` to serve as covariates.
+        panels have only `id` and `t` to serve as covariates. Under `Rates`, its own column `t` may be irregular.
     labels : dict, optional
         Such as ``{"separation": "wide"}``. They become columns of the study's tables. By default there are none.
 
@@ -76,7 +76,7 @@ class Scenario:
 
 
 class Estimator:
-    """How a `Study` fits each draw: a model with its options, or a selection among states and penalties.
+    """How a `Study` fits each draw: a model with its options, or a selection among states, classes and penalties.
 
     Parameters
     ----------
@@ -86,6 +86,8 @@ class Estimator:
         The numbers of states to choose from. By default the model's own.
     penalties : float or list of float, optional
         The penalties to choose from, by cross-validation only. By default the model's own.
+    classes : int or list of int, optional
+        The numbers of classes to choose from. By default the model's own.
     criterion : str, optional
         One of `select`'s, or "cv" for cross-validation. Where there is a choice it is by default "bic", or "cv" if
         there are penalties, folds or a rule.
@@ -116,6 +118,7 @@ class Estimator:
         *,
         states: int | Iterable[int] | None = None,
         penalties: float | Iterable[float] | None = None,
+        classes: int | Iterable[int] | None = None,
         criterion: str | None = None,
         folds: int | Mapping[Any, Any] | None = None,
         rule: Literal["best", "one_se"] | None = None,
@@ -123,8 +126,8 @@ class Estimator:
         start: Any = None,
         **options: Unpack[FitOptions],
     ) -> None:
-        grid, starts = grid_of(spec_of(model), states, penalties), given_starts(start)
-        if criterion is None and (states is not None or penalties is not None):
+        grid, starts = grid_of(spec_of(model), states, penalties, classes), given_starts(start)
+        if criterion is None and not (states is None and penalties is None and classes is None):
             criterion = "bic" if penalties is None and folds is None and rule is None else "cv"
         if criterion is not None:
             one_of("criterion", criterion, (*CRITERIA, "cv"))

@@ -126,7 +126,9 @@ class Recipe(NamedTuple):
             units = owners(blank.bounds)
             columns = columns if rows == len(units) else {name: each.take(units) for name, each in columns.items()}
             columns = {"id": units, "t": positions(blank.bounds)} | columns
-        return PanelData.from_table(columns, id="id", time="t")
+        return PanelData.from_table(
+            columns, id="id", time="t", step="continuous" if self.truth.structure.spec.rates else None
+        )
 
     def _check_rows(self, rows: int, blank: PanelData) -> None:
         if rows not in (blank.n_occasions, self.units):

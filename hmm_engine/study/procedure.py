@@ -64,7 +64,7 @@ class Procedure:
     def description(self) -> dict[str, Any]:
         return {
             "model": describe(self.spec),
-            "grid": [[cell.states, cell.penalty] for cell in self.grid],
+            "grid": [[cell.states, cell.penalty, *[cell.n_classes] * (cell.n_classes > 1)] for cell in self.grid],
             "selection": [self.criterion, str(self.folds), self.rule],
             "options": self.options.that_matter(),
             "start": self.starts,
@@ -73,8 +73,9 @@ class Procedure:
 
     def read(self, draws: Pieces, replicates: Indices, panel_at: Any, seen: dict[str, Reader], threads: int) -> Reader:
         """`seen` holds what other estimators made of the draws, since most read them alike."""
-        first = self.grid[0]
-        bare = first.replace(penalty=0, constraints=(), allowed=None, states=first.states if first.known_states else 1)
+        bare = self.grid[-1].replace(penalty=0)
+        if not (bare.exact or bare.known_states or bare.n_classes > 1):
+            bare = bare.replace(constraints=(), allowed=None, states=1)
         key = repr(bare.model)
         if key not in seen:
             seen[key] = Reader(bare, Coding.blank(bare), panel_at, threads)
@@ -86,7 +87,7 @@ class Procedure:
         options, failures = replace(self.options, threads=threads), dict(reader.failures)
         for reading in reader.readings:
             try:
-                solved, failed = self._fit(reading.under(self.grid[0]), options)
+                solved, failed = self._fit(reading.under(self.grid[-1]), options)
                 aligned = [part for each in solved for part in _aligned(each, truth, options)]
                 solved, failed = sifted(aligned, failed)
             except (DataError, ModelError) as error:
@@ -112,6 +113,7 @@ class Procedure:
         names = comparable_names(structure, usual_levels([truth.structure]))
         runs: Runs = {
             "states": structure.k,
+            "classes": structure.n_classes,
             "penalty": structure.spec.penalty,
             "parameter": names,
             "truth": np.where(np.equal(names, structure.names), _true_values(structure, truth), np.nan),
@@ -131,14 +133,14 @@ class Procedure:
 
 
 def _aligned(solved: Solved, truth: ValuedModel, options: Options) -> list[Solved]:
-    if solved.structure.k != truth.structure.k:
+    if solved.structure.shape != truth.structure.shape:
         return [solved]
     return under_labels_of(_true_values(solved.structure, truth), solved, options)
 
 
 def _true_values(structure: Structure, truth: ValuedModel) -> Array:
     """NaN where a parameter has no counterpart. With other numbers of states, only what the states share has one."""
-    known, same_states = dict(zip(truth.structure.names, truth.theta)), structure.k == truth.structure.k
+    known, same_states = dict(zip(truth.structure.names, truth.theta)), structure.shape == truth.structure.shape
     values = np.array([known.get(name, np.nan) if same_states else np.nan for name in structure.names])
     theirs = {block.title: type(block.response.family) for block in truth.structure.responses}
     for block in (each for each in structure.regressions if theirs.get(each.title) is type(each.response.family)):

@@ -31,7 +31,8 @@ class StudyResults:
     scenarios : pandas.DataFrame
         A row for each scenario: `true_states` and its labels.
     fits : pandas.DataFrame
-        A row for each fit: `status`, `message`, `seconds`, `iterations`, `loglik`, `states`, `penalty` and `release`.
+        A row for each fit: `status`, `message`, `seconds`, `iterations`, `loglik`, `states`, `penalty` and `release`;
+        and `classes`, if any fit has several.
     estimates : pandas.DataFrame
         A row for each fit and parameter: `truth`, `estimate`, `se`, `status`, the 95% Wald interval from `lower` to
         `upper`, and whether it is `estimated` rather than fixed.
@@ -144,7 +145,7 @@ class StudyResults:
         return covered.where(rows["truth"].notna() & estimated & asked)
 
     def selection(self) -> pd.DataFrame:
-        """Count how often each estimator ended with each number of states and penalty.
+        """Count how often each estimator ended with each number of states, penalty and any number of classes.
 
         Returns
         -------
@@ -153,7 +154,9 @@ class StudyResults:
             two.
         """
         table = (
-            self.fits.groupby([*_CELL, "states", "penalty"], sort=False, dropna=False)
+            self.fits.groupby(
+                [*_CELL, "states", *["classes"] * ("classes" in self.fits), "penalty"], sort=False, dropna=False
+            )
             .size()
             .rename("count")
             .reset_index()

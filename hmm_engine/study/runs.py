@@ -5,10 +5,9 @@ from typing import Any
 
 from ..prediction.valued import ValuedModel
 
-# Besides "estimator" and the names in "parameter", it holds what it has of these.
+# Besides "estimator", and "parameter", "truth" and "estimated" for each parameter, it holds what it has of these.
 Runs = dict[str, Any]
-SHARED = ("states", "penalty", "release")  # one value for all
-BY_PARAMETER = ("truth", "estimated")  # (parameters)
+SHARED = ("states", "classes", "penalty", "release")  # one value for all
 BY_FIT = ("replicate", "status", "message", "seconds", "iterations", "loglik")  # (fits)
 BY_FIT_AND_PARAMETER = ("estimate", "se", "lower", "upper")  # (fits, parameters)
 

@@ -42,7 +42,11 @@ def result_tables(
         values = np.concatenate(
             [np.full(count, np.array(each.get(name), float)) for each, count in zip(parts, counts)]
         )[order]
-        return values.astype(np.int64) if name in ("iterations", "states") and not np.isnan(values).any() else values
+        return (
+            values.astype(np.int64)
+            if name in ("iterations", "states", "classes") and not np.isnan(values).any()
+            else values
+        )
 
     keys = {
         "scenario": _taken(scenarios, scenario[order]),
@@ -50,6 +54,8 @@ def result_tables(
         "replicate": replicate[order],
     }
     fits = {"status": text("status"), "message": text("message"), **{name: number(name) for name in _OF_A_FIT}}
+    if any(each.get("classes", 1) > 1 for each in parts):
+        fits["classes"] = number("classes")
     fits["release"] = _taken([each["release"] for each in parts], part[order])
 
     sizes = widths[part[order]]

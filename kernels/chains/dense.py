@@ -3,7 +3,7 @@
 With two to four states, k is a constant in the compiled code, and what passes from step to step stays in registers.
 """
 
-from ..recursions.scaled import RESCALE, TINY, forward_by, step_back
+from ..recursions.scaled import RESCALE, TINY, forward_by, is_sound, step_back
 from ..runtime import Floats, LaneMatrix, LaneRow, Lanes, inline, kernel, registers
 from ..structures import Chain, Scratch
 
@@ -41,7 +41,9 @@ def _is_safe(k: int, matrix: Floats) -> bool:
 
 
 @inline
-def _backward_few(k: int, matrix: Floats, steps: int, last: Lanes, weight: Lanes, counts: LaneRow, s: Scratch) -> None:
+def _backward_few(
+    k: int, matrix: Floats, steps: int, last: Lanes, weight: Lanes, checked: bool, counts: LaneRow, s: Scratch
+) -> bool:
     beta, ahead, pairs = registers(), registers(), registers()
     for i in range(k):
         beta[i] = 0.0
@@ -54,9 +56,12 @@ def _backward_few(k: int, matrix: Floats, steps: int, last: Lanes, weight: Lanes
             for i in range(k):
                 for j in range(k):
                     pairs[i * k + j] += s.alpha[t - 1, i] * ahead[j]
+    if checked and not is_sound(k, steps, weight, s):
+        return False
     for i in range(k):
         for j in range(k):
             counts[i * k + j] += pairs[i * k + j] * matrix[i * k + j]
+    return True
 
 
 @inline
@@ -86,7 +91,7 @@ def forward(chain: Chain, theta: Floats, steps: int, s: Scratch) -> bool:
 
 
 @kernel
-def backward(chain: Chain, theta: Floats, steps: int, last: Lanes, weight: Lanes, s: Scratch) -> None:
+def backward(chain: Chain, theta: Floats, steps: int, last: Lanes, weight: Lanes, checked: bool, s: Scratch) -> bool:
     k, matrix, beta = chain.k, theta[chain.part.offset :], s.spare[0]
     for i in range(k):
         beta[i] = 0.0
@@ -94,7 +99,10 @@ def backward(chain: Chain, theta: Floats, steps: int, last: Lanes, weight: Lanes
         step_back(k, t, last, weight, beta, s.ahead[t], s)
         if t:
             _carry(k, s.ahead[t], matrix, 1, k, beta)
+    if checked and not is_sound(k, steps, weight, s):
+        return False
     _count_transitions(k, matrix, steps, s.alpha, s.ahead, s.sums[chain.part.offset :])
+    return True
 
 
 @kernel
@@ -109,10 +117,12 @@ def forward_few(chain: Chain, theta: Floats, steps: int, s: Scratch) -> bool:
 
 
 @kernel
-def backward_few(chain: Chain, theta: Floats, steps: int, last: Lanes, weight: Lanes, s: Scratch) -> None:
+def backward_few(
+    chain: Chain, theta: Floats, steps: int, last: Lanes, weight: Lanes, checked: bool, s: Scratch
+) -> bool:
     matrix, counts = theta[chain.part.offset :], s.sums[chain.part.offset :]
     if chain.k == 2:
-        return _backward_few(2, matrix, steps, last, weight, counts, s)
+        return _backward_few(2, matrix, steps, last, weight, checked, counts, s)
     if chain.k == 3:
-        return _backward_few(3, matrix, steps, last, weight, counts, s)
-    return _backward_few(4, matrix, steps, last, weight, counts, s)
+        return _backward_few(3, matrix, steps, last, weight, checked, counts, s)
+    return _backward_few(4, matrix, steps, last, weight, checked, counts, s)

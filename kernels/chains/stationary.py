@@ -1,13 +1,16 @@
-"""The stationary distribution π of a transition matrix, and the gradient that passes through it.
+"""The stationary distribution π of a chain, and the gradient that passes through it.
 
-States are eliminated one by one without subtraction (Grassmann, Taksar and Heyman), which stays accurate for a
+It depends only on the flux A[i, j] between different states: a probability, a rate, or a probability over the mean
+stay. States are eliminated one by one without subtraction (Grassmann, Taksar and Heyman), which stays accurate for a
 matrix that is all but reducible.
 """
 
-from ..runtime import FloatMatrix, Floats, Ints, Record, kernel
+from ..runtime import FloatMatrix, Floats, Ints, Record, inline, kernel
+from ..structures import Chain
 
 
 class Elimination(Record):
+    flux: Floats  # (k²)
     matrix: FloatMatrix  # (k, k)
     order: Ints  # (k) the states, last eliminated first
     outflow: Floats  # (k) by position in `order`
@@ -48,16 +51,30 @@ def solve_stationary(k: int, matrix: Floats, pi: Floats, e: Elimination) -> bool
     return True
 
 
-@kernel
-def pass_gradient(
-    k: int, matrix: Floats, pi: Floats, of_pi: Floats, of_matrix: Floats, stiffness: Floats, e: Elimination
-) -> None:
-    """of_matrix[i, j] += πᵢ (hⱼ - hᵢ), where (I - A) h = f - π′f and f = `of_pi`. Follows `solve_stationary`.
+@inline
+def _mean_stay(chain: Chain, theta: Floats, i: int) -> float:
+    return theta[chain.flux[i, chain.k]] if chain.flux[i, chain.k] >= 0 else 1.0
 
-    stiffness[i, j] is about the information that first occasions hold on log A[i, j], over A[i, j]. It damps the
-    M-step, which has no closed form here, and is large enough to keep that step's counts positive.
+
+@kernel
+def derive_start(chain: Chain, theta: Floats, e: Elimination) -> bool:
+    """Write π into θ. Returns False if it is not unique."""
+    k = chain.k
+    for i in range(k):
+        for j in range(k):
+            e.flux[i * k + j] = theta[chain.flux[i, j]] / _mean_stay(chain, theta, i) if chain.flux[i, j] >= 0 else 0.0
+    return solve_stationary(k, e.flux, theta[chain.start :], e)
+
+
+@kernel
+def pass_gradient(chain: Chain, theta: Floats, gradient: Floats, stiffness: Floats, e: Elimination) -> None:
+    """The derivative by A[i, j] is πᵢ (hⱼ - hᵢ), where (I - A) h = f - π′f and f is that by π. Follows `derive_start`.
+
+    The stiffness of a move is about the information that first occasions hold on its logarithm, over its value. It damps
+    the M-step, which has no closed form here, and is large enough to keep that step's counts positive.
     """
-    a, order, h = e.matrix, e.order, e.value
+    k, a, order, h = chain.k, e.matrix, e.order, e.value
+    pi, of_pi = theta[chain.start :], gradient[chain.start :]
     units = 0.0
     for i in range(k):
         units += pi[i] * of_pi[i]
@@ -72,20 +89,23 @@ def pass_gradient(
             h[order[n]] += a[order[n], order[j]] * h[order[j]]
         h[order[n]] /= e.outflow[n]
     for i in range(k):
-        leaving = 1e-300
+        leaving, stay = 1e-300, _mean_stay(chain, theta, i)
         for j in range(k):
-            leaving += matrix[i * k + j] if j != i else 0.0
+            leaving += e.flux[i * k + j]
         for j in range(k):
-            pull = pi[i] * (h[j] - h[i])
-            of_matrix[i * k + j] += pull
-            stiffness[i * k + j] = max(units * pi[i] * (1.0 - pi[i]) / leaving, -2.0 * pull) if j != i else 0.0
+            place, pull = chain.flux[i, j], pi[i] * (h[j] - h[i])
+            if place >= 0:
+                gradient[place] += pull / stay
+                stiffness[place] = max(units * pi[i] * (1.0 - pi[i]) / leaving, -2.0 * pull) / stay
+            if chain.flux[i, k] >= 0:
+                gradient[chain.flux[i, k]] -= pull * e.flux[i * k + j] / stay
 
 
 @kernel
-def fill_stationary(k: int, offset: int, thetas: FloatMatrix, e: Elimination) -> bool:
-    """θ[:k] = π of the matrix at `offset`, in each row of thetas. Returns whether all are unique."""
+def fill_stationary(chain: Chain, thetas: FloatMatrix, e: Elimination) -> bool:
+    """`derive_start` in each row of thetas. Returns whether all are unique."""
     unique = True
     for row in range(len(thetas)):
-        if not solve_stationary(k, thetas[row][offset:], thetas[row], e):
+        if not derive_start(chain, thetas[row], e):
             unique = False
     return unique

@@ -1,6 +1,6 @@
 """A chain with a matrix for each occasion, in s.moves (steps, k²). `recursions.scaled` gives the formulas."""
 
-from ..recursions.scaled import forward_by, step_back
+from ..recursions.scaled import forward_by, is_sound, step_back
 from ..runtime import Floats, LaneRow, Lanes, inline, kernel, splat
 from ..structures import Chain, Scratch
 
@@ -29,7 +29,7 @@ def forward(chain: Chain, theta: Floats, steps: int, s: Scratch) -> bool:
 
 
 @kernel
-def backward(chain: Chain, theta: Floats, steps: int, last: Lanes, weight: Lanes, s: Scratch) -> None:
+def backward(chain: Chain, theta: Floats, steps: int, last: Lanes, weight: Lanes, checked: bool, s: Scratch) -> bool:
     k, beta = chain.k, s.spare[0]
     for i in range(k):
         beta[i] = 0.0
@@ -40,3 +40,4 @@ def backward(chain: Chain, theta: Floats, steps: int, last: Lanes, weight: Lanes
             for j in range(k):
                 move = i * k + j
                 s.flows[t, move] = s.alpha[t - 1, i] * s.moves[t, move] * s.ahead[t, j] if t else splat(0.0)
+    return not checked or is_sound(k, steps, weight, s)

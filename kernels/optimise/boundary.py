@@ -3,19 +3,19 @@
 import math
 
 from ..runtime import kernel
-from ..structures import NONNEGATIVE, OBJECTIVE, REAL, SHAPE, SHARE, Task
+from ..structures import AMOUNT, NONNEGATIVE, OBJECTIVE, REAL, SHAPE, SHARE, Rules, Task
 from .em import step_towards
 from .linear import dot
 from .metric import factor_constraints, factor_runs, find_step, restore, set_rates, set_slack, violation
 from .objective import evaluate
-from .state import FLOOR, Workspace, copy_point, held, noise
+from .state import FLOOR, Workspace, copy_point, held, just_above, noise
 
 FINITE, INFINITE, IMPROVED = range(3)
 _FLAT = 1e-4  # information below which a direction in standardised coefficients is worth a probe
 _NO_CHANGE = 1e-6
 _VAST = 1e3
 VAST_SHAPE = 1e4  # beyond this, a shape has as good as reached its limit
-TINY = 1e-6  # and within this of an end of its range, so has a shape or a share
+TINY = 1e-6  # and within this of an end of its range, so has a shape, a share or an amount
 
 
 @kernel
@@ -86,6 +86,10 @@ def snap_to_bounds(task: Task, w: Workspace) -> None:
             end = float(round(w.here.z[j]))
             if abs(end - w.here.z[j]) < TINY * TINY or (end - w.here.z[j]) * w.here.gradient[j] > 0.0:
                 trial.z[j], any_pinned = end, True
+        if rules.role[j] == AMOUNT and w.here.z[j] - rules.lowest[j] < TINY:
+            lowest = rules.lowest[j]
+            if w.here.z[j] - lowest < TINY * TINY or w.here.gradient[j] < 0.0:
+                trial.z[j], any_pinned = just_above(lowest) if w.here.stiffness[j] > 0.0 else lowest, True
     for row in range(len(rules.rows)):  # the largest free item takes up the rounding, so that a lone one is exactly 1
         largest, rest = -1, 1.0
         for j in range(rules.rows[row, 0], rules.rows[row, 1]):
@@ -146,7 +150,10 @@ def probe_infinity(task: Task, w: Workspace) -> int:
 
 
 @kernel
-def _brought_back(role: int, value: float, gradient: float) -> float:
+def _brought_back(rules: Rules, j: int, value: float, gradient: float) -> float:
+    role = rules.role[j]
+    if role == AMOUNT and value < rules.lowest[j] + TINY and gradient > 0.0:
+        return rules.lowest[j] + 100.0 * TINY
     if role == SHAPE and value > VAST_SHAPE and gradient < 0.0:
         return VAST_SHAPE
     if role in (SHAPE, SHARE) and value < TINY and gradient > 0.0:
@@ -158,13 +165,13 @@ def _brought_back(role: int, value: float, gradient: float) -> float:
 
 @kernel
 def leave_limits(task: Task, w: Workspace) -> bool:
-    """Bring back the shapes and shares that would rather leave an end of their range. Returns whether w.here gained.
+    """Bring back the real items that would rather leave an end of their range. Returns whether w.here gained.
 
     Out there a step gains so little that such a point passes for a maximum.
     """
     rules, here, any_back = task.rules, w.here, False
     for j in range(len(rules.kind)):
-        w.trial.z[j], w.trial.root[j] = _brought_back(rules.role[j], here.z[j], here.gradient[j]), here.root[j]
+        w.trial.z[j], w.trial.root[j] = _brought_back(rules, j, here.z[j], here.gradient[j]), here.root[j]
         any_back = any_back or w.trial.z[j] != here.z[j]
     if not any_back:
         return False

@@ -5,10 +5,10 @@ probabilities are dealt with in closed form, and the remaining constraints throu
 """
 
 from ..runtime import Floats, inline, kernel
-from ..structures import CORRELATED_SPREAD, FIXED, NONNEGATIVE, REAL, SHAPE, SHARE, SPREAD, Rules, Task
+from ..structures import AMOUNT, CORRELATED_SPREAD, FIXED, NONNEGATIVE, REAL, SHAPE, SHARE, SPREAD, Rules, Task
 from .linear import add_multiple, cholesky, copy, solve
 from .roots import set_roots
-from .state import FLOOR, Metric, Point, Workspace, held
+from .state import FLOOR, Metric, Point, Workspace, held, just_above
 
 _ALL_BUT = 1.0 - 1e-15  # a share stays below this during a search, as it stays above FLOOR
 
@@ -242,6 +242,10 @@ def restore(task: Task, w: Workspace, point: Point) -> bool:
             if not z[j] > -1e-15:
                 return False
             z[j] = max(z[j], FLOOR)
+        elif rules.role[j] == AMOUNT:
+            if not z[j] > rules.lowest[j] - 1e-12:
+                return False
+            z[j] = max(z[j], just_above(rules.lowest[j]))
         elif rules.role[j] == SHARE:
             if not -1e-12 < z[j] < 1.0 + 1e-12:
                 return False

@@ -2,7 +2,7 @@
 
 import math
 
-from ..chains.stationary import pass_gradient, solve_stationary
+from ..chains.stationary import derive_start, pass_gradient
 from ..estep import prepare, run_pass
 from ..runtime import kernel
 from ..structures import ANGLE, LOGLIK, OBJECTIVE, REAL, Task
@@ -21,11 +21,12 @@ def evaluate(task: Task, w: Workspace, point: Point, curved: bool) -> float:
     on its bound in w.least has a gradient of 0.
     """
     model, rules, z, gradient = task.model, task.rules, point.z, point.gradient
-    matrix = z[model.chain.part.offset :]
     point.value[OBJECTIVE] = -math.inf
     point.value[LOGLIK] = -math.inf
-    if model.chain.stationary and not solve_stationary(model.k, matrix, z, w.elimination):
-        return -math.inf
+    for number in range(len(model.classes)):
+        chain = model.classes[number].chain
+        if chain.stationary and not derive_start(chain, z, w.eliminations[number]):
+            return -math.inf
     copy(model.size, z, w.data_pass.theta)
     point.value[NARROWEST] = prepare(model, w.data_pass.theta)
     if not point.value[NARROWEST] > 0.0:
@@ -42,9 +43,10 @@ def evaluate(task: Task, w: Workspace, point: Point, curved: bool) -> float:
                 gradient[j] = 0.0
     if not math.isfinite(checksum):
         return -math.inf
-    if model.chain.stationary:
-        at = model.chain.part.offset
-        pass_gradient(model.k, matrix, z, gradient, gradient[at:], point.stiffness[at:], w.elimination)
+    for number in range(len(model.classes)):
+        chain = model.classes[number].chain
+        if chain.stationary:
+            pass_gradient(chain, z, gradient, point.stiffness, w.eliminations[number])
     if curved:
         copy(model.tallied_size, sums[model.size :], w.metric.curvature)
         for number in range(len(model.joints)):

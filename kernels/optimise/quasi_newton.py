@@ -7,7 +7,7 @@ makes EM slow.
 import math
 
 from ..runtime import Floats, atomic_read, kernel
-from ..structures import OBJECTIVE, REAL, SHAPE, SHARE, Task
+from ..structures import AMOUNT, OBJECTIVE, REAL, SHAPE, SHARE, Task
 from .linear import add_multiple, copy, dot
 from .metric import defer_to_slacks, factor_runs, find_step, restore, set_rates, weigh_by_size
 from .objective import evaluate
@@ -82,6 +82,8 @@ def _line_search(task: Task, w: Workspace, slope: float, curved: bool) -> bool:
         limit = rules.reach[j]
         if rules.kind[j] != REAL or rules.role[j] == SHARE:
             limit = 0.5
+        elif rules.role[j] == AMOUNT:
+            limit = 0.5 + 0.5 * abs(w.here.root[j])
         elif rules.role[j] != SHAPE:
             limit += 0.5 * abs(w.here.z[j])
         if abs(w.direction[j]) * longest > limit:

@@ -1,14 +1,15 @@
 """Roots: the coordinates in which quasi-Newton steps are straight.
 
-A probability moves by its square root and a share by the angle of which it is the squared sine, so that a maximum at an
-end is an ordinary one. A shape, whose maximum may lie at infinity, moves by its logarithm. Correlated responses move by
-their variances and covariances, in which the narrow ridge that close correlations make does not bend.
+A probability or an amount moves by its square root and a share by the angle of which it is the squared sine, so that a
+maximum at an end is an ordinary one. A shape, whose maximum may lie at infinity, moves by its logarithm.
+Correlated responses move by their variances and covariances, in which the narrow ridge that close correlations make does
+not bend.
 """
 
 import math
 
 from ..runtime import Floats, inline, kernel
-from ..structures import CORRELATED_SPREAD, FIXED, NONNEGATIVE, SHAPE, SHARE, Rules
+from ..structures import AMOUNT, CORRELATED_SPREAD, FIXED, NONNEGATIVE, SHAPE, SHARE, Rules
 from .state import Point
 
 
@@ -24,6 +25,8 @@ def set_roots(rules: Rules, point: Point) -> None:
     for j in range(len(rules.kind)):
         if rules.kind[j] == NONNEGATIVE:
             root[j] = math.copysign(math.sqrt(z[j]), root[j])
+        elif rules.role[j] == AMOUNT:
+            root[j] = math.copysign(math.sqrt(z[j] - rules.lowest[j]), root[j])
         elif rules.role[j] == SHARE:
             zero_at = math.pi * round(root[j] / math.pi)
             root[j] = zero_at + math.copysign(math.asin(math.sqrt(z[j])), root[j] - zero_at)
@@ -43,6 +46,8 @@ def set_items(rules: Rules, point: Point) -> None:
     for j in range(len(rules.kind)):
         if rules.kind[j] == NONNEGATIVE:
             z[j] = root[j] * root[j]
+        elif rules.role[j] == AMOUNT:
+            z[j] = rules.lowest[j] + root[j] * root[j]
         elif rules.role[j] == SHARE:
             z[j] = math.sin(root[j]) ** 2
         elif rules.role[j] == SHAPE:
@@ -57,7 +62,7 @@ def set_items(rules: Rules, point: Point) -> None:
 @inline
 def _stretch(rules: Rules, point: Point, j: int) -> float:
     """The derivative of an item by its root, unless it is a correlation."""
-    if rules.kind[j] == NONNEGATIVE:
+    if rules.kind[j] == NONNEGATIVE or rules.role[j] == AMOUNT:
         return 2.0 * point.root[j]
     if rules.role[j] == SHARE:
         return math.sin(2.0 * point.root[j])

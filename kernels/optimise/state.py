@@ -44,7 +44,7 @@ class Metric(Record):
 
 class Workspace(Record):
     data_pass: Pass
-    elimination: Elimination
+    eliminations: tuple[Elimination, ...]  # (classes)
     metric: Metric
     counters: Ints
     here: Point
@@ -78,6 +78,12 @@ def copy_point(n: int, source: Point, target: Point) -> None:
 def noise(task: Task, point: Point) -> float:
     """A change in the objective that rounding could explain. Inverting close correlations magnifies it."""
     return 1e-14 * (abs(point.value[0]) + task.data.observations / point.value[NARROWEST])
+
+
+@inline
+def just_above(lowest: float) -> float:
+    """What an amount stays above during a search, as a probability stays above FLOOR."""
+    return lowest * (1.0 + 1e-14) + FLOOR
 
 
 @inline

@@ -74,7 +74,7 @@ def log_backward(chain: Chain, steps: int, last: Lanes, weight: Lanes, s: Scratc
 
 @kernel
 def trace_back(chain: Chain, steps: int, last: Lanes, s: Scratch) -> None:
-    """The most probable path, into s.path (steps, 1), after `log_forward` with `best`. Ties go to the lower state."""
+    """The most probable path, into s.path (steps, 2), after `log_forward` with `best`. Ties go to the lower state."""
     onward = s.spare[0]
     for t in range(steps - 1, -1, -1):
         for i in range(chain.k):
@@ -88,4 +88,4 @@ def trace_back(chain: Chain, steps: int, last: Lanes, s: Scratch) -> None:
             score = s.alpha[t, i] + onward[i]
             state = where(score > top, i, state)
             top = maximum(score, top)
-        s.path[t, 0] = state
+        s.path[t, 0], s.path[t, 1] = state, s.scale[t] + where(last == t, top, 0.0)

@@ -6,23 +6,32 @@ A chain builds two kernels of them, and supplies only the products with its matr
 trusted. c[t] is 1 until α grows small, and then makes it sum to 1. It reads e = s.values[0] (steps, k) and s.entering
 (k), and writes s.alpha, s.loglik, s.rescaled and, at those steps, s.scale = c.
 
-`backward(chain, θ, steps, last, weight, s)` finds b[t, j] = c[t] e[t, j] β[t, j], with β[t, i] = Σⱼ A[i, j] b[t+1, j],
-or weight × leaving / Σ α at the end. It writes s.posterior = α β (steps, k). The expected transitions
-α[t-1, i] A[i, j] b[t, j] go to s.flows (steps, k²) where A varies, and are otherwise added to s.sums.
+`backward(chain, θ, steps, last, weight, checked, s)` finds b[t, j] = c[t] e[t, j] β[t, j], with
+β[t, i] = Σⱼ A[i, j] b[t+1, j], or weight × leaving / Σ α at the end. It writes s.posterior = α β (steps, k). The
+expected transitions α[t-1, i] A[i, j] b[t, j] go to s.flows (steps, k²) where A varies, and are otherwise added to
+s.sums. If `checked`, it first asks `is_sound`, and returns False with nothing added if that fails.
 
-Emissions arrive no smaller than LEAST unless they are truly 0, so nothing underflows to 0 unnoticed. The error
-that this floor makes is negligible for as long as every predicted probability and every sum of forward variables
-is 0 or at least TINY. When one is not, `forward` says so and the tile is redone in logarithms.
+Emissions and forward variables are no smaller than LEAST unless they are truly 0, so nothing underflows to 0 unnoticed.
+The error that this floor makes is negligible for as long as every predicted probability and every sum of forward
+variables is 0 or at least TINY, which is what `forward` tests. Under a sparse chain that seldom holds, but the floor
+adds at most LEAST c β to the likelihood, which `is_sound` bounds. Only if both fail is a tile redone in logarithms.
 """
 
 from collections.abc import Callable
 
-from ..runtime import Floats, LaneRow, Lanes, any_lane, inline, log, minimum, splat, where
+from ..runtime import Floats, LaneRow, Lanes, any_lane, inline, kernel, log, maximum, minimum, splat, where
 from ..structures import Chain, Scratch
 
 TINY, LEAST = 1e-50, 1e-125
 HUGE = 1e200  # only the backward variable of an unreachable state gets here, and must not become infinite
 RESCALE = 1e-10
+_SOUND = 1e80  # the most that c β may be
+
+
+@inline
+def times(a: Lanes, b: Lanes) -> Lanes:
+    """A product that is 0 only if a factor is."""
+    return where(minimum(a, b) > 0.0, maximum(a * b, LEAST), 0.0)
 
 
 @inline
@@ -57,11 +66,13 @@ def forward_by(predict: Callable[..., None]) -> Callable[..., bool]:
         for t in range(steps):
             if t:
                 predict(k, chain, matrix, t, joint, prior, s)
-            if not (safe and t):
+            if safe and t:
                 for j in range(k):
-                    smallest = where(prior[j] > 0.0, minimum(smallest, prior[j]), smallest)
-            for j in range(k):
-                joint[j] = prior[j] * s.values[0, t, j]
+                    joint[j] = prior[j] * s.values[0, t, j]
+            else:
+                for j in range(k):
+                    smallest = minimum(smallest, where(prior[j] > 0.0, prior[j], 1.0))
+                    joint[j] = times(prior[j], s.values[0, t, j])
             total = _sum(k, joint)
             s.rescaled[t] = small = any_lane(total < RESCALE)
             if small:
@@ -70,7 +81,7 @@ def forward_by(predict: Callable[..., None]) -> Callable[..., bool]:
                 for j in range(k):
                     joint[j] *= scale
                 product, total = product * total, splat(1.0)
-                if any_lane(product < 1e-240):
+                if any_lane(product < 1e-180):
                     loglik, product = loglik + log(product), splat(1.0)
             for j in range(k):
                 s.alpha[t, j] = joint[j]
@@ -95,3 +106,15 @@ def step_back(k: int, t: int, last: Lanes, weight: Lanes, beta: LaneRow, ahead: 
             ahead[i] = minimum(ahead[i] * s.scale[t], HUGE)
     for i in range(k):
         s.posterior[t, i] = s.alpha[t, i] * beta[i]
+
+
+@kernel
+def is_sound(k: int, steps: int, weight: Lanes, s: Scratch) -> bool:
+    """After the backward recursion: whether c β is so small everywhere that the floors have changed nothing."""
+    for t in range(steps):
+        limit, excess = _SOUND * weight / s.scale[t] if s.rescaled[t] else _SOUND * weight, splat(0.0)
+        for i in range(k):
+            excess = maximum(s.posterior[t, i] - limit * s.alpha[t, i], excess)
+        if any_lane(excess > 0.0):
+            return False
+    return True

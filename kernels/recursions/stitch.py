@@ -2,20 +2,16 @@
 
 A piece is summarised by M[i, j], the probability of ending in j given a start in i and the piece's responses, and
 by r[i], the likelihood of those responses. These act as a transition and an emission, so the forward and backward
-recursions over pieces give each one exactly what enters and leaves it.
+recursions over pieces give each one exactly what enters and leaves it. `Links.transfer` holds M, and r in column k.
 """
 
 import math
 
-from ..runtime import WIDTH, LaneCube, LaneMatrix, Record, apart, inline, kernel
-from ..structures import Layout
-from .scaled import HUGE, TINY
+from ..runtime import WIDTH, apart, inline, kernel
+from ..structures import DOUBTFUL, Layout, Links
+from .scaled import HUGE, LEAST, TINY
 
-
-class Links(Record):
-    transfer: LaneCube  # (linked tiles, k, k + 1) M, then r in column k
-    entering: LaneMatrix  # (linked tiles, k)
-    leaving: LaneMatrix  # (linked tiles, k)
+_SURPRISING = 1e-25  # a piece's likelihood, against that from its best start, beyond which the floor on r could matter
 
 
 @inline
@@ -27,20 +23,20 @@ def _place(piece: int) -> tuple[int, int]:
 def stitch(k: int, layout: Layout, links: Links) -> bool:
     """entering' ∝ (entering ∘ r) M and leaving = r' ∘ (M' leaving'), where ' marks the next piece.
 
-    Returns whether the result can be trusted, by the test of `scaled.forward`.
+    It raises the flag DOUBTFUL by the test of `scaled.forward`, and returns False if `scaled.is_sound` could not tell.
     """
     transfer, entering, leaving = apart(links.transfer), apart(links.entering), apart(links.leaving)
     for tile in range(layout.n_linked):
         for i in range(k):
             links.entering[tile, i] = 1.0
             links.leaving[tile, i] = 1.0
+    least = 1.0
     for piece in range(layout.n_linked * WIDTH):
         tile, lane = _place(piece)
         scale = 0.0
         for i in range(k):
             scale += entering[tile, i, lane] * transfer[tile, i, k, lane]
-        if 0.0 < scale < TINY:
-            return False
+        least = min(least, scale) if scale > 0.0 else least
         inverse = 1.0 / scale if scale > 0.0 else 0.0
         for i in range(k):
             transfer[tile, i, k, lane] *= inverse
@@ -50,10 +46,13 @@ def stitch(k: int, layout: Layout, links: Links) -> bool:
         for j in range(k):
             prior = 0.0
             for i in range(k):
-                prior += entering[tile, i, lane] * transfer[tile, i, k, lane] * transfer[tile, i, j, lane]
+                start, end = entering[tile, i, lane] * transfer[tile, i, k, lane], transfer[tile, i, j, lane]
+                prior += max(start * end, LEAST) if min(start, end) > 0.0 else 0.0
             if 0.0 < prior < TINY:
-                return False
+                links.flags[DOUBTFUL] = 1
             entering[next_tile, j, next_lane] = prior
+    if least < (_SURPRISING if links.flags[DOUBTFUL] else TINY):
+        return False
     for piece in range(layout.n_linked * WIDTH - 1, 0, -1):
         if not layout.continued[piece - 1]:
             continue

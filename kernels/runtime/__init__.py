@@ -13,10 +13,22 @@ with numba_internals():
     from .foreign import nap, special, thread_seconds
     from .gamma import LOG_ROOT_TWO_PI, digamma, log_gamma, stirling, trigamma
     from .jit import Kernel, inline, kernel, summing_kernel
-    from .lanes import WIDTH, Lanes, any_lane, maximum, minimum, splat, total, where
+    from .lanes import WIDTH, Lanes, any_lane, largest, maximum, minimum, splat, total, where
     from .records import Record, Records, Runs
     from .threads import helpers, launch, pool_serves, thread_limit
-    from .views import FloatMatrix, Floats, IntMatrix, Ints, LaneCube, LaneMatrix, LaneRow, apart, lane_zeros, registers
+    from .views import (
+        FloatMatrix,
+        Floats,
+        IntMatrix,
+        Ints,
+        LaneCube,
+        LaneMatrix,
+        LaneRow,
+        apart,
+        lane_zeros,
+        registers,
+        together,
+    )
 
 __all__ = [
     "LOG_ROOT_TWO_PI",
@@ -46,6 +58,7 @@ __all__ = [
     "inline",
     "kernel",
     "lane_zeros",
+    "largest",
     "launch",
     "log",
     "log1p",
@@ -64,6 +77,7 @@ __all__ = [
     "summing_kernel",
     "thread_limit",
     "thread_seconds",
+    "together",
     "total",
     "trigamma",
     "where",

@@ -4,6 +4,7 @@ Numbers mix freely with lanes. Comparing gives a mask, for `where` and `any_lane
 additions; no other fast-math liberty is taken, so NaN and infinity keep their meaning.
 """
 
+import functools
 import operator
 from collections.abc import Callable
 from typing import Annotated, Any
@@ -109,13 +110,22 @@ def any_lane(builder: Any, mask: Any) -> Any:
     return builder.icmp_unsigned("!=", builder.bitcast(mask, ir.IntType(WIDTH)), ir.IntType(WIDTH)(0))
 
 
+def _by_halves(builder: Any, vector: Any, combine: Callable[..., Any]) -> Any:
+    while (half := vector.type.count // 2) > 0:
+        picks = [ir.VectorType(_INDEX, half)(list(range(first, first + half))) for first in (0, half)]
+        vector = combine(*(builder.shuffle_vector(vector, vector, pick) for pick in picks))
+    return builder.extract_element(vector, _INDEX(0))
+
+
 @function(types.float64)
 def total(builder: Any, vector: Any) -> Any:
     """The sum of the lanes, by halves: the order is the same on every processor."""
-    while (half := vector.type.count // 2) > 0:
-        picks = [ir.VectorType(_INDEX, half)(list(range(first, first + half))) for first in (0, half)]
-        vector = builder.fadd(*(builder.shuffle_vector(vector, vector, pick) for pick in picks))
-    return builder.extract_element(vector, _INDEX(0))
+    return _by_halves(builder, vector, builder.fadd)
+
+
+@function(types.float64)
+def largest(builder: Any, vector: Any) -> Any:
+    return _by_halves(builder, vector, functools.partial(maximum, builder))
 
 
 @intrinsic

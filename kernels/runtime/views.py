@@ -155,6 +155,18 @@ def apart(_: Any, view: Any) -> Any:
 
 
 @intrinsic
+def together(_: Any, view: Any) -> Any:
+    """The same memory as a row of numbers, seen as a row of lanes."""
+
+    def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        data, size = cgutils.unpack_tuple(builder, values[0], 2)
+        lanes = builder.bitcast(data, VECTOR.as_pointer())
+        return cgutils.pack_struct(builder, [lanes, builder.sdiv(size, WORD(WIDTH))])
+
+    return ViewType(lanes_type, 1)(view), build
+
+
+@intrinsic
 def registers(_: Any) -> Any:
     """A local row of 16 lanes, not yet set. If every index is a constant once loops unroll, it needs no memory."""
 

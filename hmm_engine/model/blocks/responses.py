@@ -200,12 +200,12 @@ class KnownStates(Block):
 
     kernels = "hmm_kernels.families.known"
 
-    def __init__(self, place: Place, k: int, title: str) -> None:
+    def __init__(self, place: Place, k: int, title: str, sets: Sequence[Sequence[int]]) -> None:
         super().__init__(place, k, title)
-        self.width, self.names, self.centre = k, [], np.zeros(0)
+        self.width, self.names, self.centre, self.sets = k, [], np.zeros(0), sets
 
     def index(self) -> Indices:
-        return np.zeros((1, 1), np.int64)
+        return np.array([[state in each for each in self.sets] for state in range(self.k)], np.int64)
 
     def relabel(self, theta: Array, orders: Indices) -> Array:
         return theta

@@ -13,7 +13,7 @@ PATTERNS = ("left_right", "next")
 Allowed = str | tuple[tuple[bool, ...], ...] | None
 
 
-def checked_allowed(allowed: Any, k: int) -> Allowed:
+def checked_allowed(allowed: Any, k: int, always_stays: bool) -> Allowed:
     """`HMM`'s argument in a form that can be hashed and saved."""
     if allowed is None or isinstance(allowed, str):
         return allowed if allowed is None else one_of("allowed", allowed, PATTERNS)
@@ -30,6 +30,7 @@ def checked_allowed(allowed: Any, k: int) -> Allowed:
         raise ModelError(f"allowed must be {k} × {k}, with a row and a column for each state, not {shape}.")
     if len(odd := matrix[(matrix != 0) & (matrix != 1)]):
         raise ModelError(f"allowed holds True or False for each move, not {odd[0]:g}. For zeros, give matrix > 0.")
+    matrix = np.maximum(matrix, always_stays * np.eye(k))
     if not matrix.any(axis=1).all():
         state = matrix.any(axis=1).argmin()
         raise ModelError(f"allowed leaves state {state} nowhere to go. To make it absorbing, allow it to stay.")

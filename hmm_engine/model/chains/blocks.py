@@ -1,4 +1,4 @@
-"""Initial and transition probabilities: as tables, or as multinomial logits in covariates."""
+"""The probabilities of the start, the moves or the classes: as tables, or as multinomial logits in covariates."""
 
 from collections.abc import Sequence
 
@@ -23,10 +23,15 @@ class ChainBlock(Block):
         self.origins, k = allowed.shape
         super().__init__(place, k, title)
         self.parameter, self.width = Parameter(title, "simplex"), allowed.size
-        self.gate_blank = 0.0 if title == "transition" else np.nan  # padding needs a proper matrix too
+        self.of_moves = title not in ("initial", "class")
+        self.gate_blank = 0.0 if self.of_moves else np.nan  # padding needs a proper matrix too
 
     def name(self, origin: int, state: int, given: str = "") -> str:
-        return f"transition[{origin},{state}]" if self.title == "transition" else f"initial[{state}{given}]"
+        return f"{self.title}[{origin},{state}]" if self.of_moves else f"{self.title}[{state}{given}]"
+
+    def as_probabilities(self, columns: Array) -> Array:
+        """The block's columns, such that its kernels give probabilities and no densities."""
+        return columns
 
     def unpacked(self, theta: Array) -> tuple[Array, Array]:
         """The probabilities (..., cases, origins, k) at covariates of 0, and the slopes (..., any, origins, k)."""
@@ -47,7 +52,7 @@ class ChainBlock(Block):
 
     def _renamed(self, values: Array, orders: Indices, axis: int) -> Array:
         """Values (fits, ...) whose origins lie along an axis, and whose destinations lie along the next."""
-        return reordered(reordered(values, orders, axis) if self.title == "transition" else values, orders, axis + 1)
+        return reordered(reordered(values, orders, axis) if self.of_moves else values, orders, axis + 1)
 
     def starts(self, rng: np.random.Generator, marginal: Marginal, wanted: Indices) -> Array:
         """Flat and persistent chains in turn: each kind finds maxima that the other never does."""
@@ -72,12 +77,12 @@ class ChainTable(ChainBlock):
         super().__init__(place, title, allowed)
         self.row_length, self.shape = self.k, (len(cases), *allowed.shape)
         self.names = [
-            self.name(i, j, case) + (case if title == "transition" else "")
+            self.name(i, j, case) + (case if self.of_moves else "")
             for case in cases
             for i, j in np.ndindex(allowed.shape)
         ]
         self.centre = np.tile((allowed / allowed.sum(axis=1, keepdims=True)).ravel(), len(cases))
-        self.n_columns = int(title == "initial" or list(cases) != [""])
+        self.n_columns = int(not self.of_moves or list(cases) != [""])
         items = np.arange(len(self.names))
         self.placements = [Placement(self.parameter, title, False, place.offset + items, items // self.k, 0 * items)]
 

@@ -37,6 +37,7 @@ class Source:
     by_unit: bool = True  # else a column holds only if it is constant within every unit
     lags_hold: bool = True
     alone: bool = False  # the rows stand alone, so none is a first occasion, which a fill would overwrite
+    delay: int = 0  # how much further back covariates are read
 
     @property
     def size(self) -> int:
@@ -48,6 +49,10 @@ class Source:
     def for_responses(self) -> Source:
         """A response can be left out, so it is never scored on a value that was not given."""
         return replace(self, lags_hold=False) if self.by_unit and self.panel.n_inserted else self
+
+    def for_moves(self, continuous: bool) -> Source:
+        """In continuous time, a move has the covariates of the occasion that it sets out from."""
+        return replace(self, delay=1) if continuous else self
 
     @cached_property
     def given(self) -> Mask:
@@ -71,6 +76,7 @@ class Source:
         """A column or, if it holds dates, a `part` of them."""
         if (name, back) in self.previous and not part:
             return self.previous[name, back]
+        back += 0 if name in self.responses else self.delay
         column = self.responses[name] if name in self.responses and not part else self._covariate(name, back, part)
         if not back:
             return column if self.rows is None else column[self.rows]
