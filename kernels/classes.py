@@ -10,6 +10,8 @@ from .runtime import WIDTH, Floats, Lanes, apart, exp, inline, kernel, log, maxi
 from .structures import Data, Links, Model, Scratch
 from .tiles import likelihood
 
+_NO_SHARE = 1e-45  # far enough below the floor of a probability to leave its gradient exact
+
 
 @kernel
 def weigh(model: Model, theta: Floats, data: Data, tile: int, number: int, links: Links, s: Scratch) -> None:
@@ -53,7 +55,7 @@ def share_out(model: Model, data: Data, tile: int, links: tuple[Links, ...]) -> 
         scale += shares[tile]
     for number in range(len(model.classes)):
         shares = links[number].shares
-        shares[tile] = where(shares[tile] > 1e-100, shares[tile] / scale, 0.0)
+        shares[tile] = where(shares[tile] > _NO_SHARE * scale, shares[tile] / scale, 0.0)
     return where(gate == gate, top + log(scale), 0.0)
 
 

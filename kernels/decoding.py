@@ -8,11 +8,11 @@ import math
 from collections.abc import Callable
 
 from .classes import share_out, tally_membership
-from .estep import WANTED, Pass, join_all, join_pieces, prepare
+from .estep import WANTED, Pass, join_for_smoothing, join_pieces, prepare
 from .recursions.logspace import trace_back
 from .recursions.scaled import normalise
 from .runtime import WIDTH, FloatMatrix, Ints, LaneMatrix, Record, apart, exp, kernel, splat, where
-from .structures import BEST_PATH, FILTERED, SMOOTHED, SURPRISES, Layout, Task
+from .structures import BEST_PATH, FILTERED, SURPRISES, Layout, Task
 from .tiles import cells_of, expect, forward_in_logs, likelihood, scaled_forward, tally
 
 
@@ -68,9 +68,9 @@ def filtered(task: Task, state: Pass, rows: Ints, out: FloatMatrix) -> None:
 def smoothed(task: Task, state: Pass, rows: Ints, out: FloatMatrix) -> None:
     """out (occasions, k) = P(state | all the responses)."""
     process, data, s = task.model.classes[0], task.data, state.scratch
-    join_pieces(task, state, 0, SMOOTHED, True)
+    join_for_smoothing(task, state)
     for tile in range(len(data.layout.last)):
-        expect(process, state.theta, data, tile, splat(1.0), state.links[0], s)
+        expect(process, state.theta, data, tile, splat(1.0), False, state.links[0], s)
         _unpack(data.layout, rows, tile, s.posterior, process.k, out)
 
 
@@ -119,7 +119,7 @@ def by_sequence(task: Task, state: Pass, rows: Ints, out: FloatMatrix) -> None:
     """
     model, data, theta, s = task.model, task.data, state.theta, state.scratch
     size, mixed = len(out[0]) - 1, len(model.classes) > 1
-    join_all(task, state, True)
+    join_for_smoothing(task, state)
     for tile in range(len(data.layout.last)):
         for j in range(size):
             s.sums[j] = 0.0
@@ -129,7 +129,7 @@ def by_sequence(task: Task, state: Pass, rows: Ints, out: FloatMatrix) -> None:
         if size:
             for number in range(len(model.classes)):
                 process, links = model.classes[number], state.links[number]
-                expect(process, theta, data, tile, links.shares[tile] if mixed else splat(1.0), links, s)
+                expect(process, theta, data, tile, links.shares[tile] if mixed else splat(1.0), False, links, s)
                 tally(process, theta, data, tile, False, s)
         if not mixed:
             loglik = s.loglik[0] if size else likelihood(model.classes[0], theta, data, tile, state.links[0], s)

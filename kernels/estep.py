@@ -20,7 +20,7 @@ from .runtime import (
     total,
     where,
 )
-from .structures import BEST_PATH, DOUBTFUL, LOGS, REAL, SMOOTHED, UNSAFE, Links, Model, Scratch, Task
+from .structures import BEST_PATH, DOUBTFUL, HOPEFUL, LOGS, REAL, SMOOTHED, UNSAFE, Links, Model, Scratch, Task
 from .tiles import expect, set_aside, summarise, tally
 
 # The board. TASK numbers the task within its batch, and WANTED is as in `decoding`.
@@ -50,7 +50,7 @@ def _sum_chunk(task: Task, state: Pass, chunk: int, s: Scratch) -> None:
         if mixed and not number:
             loglik = share_out(model, data, tile, state.links)
             tally_membership(model, state.theta, data, tile, weight, curved, state.links, s)
-        expect(process, state.theta, data, tile, weight * links.shares[tile] if mixed else weight, links, s)
+        expect(process, state.theta, data, tile, weight * links.shares[tile] if mixed else weight, mixed, links, s)
         tally(process, state.theta, data, tile, curved, s)
         s.sums[size] += where(weight > 0.0, weight * (loglik if mixed else s.loglik[0]), 0.0)
     for j in range(size + 1):
@@ -116,23 +116,15 @@ def prepare(model: Model, theta: Floats) -> float:
 
 
 @kernel
-def _stitch_in_logs(task: Task, state: Pass) -> None:
-    number = state.board[CLASS]
-    links = state.links[number]
-    links.flags[LOGS], links.flags[DOUBTFUL], links.flags[UNSAFE] = max(links.flags[LOGS], 1), 0, 0
-    _run_phase(task, state, SUMMARISE)
-    log_stitch(task.model.classes[number].k, task.data.layout, links, state.board[WANTED] == BEST_PATH)
-
-
-@kernel
 def join_pieces(task: Task, state: Pass, number: int, wanted: int, strict: bool) -> None:
     """In one class, find what enters and leaves each linked piece at state.theta, and decide what needs logarithms.
 
-    Unless `strict`, the links may stay doubtful, and the caller must heed the flag UNSAFE.
+    Unless `strict`, the caller must heed the flag UNSAFE.
     """
     layout, links, process = task.data.layout, state.links[number], task.model.classes[number]
     state.board[CLASS], state.board[WANTED] = number, wanted
-    links.flags[LOGS], links.flags[DOUBTFUL], links.flags[UNSAFE] = 2 if wanted == BEST_PATH else 0, 0, 0
+    links.flags[LOGS], links.flags[HOPEFUL] = 2 if wanted == BEST_PATH else 0, not strict
+    links.flags[DOUBTFUL], links.flags[UNSAFE] = 0, 0
     if process.chain.remembers:
         _run_phase(task, state, SET_ASIDE)
         _run_phase(task, state, RECUR)
@@ -146,30 +138,50 @@ def join_pieces(task: Task, state: Pass, number: int, wanted: int, strict: bool)
         _run_phase(task, state, SUMMARISE)
         if stitch(process.k, layout, links) and not (strict and links.flags[DOUBTFUL]):
             return
-    _stitch_in_logs(task, state)
+    links.flags[LOGS], links.flags[DOUBTFUL] = max(links.flags[LOGS], 1), 0
+    _run_phase(task, state, SUMMARISE)
+    log_stitch(process.k, layout, links, wanted == BEST_PATH)
 
 
 @kernel
-def join_all(task: Task, state: Pass, strict: bool) -> None:
+def _join_all(task: Task, state: Pass, strict: bool) -> None:
     """`join_pieces` in every class and, if there are several, what `classes.share_out` needs."""
-    mixed = len(task.model.classes) > 1
     for number in range(len(task.model.classes)):
-        join_pieces(task, state, number, SMOOTHED, strict or mixed)
-        if mixed:
+        join_pieces(task, state, number, SMOOTHED, strict)
+        if len(task.model.classes) > 1:
             _run_phase(task, state, WEIGH)
             join_units(task.data, state.links[number])
 
 
 @kernel
-def run_pass(task: Task, state: Pass, curved: bool) -> float:
-    """The E-step at state.theta. Returns the log-likelihood and leaves the sums in state.totals[0]."""
-    join_all(task, state, False)
+def _sum_classes(task: Task, state: Pass, curved: bool, strict: bool) -> bool:
+    """Fill each chunk's totals. Returns whether they are safe."""
+    _join_all(task, state, strict)
     for number in range(len(task.model.classes)):
         state.board[CLASS] = number
         _run_phase(task, state, CURVATURE if curved else GRADIENT)
-    if state.links[0].flags[UNSAFE]:
-        _stitch_in_logs(task, state)
-        _run_phase(task, state, CURVATURE if curved else GRADIENT)
+        if state.links[number].flags[UNSAFE]:
+            return False
+    return True
+
+
+@kernel
+def join_for_smoothing(task: Task, state: Pass) -> None:
+    """`_join_all`, with nothing left to heed. A pass that tries doubtful links costs far less than logarithms do."""
+    hopeful = len(task.model.classes) == 1 and task.data.layout.n_linked > 0
+    _join_all(task, state, not hopeful)
+    if hopeful and state.links[0].flags[DOUBTFUL]:
+        _run_phase(task, state, GRADIENT)
+        if state.links[0].flags[UNSAFE]:
+            _join_all(task, state, True)
+    state.links[0].flags[HOPEFUL] = 0
+
+
+@kernel
+def run_pass(task: Task, state: Pass, curved: bool) -> float:
+    """The E-step at state.theta. Returns the log-likelihood and leaves the sums in state.totals[0]."""
+    if not _sum_classes(task, state, curved, False):
+        _sum_classes(task, state, curved, True)
     size = task.model.size + (task.model.tallied_size if curved else 0)
     for chunk in range(1, len(task.data.layout.chunks) - 1):
         for j in range(size + 1):

@@ -25,8 +25,9 @@ OBJECTIVE, LOGLIK, ITERATIONS, STATUS = range(4)
 CONVERGED, MAX_ITER, SEPARATED, STALLED, COLLAPSED, IMPOSSIBLE = range(6)
 # What is wanted of each occasion. See `decoding`.
 SMOOTHED, FILTERED, BEST_PATH, SURPRISES, PREDICTED, ENTERED = range(6)
-# `Links.flags`. LOGS is 1 for linked pieces in logarithms, and 2 for all pieces.
-LOGS, DOUBTFUL, UNSAFE = range(3)
+# `Links.flags`. LOGS is 1 for linked pieces in logarithms, and 2 for all pieces. A pass that is HOPEFUL goes on with
+# DOUBTFUL links and class likelihoods, which its backward recursions may yet find UNSAFE.
+LOGS, HOPEFUL, DOUBTFUL, UNSAFE = range(4)
 
 UNMEASURED = 0.5  # a state with fewer expected observations than this says nothing of its spread
 

@@ -18,7 +18,7 @@ from .runtime import (
     splat,
     where,
 )
-from .structures import DOUBTFUL, LOGS, UNSAFE, Chain, Data, Links, Process, Scratch
+from .structures import DOUBTFUL, HOPEFUL, LOGS, UNSAFE, Chain, Data, Links, Process, Scratch
 
 _LOG_LEAST = math.log(LEAST)
 
@@ -207,8 +207,13 @@ def _recall(process: Process, theta: Floats, data: Data, tile: int, weight: Lane
 
 
 @kernel
-def expect(process: Process, theta: Floats, data: Data, tile: int, weight: Lanes, links: Links, s: Scratch) -> None:
-    """Forward and backward: s.loglik and s.posterior. It raises the flag UNSAFE if doubtful links prove wrong."""
+def expect(
+    process: Process, theta: Floats, data: Data, tile: int, weight: Lanes, weighed: bool, links: Links, s: Scratch
+) -> None:
+    """Forward and backward: s.loglik and s.posterior. It raises the flag UNSAFE if a hope proves wrong.
+
+    The tile is `weighed` if its weight has come from its `likelihood`.
+    """
     chain, steps, last = process.chain, len(cells_of(data, tile)), data.layout.last[tile]
     if chain.remembers:
         _recall(process, theta, data, tile, weight, links, s)
@@ -218,7 +223,7 @@ def expect(process: Process, theta: Floats, data: Data, tile: int, weight: Lanes
         trusted = scaled_forward(process, theta, data, tile, links, s)
         if chain.backward(chain, theta, steps, last, weight, doubtful or not trusted, s):
             return
-        if doubtful:
+        if doubtful or (weighed and links.flags[HOPEFUL]):
             links.flags[UNSAFE] = 1
             return
     forward_in_logs(process, theta, data, tile, False, links, s)
@@ -230,8 +235,9 @@ def likelihood(process: Process, theta: Floats, data: Data, tile: int, links: Li
     """Each piece's log-likelihood, by the forward recursion alone where that will do. It may spoil s.sums."""
     if process.chain.remembers:
         return links.by_piece[tile, 0]
-    if not scaled_forward(process, theta, data, tile, links, s):
-        expect(process, theta, data, tile, splat(1.0), links, s)
+    trusted = scaled_forward(process, theta, data, tile, links, s)
+    if _in_logs(data, tile, links) or not (trusted or links.flags[HOPEFUL]):
+        expect(process, theta, data, tile, splat(1.0), False, links, s)
     return s.loglik[0]
 
 

@@ -74,7 +74,7 @@ def _new_stays(k: int, longest: int) -> Stays:
 def _new_links(sizes: Sizes) -> Links:
     k = sizes.k
     return Links(
-        flags=np.zeros(3, np.int64),
+        flags=np.zeros(4, np.int64),
         transfer=lane_zeros(sizes.linked, k, k + 1),
         entering=lane_zeros(sizes.linked, k),
         leaving=lane_zeros(sizes.linked, k),

@@ -106,7 +106,69 @@ TRUTHS = {
         THREE | THREE_MEASURES | {"transition": [[0.7, 0.2, 0.1], [0, 0.75, 0.25], [0, 0, 1]]}
     ),
 }
-SYMBOLIC = ("categorical", "three_symbols")  # which have no intercept to penalise
+MEASURE, POISSON, DISPERSED = he.Gaussian("y ~ x"), he.Durations("poisson"), he.Durations("negative_binomial")
+TWO_CHAINS = {
+    "initial": [[0.6, 0.4], [0.3, 0.7]],
+    "transition": [[[0.92, 0.08], [0.1, 0.9]], [[0.2, 0.8], [0.7, 0.3]]],
+}
+OWN_MEASURES = {"y.intercept": [[0.0, 3.0], [5.0, 8.0]], "y.x": [0.5, -0.3], "y.sd": [[1.0, 0.6], [0.8, 1.3]]}
+RATES = {"initial": [0.6, 0.4], "rate": [[0, 0.3], [0.5, 0]]}
+DEATH = ["y[2,2] = 1", "y[0,2] = 0", "y[1,2] = 0", "initial[2] = 0"]
+# Chains beyond the dense one, which `expanded` has the twins of. The cross takes the first seven.
+CHAINS = {
+    "classes": _model(MEASURE, classes=he.Classes(2, "~ g")).at(
+        TWO_CHAINS | MEASURES | {"class[1].intercept": -1.0, "class[1].g": 0.8}
+    ),
+    "own_responses": _model(MEASURE, classes=he.Classes(2, responses="own")).at(
+        CHAIN | OWN_MEASURES | {"class": [0.6, 0.4]}
+    ),
+    "stayers": _model(MEASURE, classes=2, constraints=[f"transition[{i},{i}|class=1] = 1" for i in (0, 1)]).at(
+        MEASURES | {"class": [0.7, 0.3], "initial": [0.6, 0.4], "transition[class=0]": [[0.6, 0.4], [0.3, 0.7]]}
+    ),
+    "rates": _model(MEASURE, transition=he.Rates("~ x")).at(
+        RATES | MEASURES | {"rate[0,1].x": 0.4, "rate[1,0].x": -0.3}
+    ),
+    "death": he.HMM(he.Categorical("y"), 3, transition=he.Rates(exact=[2]), constraints=DEATH).at(
+        {"initial": [0.7, 0.3, 0], "rate": [[0, 0.3, 0.06], [0.15, 0, 0.25], [0, 0, 0]], "y[0,1]": 0.05, "y[1,0]": 0.1}
+        | {"y[2,2]": 1}
+    ),
+    "durations": _model(MEASURE, transition=POISSON).at({"initial": [0.6, 0.4], "duration.mean": [2.5, 4]} | MEASURES),
+    "equilibrium": he.HMM(MEASURE, 3, initial="stationary", transition=DISPERSED).at(
+        THREE_MEASURES
+        | {"transition": [[0, 0.7, 0.3], [0.4, 0, 0.6], [0.5, 0.5, 0]]}
+        | {"duration.mean": [2.5, 3, 2.2], "duration.size": [0.7, 1.5, 1]}
+    ),
+    "stationary_rates": _model(MEASURE, initial="stationary", transition=he.Rates()).at(
+        {"rate": RATES["rate"]} | MEASURES
+    ),
+    "lagged_rates": _model(he.Logit("y ~ x + lag(y, fill=0)"), transition=he.Rates("~ lag(y)")).at(
+        RATES | EVENTS | {"y.lag(y)": 0.5, "rate[0,1].lag(y)": 0.7}
+    ),
+    "last_stay": he.HMM(he.Poisson("y ~ x"), 3, transition=DISPERSED, allowed="left_right").at(
+        {"initial": THREE["initial"], "transition[0,1]": 0.8, "duration.mean": [3, 2], "duration.size": [4, 0.5]}
+        | {"y.intercept": [0, 1, 2], "y.x": 0.2}
+    ),
+    "lagged_stays": _model(he.Logit("y ~ x + lag(y, fill=0)"), initial="stationary", transition=POISSON, classes=2).at(
+        EVENTS | {"y.lag(y)": 0.5, "class": [0.6, 0.4], "duration.mean": [[2, 3], [6, 1.5]]}
+    ),
+    "mixed_rates": _model(MEASURE, initial="~ g", transition=he.Rates(), classes=2).at(
+        MEASURES | {"class": [0.6, 0.4], "initial": [0.6, 0.4], "rate": [[[0, 0.1], [0.1, 0]], [[0, 1], [2, 0]]]}
+    ),
+    "mixed_logits": _model(
+        he.MultivariateGaussian("y + b"), transition="~ x", classes=he.Classes(2, responses="own")
+    ).at(
+        TWO_CHAINS
+        | {"class": [0.6, 0.4], "transition[0,1].x": 0.5, "y.intercept": OWN_MEASURES["y.intercept"], "y.sd": [1, 2]}
+        | {"b.intercept": [1, 0], "b.sd": [1, 1], "corr(y,b)[0|class=1]": -0.6, "corr(y,b)": [0.3, 0.1]}
+    ),
+    "unequal_classes": he.HMM(he.Categorical("y"), 2, classes=he.Classes(3, states=[1, 2, 2], responses="own")).at(
+        {"class": [0.2, 0.5, 0.3], "y[class=0]": [0.2, 0.6, 0.2], "y[class=1]": SYMBOLS["y"]}
+        | {"y[class=2]": [[0.1, 0.1, 0.8], [0.5, 0.4, 0.1]]}
+        | {f"{name}[class={c + 1}]": TWO_CHAINS[name][c] for name in TWO_CHAINS for c in (0, 1)}
+    ),
+}
+EVERY = TRUTHS | CHAINS
+SYMBOLIC = ("categorical", "three_symbols", "death", "unequal_classes")  # which have no intercept to penalise
 
 
 def design(lengths, seed=0):
@@ -129,23 +191,34 @@ def members(model):
     return [member for family in model.responses for member in family.members]
 
 
+def design_for(name, lengths, seed=0):
+    """With irregular times, if the truth's are continuous."""
+    frame = design(lengths, seed)
+    if isinstance(EVERY[name].model.transition, he.Rates):
+        frame["t"] = (0.1 + frame["exposure"] ** 2 / 2).groupby(frame["id"]).cumsum()
+    return frame
+
+
 def panel_of(frame, **options):
+    if np.any(np.asarray(frame["t"]) % 1) if np.asarray(frame["t"]).dtype.kind == "f" else False:
+        options.setdefault("step", "continuous")
     return he.Panel(frame, id="id", time="t", **options)
 
 
 def drawn(name, lengths, seed=0, missing=0.0):
     """`missing` is the share of each response that is blanked, unless it has a lag."""
-    truth, rng = TRUTHS[name], np.random.default_rng(seed + 1)
-    frame = truth.simulate(like=panel_of(design(lengths, seed)), seed=seed).to_frame()
+    truth, rng = EVERY[name], np.random.default_rng(seed + 1)
+    frame = truth.simulate(like=panel_of(design_for(name, lengths, seed)), seed=seed).to_frame()
     for family in members(truth.model):
-        kept = rng.random(len(frame)) >= missing * (name not in ("lagged", "second_lag"))
+        kept = rng.random(len(frame)) >= missing * ("lag" not in name)
+        kept |= (name == "death") & (frame[family.column] == 2)
         frame[family.column] = frame[family.column].astype(float).where(kept)
     return panel_of(frame)
 
 
 @functools.cache
 def fitted(name):
-    return TRUTHS[name].model.fit(drawn(name, [6] * 600, missing=0.05), starts=8)
+    return EVERY[name].model.fit(drawn(name, [6] * 600, missing=0.05), starts=8)
 
 
 def symbols(k, m, seed=0):

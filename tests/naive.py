@@ -67,7 +67,7 @@ def stationary(matrix):
     return vector / vector.sum()
 
 
-def _linear(params, prefix, rows, state=None):
+def linear(params, prefix, rows, state=None):
     """The intercept and slopes that go by `prefix.column`, or `prefix.column[state]`."""
     columns = {"intercept": np.ones(len(rows)), **{name: rows[name].to_numpy() for name in rows}}
     names = {name: (f"{prefix}.{name}", f"{prefix}.{name}[{state}]") for name in columns}
@@ -76,12 +76,12 @@ def _linear(params, prefix, rows, state=None):
 
 def _positive(params, name, rows, state):
     plain = f"{name}[{state}]"
-    return params[plain] if plain in params else np.exp(_linear(params, name, rows, state))
+    return params[plain] if plain in params else np.exp(linear(params, name, rows, state))
 
 
 def _law(family, params, rows, state):
     """Of a number, without any mass at zero."""
-    eta = _linear(params, family.column, rows, state)
+    eta = linear(params, family.column, rows, state)
 
     def further(name):
         return _positive(params, f"{family.column}.{name}", rows, state)
@@ -107,7 +107,7 @@ def _jointly(family, params, rows, state):
     def own(name):
         return params.get(f"{name}[{state}]", params.get(name, 0))
 
-    gaps = np.column_stack([rows[name] - _linear(params, name, rows, state) for name in names])
+    gaps = np.column_stack([rows[name] - linear(params, name, rows, state) for name in names])
     sds = np.array([own(f"{name}.sd") for name in names])
     upper = np.array([[own(f"corr({a},{b})") for b in names] for a in names])
     covariance, found = (upper + upper.T + np.eye(len(names))) * np.outer(sds, sds), np.zeros(len(rows))
@@ -130,11 +130,11 @@ def _log_density(family, params, rows, state, y):
     name = family.column
     if isinstance(family, he.Categorical) and "~" in family.formula:
         prefixes = [f"{name}[{level}]" for level in family.levels]
-        eta = np.column_stack([_linear(params, prefix, rows, state) + 0 * y for prefix in prefixes])
+        eta = np.column_stack([linear(params, prefix, rows, state) + 0 * y for prefix in prefixes])
         return np.log(softmax(eta, axis=1)[np.arange(len(y)), y.astype(int)])
     if isinstance(family, he.Categorical):
         return np.log([params.get(f"{name}[{state},{value:g}]", np.nan) for value in y])
-    eta = _linear(params, name, rows, state)
+    eta = linear(params, name, rows, state)
     if isinstance(family, he.Logit):
         return -np.logaddexp(0, np.where(y == 1, -eta, eta))
     if isinstance(family, he.Ordinal):
@@ -145,51 +145,66 @@ def _log_density(family, params, rows, state, y):
     if not getattr(family, "zero", False):
         return plain
     mass = (
-        params[f"{name}.zero[{state}]"] if family.zero is True else expit(_linear(params, f"{name}.zero", rows, state))
+        params[f"{name}.zero[{state}]"] if family.zero is True else expit(linear(params, f"{name}.zero", rows, state))
     )
     at_zero = law.pmf(0) if hasattr(law, "pmf") else 0
     return np.where(y == 0, np.log(mass + (1 - mass) * at_zero), np.log1p(-mass) + plain)
 
 
-def _multinomial(params, prefixes, reference, rows):
+def multinomial(params, prefixes, reference, rows):
     """A destination without coefficients is forbidden, unless it is the reference."""
     eta = np.full((len(rows), len(prefixes)), -np.inf)
     eta[:, reference] = 0
     for state, prefix in enumerate(prefixes):
         if f"{prefix}.intercept" in params:
-            eta[:, state] = _linear(params, prefix, rows)
+            eta[:, state] = linear(params, prefix, rows)
     return softmax(eta, axis=1)
 
 
-def _moves(model, params, rows):
-    states = range(model.states)
+def moves_of(model, params, rows, k):
+    states = range(k)
     if "~" in model.transition:
-        by_origin = [_multinomial(params, [f"transition[{i},{j}]" for j in states], i, rows) for i in states]
+        by_origin = [multinomial(params, [f"transition[{i},{j}]" for j in states], i, rows) for i in states]
         return np.stack(by_origin, axis=1)
     times = [f"@{time}" * (model.transition == "by_time") for time in rows["t"]]
     return np.array([[[params.get(f"transition[{i},{j}]{at}", 1) for j in states] for i in states] for at in times])
 
 
-def chain_of(model, params, rows):
-    """The chain of one unit's rows. A lag has a fill of 0, and no response before it is missing."""
-    params, states = dict(params), range(model.states)
+def with_lags(model, rows):
+    """A lag has a fill of 0, and no response before it is missing."""
     for name in (each.column for each in model.responses):
         rows = rows.assign(**{f"lag({name})": rows[name].shift(fill_value=0)})
         rows[f"lag({name}, 2)"] = rows[name].shift(2, fill_value=0)
-    moves, emissions = _moves(model, params, rows), np.zeros((len(rows), model.states))
-    if model.initial == "stationary":
-        start = stationary(moves[0])
-    elif "~" in model.initial:
-        start = _multinomial(params, [f"initial[{j}]" for j in states], 0, rows[:1])[0]
-    else:
-        start = np.array([params[f"initial[{j}]"] for j in states])
+    return rows
+
+
+def start_of(model, params, rows, k):
+    if "~" in model.initial:
+        return multinomial(params, [f"initial[{j}]" for j in range(k)], 0, rows[:1])[0]
+    return np.array([params[f"initial[{j}]"] for j in range(k)])
+
+
+def emissions_of(model, params, rows, k):
+    emissions = np.zeros((len(rows), k))
     with np.errstate(divide="ignore", invalid="ignore"):
-        for family, state in itertools.product(model.responses, states):
+        for family, state in itertools.product(model.responses, range(k)):
             emissions[:, state] += log_density(family, params, rows, state)
         if model.known_states:
-            known = rows[model.known_states].to_numpy(float)[:, None]
-            emissions += np.log(np.isnan(known) | (known == states))
-        return Chain(np.log(start), np.log(moves), emissions)
+            cells = rows[model.known_states]
+            sets = [
+                [*map(float, str(cell).split("|"))] if known else range(k) for cell, known in zip(cells, cells.notna())
+            ]
+            emissions += np.log([[1.0 * (state in each) for state in range(k)] for each in sets])
+    return emissions
+
+
+def chain_of(model, params, rows):
+    """The chain of one unit's rows."""
+    params, rows, k = dict(params), with_lags(model, rows), model.states
+    moves = moves_of(model, params, rows, k)
+    start = stationary(moves[0]) if model.initial == "stationary" else start_of(model, params, rows, k)
+    with np.errstate(divide="ignore"):
+        return Chain(np.log(start), np.log(moves), emissions_of(model, params, rows, k))
 
 
 def chains_of(model, params, panel):
@@ -216,4 +231,4 @@ def penalty(model, params, panel):
 
 
 def _at_the_means(params, prefix, rows, states):
-    return np.array([np.mean(_linear(params, prefix, rows, state)) for state in range(states)])
+    return np.array([np.mean(linear(params, prefix, rows, state)) for state in range(states)])

@@ -2,11 +2,12 @@
 
 import pickle
 
+import expanded
 import naive
 import numpy as np
 import pandas as pd
 import pytest
-from cases import SYMBOLIC, TRUTHS, design, drawn, fitted, members, panel_of
+from cases import CHAINS, EVERY, SYMBOLIC, TRUTHS, design_for, drawn, fitted, members, panel_of
 from scipy import stats
 
 import hmm_engine as he
@@ -14,8 +15,7 @@ from hmm_engine.cli import main
 from hmm_engine.cli.arguments import flag_of
 from hmm_engine.model.families.base import arguments_of
 
-pytestmark = pytest.mark.parametrize("name", TRUTHS)
-CERTAIN = ("transition[1,0]", "transition[2,0]", "transition[2,1]", "transition[2,2]")  # in a left-right chain
+pytestmark = pytest.mark.parametrize("name", [*TRUTHS, *list(CHAINS)[:7]])
 
 
 def last_free(fit):
@@ -23,11 +23,11 @@ def last_free(fit):
 
 
 def test_recovers_the_truth(name):
-    fit, truth = fitted(name), TRUTHS[name]
+    fit, truth = fitted(name), EVERY[name]
     errors = (fit.params - truth.params) / fit.se
     assert list(fit.params.index) == list(truth.params.index)
     assert fit.converged
-    assert errors.isna().tolist() == [name == "left_right" and each in CERTAIN for each in truth.params.index]
+    assert errors.isna().tolist() == truth._valued.structure.feasible.fixed.tolist()
     assert errors.abs().max() < 3.5
     assert 0 < 2 * (fit.loglik - truth.score(fit.panel)) < stats.chi2.ppf(0.999, fit.n_params)
     assert fit.model.at(fit.params).score(fit.panel) == pytest.approx(fit.loglik, abs=1e-8)
@@ -48,7 +48,7 @@ def test_penalty(name):
             fit.model.replace(penalty=1.0)
         return
     shrunk = fit.model.replace(penalty=5.0).fit(fit.panel, start=fit)
-    after, before = (naive.penalty(shrunk.model, each.params, fit.panel) for each in (shrunk, fit))
+    after, before = (expanded.penalty(shrunk.model, each.params, fit.panel) for each in (shrunk, fit))
     assert shrunk.loglik - shrunk.objective == pytest.approx(after)
     assert after < before
 
@@ -80,7 +80,7 @@ def test_the_bootstrap_and_the_sandwich_agree_with_the_information(name, kind):
 
 
 def test_cross_validation_is_a_loop_over_folds(name):
-    model, panel = TRUTHS[name].model, drawn(name, [6] * 400)
+    model, panel = EVERY[name].model, drawn(name, [6] * 400)
     frame = panel.to_frame()
     found = he.cross_validate(model, panel, folds={unit: unit % 2 for unit in range(400)}, starts=3)
     halves = [panel_of(frame[frame["id"] % 2 == fold]) for fold in (0, 1)]
@@ -89,7 +89,7 @@ def test_cross_validation_is_a_loop_over_folds(name):
 
 
 def test_fit_many_gives_what_fit_gives(name):
-    model, frame = TRUTHS[name].model, fitted(name).panel.to_frame()
+    model, frame = EVERY[name].model, fitted(name).panel.to_frame()
     frame["site"] = frame["id"] % 2
     panels = [panel_of(rows) for _, rows in frame.groupby("site")]
     for fits in (model.fit_many(panels, starts=3), model.fit_many(panel_of(frame), by="site", starts=3)):
@@ -100,22 +100,22 @@ def test_fit_many_gives_what_fit_gives(name):
 
 
 def test_study(name):
-    scenario = he.Scenario(TRUTHS[name], 600, 6, lambda rng, units, length: design([length] * units, rng))
-    study = he.Study({"only": scenario}, {"ml": he.Estimator(TRUTHS[name].model, starts=3)}, replicates=3)
+    scenario = he.Scenario(EVERY[name], 600, 6, lambda rng, units, length: design_for(name, [length] * units, rng))
+    study = he.Study({"only": scenario}, {"ml": he.Estimator(EVERY[name].model, starts=3)}, replicates=3)
     estimates = study.run().estimates
-    assert len(estimates) == 3 * len(TRUTHS[name].params)
+    assert len(estimates) == 3 * len(EVERY[name].params)
     estimates = estimates.query("estimated")
     assert ((estimates["estimate"] - estimates["truth"]).abs() < 4 * estimates["se"]).all()
 
 
 def test_predictions_are_ratios_of_likelihoods_and_forecasts_continue_them(name):
-    truth, frame = TRUTHS[name], drawn(name, [6] * 5).to_frame().assign(seen=np.nan)
-    predicted, last = truth.predict(panel_of(frame)), frame["t"] == 5
+    truth, frame = EVERY[name], drawn(name, [6] * 5).to_frame().assign(seen=np.nan)
+    predicted, last = truth.predict(panel_of(frame)), frame.index % 6 == 5
     ahead = truth.forecast(panel_of(frame[~last]), steps=1, future=frame[last])
-    np.testing.assert_allclose(ahead, predicted[last.to_numpy()], atol=1e-12)
+    np.testing.assert_allclose(ahead, predicted[last], atol=1e-12)
     (family, *others), rows = members(truth.model), frame[frame["id"] == 0]
-    rows = rows.assign(**{each.column: rows[each.column].where(rows["t"] < 5) for each in others})
-    if family.outcome in ("binary", "nominal", "ordered"):
+    rows = rows.assign(**{each.column: rows[each.column].where(rows.index < 5) for each in others})
+    if family.outcome in ("binary", "nominal", "ordered") and name in TRUTHS:
         with_one, without = (
             naive.chain_of(truth.model, truth.params, rows.assign(y=[*rows["y"][:5], y])).loglik() for y in (1, np.nan)
         )
@@ -142,6 +142,16 @@ def test_saved_and_pickled_fits_are_whole(name, tmp_path):
         pd.testing.assert_frame_equal(*(each.simulate(like=fit.panel, seed=1).to_frame() for each in (copy, fit)))
 
 
+def chain_options(model):
+    moves, classes = model.transition, expanded.classes_of(model)
+    words = ["--classes", classes.count, "--membership", classes.formula] + ["--own-responses"] * (
+        classes.responses == "own"
+    )
+    if isinstance(moves, he.Rates):
+        return [*words, "--rates", moves.formula, *(f"--exact={state}" for state in moves.exact)]
+    return words + (["--durations", moves.distribution] if isinstance(moves, he.Durations) else ["--transition", moves])
+
+
 def test_command_line(name, tmp_path):
     fit, model = fitted(name), fitted(name).model
     fit.panel.to_frame().to_csv(data := tmp_path / "data.csv", index=False)
@@ -165,7 +175,7 @@ def test_command_line(name, tmp_path):
             words.append(f"--{option.replace('_', '-')}")
             if value is not True:
                 words.append(value if isinstance(value, str) else ",".join(map(str, value)))
-    words += ["--initial", model.initial, "--transition", model.transition]
+    words += ["--initial", model.initial, *chain_options(model)]
     words += [f"--allowed={model.allowed}"] * bool(model.allowed)
     words += [f"--constraint={text}" for text in model.constraints] + ["--known-states=seen"] * (name == "known")
     assert main(list(map(str, words))) == 0

@@ -17,11 +17,22 @@ from ..model.structure import Structure
 from .moves import Mover
 from .starts import drawn_in, drawn_starts
 
-_EVENING = 0.2  # the share of the membership that is spread evenly, so that a class which had died out gets a chance
+_SOFTENING = 0.01
+_EVENING = 0.1  # the share of the membership that is spread evenly, so that a class which had died out gets a chance
 
 
 def component_of(problem: Problem, number: int) -> Problem:
     return Problem(problem.structure.components[number], problem.data)
+
+
+def _loosened(structure: Structure, mixed: Mixed, leader: int = 0) -> Array:
+    """As a start that rules nothing out, or no unit could change its class."""
+    parts = [
+        States.of(own, part).softened(own, _SOFTENING).theta(own)
+        for own, part in zip(structure.components, mixed.parts)
+    ]
+    shares = mixed.shares / mixed.shares.sum(axis=-1, keepdims=True)
+    return Mixed(shares + _EVENING * (1 / shares.shape[-1] - shares), mixed.slopes, parts).theta(structure, leader)
 
 
 class InOneClass(Mover):
@@ -49,7 +60,7 @@ class InOneClass(Mover):
                 rows = [0.7 * ours + 0.3 * theirs for ours, theirs in zip(states.rows, moved.rows)]
                 mixed.parts[other] = states._replace(rows=rows).theta(component)
         mixed.parts[number] = points
-        return mixed.theta(whole, number)
+        return _loosened(whole, mixed, number)
 
 
 class ClassMover:
@@ -60,10 +71,6 @@ class ClassMover:
         self._movers = [
             Mover(component_of(problem, number), chosen, rng, threads) for number in range(problem.structure.n_classes)
         ]
-
-    def finished(self, mixed: Mixed, leader: int = 0) -> Array:
-        shares = mixed.shares / mixed.shares.sum(axis=-1, keepdims=True)
-        return mixed._replace(shares=shares + _EVENING * (1 / shares.shape[-1] - shares)).theta(self._structure, leader)
 
     def suited(self, theta: Array) -> Array:
         """With each class's own states in the order that suits its zeros."""
@@ -98,7 +105,7 @@ class ClassMover:
         for number, each in enumerate(sources):
             if list(sources).count(each) > 1:
                 mixed.parts[number] = self.shaken(number, mixed.parts[number])
-        return self.finished(mixed)
+        return _loosened(self._structure, mixed)
 
     def renewed(self, theta: Array) -> Array:
         """One class gives way to a twin of another or, where none has its number of states, is shaken."""
@@ -116,7 +123,7 @@ class ClassMover:
             else:
                 mixed = Mixed.of(structure, drawn_in(structure, own))
                 mixed.parts[number] = self.shaken(number, mixed.parts[number])
-                starts.append(self.finished(mixed))
+                starts.append(_loosened(self._structure, mixed))
         return np.hstack(starts)
 
     def traded(self, theta: Array) -> Array:
@@ -142,4 +149,4 @@ class ClassMover:
                 )
             else:
                 mixed.parts[number] = self.shaken(number, theta[..., structure.places[number]])
-        return self.finished(mixed)
+        return _loosened(self._structure, mixed)

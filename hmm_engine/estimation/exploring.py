@@ -119,7 +119,7 @@ class Exploration:
         share = (gaps < _DISTINCT).mean(axis=1)
         self._doubtful[chosen] = (share < _AGREEING) | ((gaps > _SLIGHT) & (gaps < _RIVAL)).any(axis=1)
         self._hard[chosen] = share < _ATTESTING
-        self._left[chosen] += _BUDGET * _effort(jobs).mean(axis=1)
+        self._left[chosen] += _BUDGET * min(self._problem.structure.n_classes**2, 4) * _effort(jobs).mean(axis=1)
         self._left[chosen] *= (jobs.results[..., STATUS] != MAX_ITER).any(axis=1)
         self._barren = chosen[(jobs.results[..., STATUS] != COLLAPSED).sum(axis=1) < _FEW_SURVIVORS]
 

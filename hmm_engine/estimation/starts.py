@@ -48,11 +48,22 @@ def drawn_starts(problem: Problem, seed: int, first: int, stop: int, chosen: Ind
             starts[:, own, block.span] = block.starts(
                 rng, marginals.get(block.title), numbers[own] - number * (ROUND - 1)
             )
+    if structure.membership and first == 0 < stop:
+        starts[:, 0] = _with_classes_apart(problem, starts[:, 0], chosen)
     for block in (each for each in structure.regressions if each.response.angular and each.locations[0].covariates):
         location, slopes = block.locations[0], winding_slopes(problem, chosen, block)
         sloped, every_other = location.terms > 0, numbers[:, None] % 2 == 0
         starts[..., location.places[sloped]] += slopes[:, None, location.terms[sloped] - 1] * every_other
     return starts
+
+
+def _with_classes_apart(problem: Problem, start: Array, chosen: Indices) -> Array:
+    """Start 0 (chosen, size). Classes that began alike would stay so: all but the first take a fixed random start."""
+    structure, other = problem.structure, drawn_starts(problem, 0, 1, 2, chosen)[:, 0]
+    for places in structure.places[1:]:
+        own = np.setdiff1d(places, structure.places[0])
+        start[:, own] = other[:, own]
+    return start
 
 
 def given_starts(structure: Structure, starts: Starts) -> Array | None:

@@ -48,22 +48,29 @@ def tally(
     part: Part, theta: Floats, cells: LaneMatrix, values: LaneMatrix, posterior: LaneMatrix, s: Scratch, curved: bool
 ) -> None:
     """∂ log f / ∂σ = ((y - η)² / σ² - 1) / σ. The expected information is 1 / σ² for η and 2 / σ² for σ."""
-    add_gradient(part, cells, values, posterior, s)
+    sloped = part.n_location > part.width  # else one pass over each state does it all
+    if sloped:
+        add_gradient(part, cells, values, posterior, s)
     for u in range(part.width):
         at = part.n_location + u
         sd = theta[part.offset + at]
-        precision, count, squares = 1.0 / (sd * sd), splat(0.0), splat(0.0)
+        precision, count, pull, squares = 1.0 / (sd * sd), splat(0.0), splat(0.0), splat(0.0)
         for t in range(len(cells)):
             y = cells[t, part.column]
             weight = where(y == y, posterior[t, u], 0.0)
-            count += weight
-            squares += weight * values[t, part.width + u] * values[t, part.width + u]
-            s.bend[t, u] = weight * precision
+            term = weight * values[t, part.width + u]
+            count, pull, squares = count + weight, pull + term, squares + term * values[t, part.width + u]
+            if sloped:
+                s.bend[t, u] = weight * precision
+        if not sloped:
+            s.sums[part.offset + u] += pull
         s.sums[part.offset + at] += (squares - count * precision) * sd
         if curved:
             information(part, s, at)[at] += count * (2.0 * precision)
             s.sums[part.support + u] += count
-    if curved:
+            if not sloped:
+                information(part, s, u)[u] += count * precision
+    if curved and sloped:
         add_information(part, cells, s)
 
 

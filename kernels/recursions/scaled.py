@@ -25,7 +25,7 @@ from ..structures import Chain, Scratch
 TINY, LEAST = 1e-50, 1e-125
 HUGE = 1e200  # only the backward variable of an unreachable state gets here, and must not become infinite
 RESCALE = 1e-10
-_SOUND = 1e80  # the most that c β may be
+SOUND = 1e80  # the most that c β may be
 
 
 @inline
@@ -48,6 +48,20 @@ def normalise(k: int, vector: LaneRow) -> None:
     inverse = where(total > 0.0, 1.0 / total, 0.0)
     for i in range(k):
         vector[i] *= inverse
+
+
+@inline
+def rescale(
+    k: int, t: int, joint: LaneRow, total: Lanes, loglik: Lanes, product: Lanes, s: Scratch
+) -> tuple[Lanes, Lanes]:
+    """Take the total out of `joint`. Returns the likelihood so far, as a logarithm and a factor that is yet to join it."""
+    s.scale[t] = scale = where(total > 0.0, 1.0 / total, 0.0)
+    for j in range(k):
+        joint[j] *= scale
+    product = product * total
+    if any_lane(product < 1e-180):
+        return loglik + log(product), splat(1.0)
+    return loglik, product
 
 
 def forward_by(predict: Callable[..., None]) -> Callable[..., bool]:
@@ -77,12 +91,8 @@ def forward_by(predict: Callable[..., None]) -> Callable[..., bool]:
             s.rescaled[t] = small = any_lane(total < RESCALE)
             if small:
                 smallest = where(total > 0.0, minimum(smallest, total), smallest)
-                s.scale[t] = scale = where(total > 0.0, 1.0 / total, 0.0)
-                for j in range(k):
-                    joint[j] *= scale
-                product, total = product * total, splat(1.0)
-                if any_lane(product < 1e-180):
-                    loglik, product = loglik + log(product), splat(1.0)
+                loglik, product = rescale(k, t, joint, total, loglik, product, s)
+                total = splat(1.0)
             for j in range(k):
                 s.alpha[t, j] = joint[j]
         s.loglik[0] = loglik + log(product * total)
@@ -92,13 +102,19 @@ def forward_by(predict: Callable[..., None]) -> Callable[..., bool]:
 
 
 @inline
-def step_back(k: int, t: int, last: Lanes, weight: Lanes, beta: LaneRow, ahead: LaneRow, s: Scratch) -> None:
-    """From β[t] without its ends, the posterior and b[t]."""
+def add_ends(k: int, t: int, last: Lanes, weight: Lanes, beta: LaneRow, s: Scratch) -> None:
+    """β[t] of the pieces that end at t."""
     if any_lane(last == t):
         total = _sum(k, s.alpha[t])
         closing = where((last == t) & (total > 0.0), weight / total, 0.0)
         for i in range(k):
             beta[i] += closing * s.leaving[i]
+
+
+@inline
+def step_back(k: int, t: int, last: Lanes, weight: Lanes, beta: LaneRow, ahead: LaneRow, s: Scratch) -> None:
+    """From β[t] without its ends, the posterior and b[t]."""
+    add_ends(k, t, last, weight, beta, s)
     for i in range(k):
         ahead[i] = s.values[0, t, i] * beta[i]
     if s.rescaled[t]:
@@ -112,7 +128,7 @@ def step_back(k: int, t: int, last: Lanes, weight: Lanes, beta: LaneRow, ahead: 
 def is_sound(k: int, steps: int, weight: Lanes, s: Scratch) -> bool:
     """After the backward recursion: whether c β is so small everywhere that the floors have changed nothing."""
     for t in range(steps):
-        limit, excess = _SOUND * weight / s.scale[t] if s.rescaled[t] else _SOUND * weight, splat(0.0)
+        limit, excess = SOUND * weight / s.scale[t] if s.rescaled[t] else SOUND * weight, splat(0.0)
         for i in range(k):
             excess = maximum(s.posterior[t, i] - limit * s.alpha[t, i], excess)
         if any_lane(excess > 0.0):

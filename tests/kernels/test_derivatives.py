@@ -1,9 +1,10 @@
 """Each family's gradient and curvature, against differences of the naive likelihood."""
 
+import expanded
 import naive
 import numpy as np
 import pytest
-from cases import CHAIN, SYMBOLIC, TRUTHS, drawn, panel_of, symbols
+from cases import CHAIN, EVERY, SYMBOLIC, TRUTHS, drawn, panel_of, symbols
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import expit
@@ -30,12 +31,12 @@ def direction_in(structure, seed):
     return step
 
 
-def assert_gradient(model, panel, params, seed):
+def assert_gradient(model, panel, params, seed, twin=naive):
     problem, point, named = set_up(model, panel, params)
 
     def objective(moved):
         values = named(moved)
-        return naive.loglik(model, values, panel) - naive.penalty(model, values, panel)
+        return twin.loglik(model, values, panel) - twin.penalty(model, values, panel)
 
     value, gradient = problem.evaluate(point[None, None])
     step = 1e-6 * direction_in(problem.structure, seed)
@@ -43,13 +44,14 @@ def assert_gradient(model, panel, params, seed):
     assert gradient[0, 0] @ step == pytest.approx((objective(point + step) - objective(point - step)) / 2, rel=2e-5)
 
 
-@pytest.mark.parametrize("lengths", [[6, 4, 1] * 7, [200, 6]], ids=["whole", "cut"])
-@pytest.mark.parametrize("name", TRUTHS)
+@pytest.mark.parametrize("lengths", [[6, 4, 1] * 7, [200, 6, 1, 1]], ids=["whole", "cut"])
+@pytest.mark.parametrize("name", EVERY)
 def test_gradients_match_finite_differences(name, lengths):
-    truth = TRUTHS[name]
+    truth = EVERY[name]
     model = truth.model.replace(penalty=0.3 * (name not in SYMBOLIC))
-    panel = drawn(name, np.minimum(lengths, 6) if name == "by_time" else lengths, missing=0.1)
-    assert_gradient(model, panel, truth.params, seed=0)
+    longest = 6 if name == "by_time" else 200 if name in TRUTHS else 36
+    panel = drawn(name, np.minimum(lengths, longest), missing=0.1)
+    assert_gradient(model, panel, truth.params, 0, naive if name in TRUTHS else expanded)
 
 
 @given(k=st.integers(1, 7), m=st.sampled_from([2, 5, 14]), seed=st.integers(0, 1000))
