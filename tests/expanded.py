@@ -1,4 +1,4 @@
-"""Slow, plain twins of the further chains: each is written out as one first-order chain over classes, states and ages."""
+"""Slow, plain twins of the further chains: each is one first-order chain over classes, states and ages."""
 
 import re
 

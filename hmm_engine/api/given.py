@@ -282,7 +282,7 @@ class Given(Values):
         seed : int or numpy.random.Generator, optional
             By default each call draws afresh.
         state_column : str, default "state"
-            The name of the column that gets the true path. Any classes go to `class`, or else to this name and `_class`.
+            The name of the column that gets the true path. Classes go to `class`, or to any other name plus `_class`.
 
         Returns
         -------

@@ -45,13 +45,13 @@ class HMM(Arguments):
         of such a response by itself; "~ x - lag(y)" leaves it out.
     transition : str, Rates or Durations, default "constant"
         "constant", "by_time" for a matrix at each calendar time, or "~ x" for a multinomial logit against staying,
-        in which the move into an occasion uses x there. `Rates` is continuous time, and `Durations` a semi-Markov chain.
+        in which the move into an occasion uses x there. `Rates` is continuous time, and `Durations` semi-Markov.
     constraints : list of str, optional
         Linear relations between parameter names, by =, <= or >=, such as "transition[2,0] = 2 * initial[0]". A *
         means each index. By default there are none.
     known_states : str, optional
-        A column that holds the state where it is known, or a set such as "1|2", and is missing elsewhere. By default none
-        is known.
+        A column that holds the state where it is known, or a set such as "1|2", and is missing elsewhere. By default
+        none is known.
     allowed : array of bool, "left_right" or "next", optional
         The possible moves from state i to state j: a k × k array, "left_right" for j >= i, or "next" for j = i or
         i + 1. The diagonal governs staying, and other moves are fixed at 0. By default all are possible. Keyword only.

@@ -19,7 +19,7 @@ from ..estimation.starts import ORIGINS
 from ..inference.covariance import Covariance, every_covariance
 from ..inference.reported import reported_names
 from ..io.documents import read_document, write_document
-from ..model.chains.kinds import KINDS
+from ..model.chains.kinds import KINDS, Classes, Durations, Rates
 from ..model.coding import Coding
 from ..model.families import FAMILIES
 from ..model.families.base import arguments_of
@@ -36,7 +36,9 @@ def describe(spec: Spec) -> dict[str, Any]:
     """A model without `allowed` or `classes` reads as it did before them, so a stored study still knows its own."""
     families = [{"family": type(family).__name__, **arguments_of(family)} for family in spec.model.responses]
     arguments = {
-        name: {"kind": type(value).__name__, **dataclasses.asdict(value)} if dataclasses.is_dataclass(value) else value
+        name: {"kind": type(value).__name__, **dataclasses.asdict(value)}
+        if isinstance(value, Rates | Durations | Classes)
+        else value
         for name, value in spec.model.__getstate__().items()
         if name != "response" and (name, value) not in (("allowed", None), ("classes", 1))
     }
@@ -93,7 +95,7 @@ def _estimate(document: dict[str, Any], model_type: type[Arguments]) -> Loaded:
 
     response = document["model"].pop("response")
     response = list(map(family, response)) if isinstance(response, list) else family(response)
-    arguments = {
+    arguments: dict[str, Any] = {
         name: KINDS[value.pop("kind")](**value) if isinstance(value, dict) else value
         for name, value in document["model"].items()
     }

@@ -2,7 +2,7 @@
 
 import functools
 import importlib
-from collections.abc import Mapping
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
@@ -120,7 +120,7 @@ def _flux(structure: Structure, number: int) -> Indices:
     return flux
 
 
-def _chain_of(structure: Structure, number: int, parts: Mapping[Block | None, Any], runs: bool = True) -> Chain:
+def _chain_of(structure: Structure, number: int, parts: Any, runs: bool = True) -> Chain:
     """Unless it `runs`, it has no recursions, so that none is compiled."""
     chain, edges = structure.chains[number], structure.edges[number]
     k, block = chain.k, chain.transition
@@ -133,8 +133,12 @@ def _chain_of(structure: Structure, number: int, parts: Mapping[Block | None, An
         recursions = dense.forward_few, dense.backward_few, None
     elif edges.mean() < _SPARSE:
         recursions = sparse.forward, sparse.backward, None
+    absent: Any = [None] * 3
+    forward, backward, recur = recursions if runs else absent
     return Chain(
-        *(recursions if runs else [None] * 3),
+        forward=forward,
+        backward=backward,
+        recur=recur,
         k=k,
         edges=np.ascontiguousarray(np.argwhere(edges)),
         departures=offsets(edges.sum(axis=1)),
@@ -153,7 +157,7 @@ def _chain_of(structure: Structure, number: int, parts: Mapping[Block | None, An
 
 @functools.lru_cache(maxsize=256)
 def kernel_model(structure: Structure) -> Model:
-    curvature, size, parts = curvature_of(structure), structure.size, dict[Block | None, Any]()
+    curvature, size, parts = curvature_of(structure), structure.size, defaultdict[Block | None, Any](lambda: None)
     supports, derived = {block: size + at for block, at in curvature.supports.items()}, size
     for block in structure.parts:
         start, joint = curvature.starts[block], None
@@ -181,7 +185,7 @@ def kernel_model(structure: Structure) -> Model:
         responses=responses,
         joints=tuple(part for part in responses if part.joint),
         classes=tuple(classes),
-        membership=parts.get(structure.membership),
+        membership=parts[structure.membership],
     )
 
 

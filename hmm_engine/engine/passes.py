@@ -42,7 +42,7 @@ _KINDS = {  # each with its columns, where those are not the states
 
 
 def sequence_logliks(structure: Structure, thetas: Array, sample: Sample, subsets: Subsets) -> Array:
-    """(members) unweighted, and -inf for a sequence that is impossible. With classes, a unit's first has all of its own."""
+    """(members) unweighted, and -inf for a sequence that is impossible. With classes, a unit's first has it all."""
     out = np.zeros((len(subsets.members), 1))
     _read_sample(decoding.by_sequence, structure, thetas, sample, sample.spans, subsets, np.arange(len(out)), out)
     return np.fmax(out[:, 0], -np.inf)

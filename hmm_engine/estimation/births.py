@@ -8,10 +8,13 @@ import numpy as np
 from ..arrays import Array, Indices
 from ..data.grid import offsets
 from ..engine.problem import Problem
+from ..engine.rows import densities
 from ..model.blocks.responses import ResponseBlock
 from ..model.families import Marginal
 from ..model.families.base import without_zeros
 from ..model.parameters import ZERO, Placement
+
+_CANDIDATES = 4096  # occasions, among which those that fit worst are sought
 
 
 class Spots(NamedTuple):
@@ -31,6 +34,26 @@ class Spots(NamedTuple):
         positions = low + (shares * (high - low)).astype(np.int64)
         members = starts.searchsorted(positions, "right") - 1
         return cls(sample.sources[subsets.members[members]], spans[members], positions - starts[members])
+
+
+def ill_fitted(
+    problem: Problem, chosen: Indices, points: Array, rng: np.random.Generator, shape: tuple[int, ...]
+) -> Spots:
+    """Spots drawn the more often, the worse the best state of points (chosen, 1, size) explains them."""
+    structure, spots = problem.structure, Spots.at(problem, chosen, rng.random(_CANDIDATES))
+    cells, thetas = (
+        problem.data.sample.cells[:, (spots.first + spots.step).ravel()],
+        problem.only(chosen).scaling.to_user(points)[:, 0],
+    )
+    bounds, fits = _CANDIDATES * np.arange(len(chosen) + 1), []
+    for emitted in dict.fromkeys(structure.emitted):
+        each = (densities(block, thetas, block.own(cells), bounds) for block in emitted.responses)
+        fits.append(sum(np.log(np.nan_to_num(own, nan=1.0).clip(1e-10, 1e100)) for own in each))
+    best = np.hstack(fits).max(axis=1).reshape(len(chosen), -1)
+    weights = ((np.median(best, axis=1, keepdims=True) - best).clip(0, 10) ** 2 + 1e-6).cumsum(axis=1)
+    wanted = rng.random(shape).ravel()
+    places = np.array([own.searchsorted(wanted * own[-1]) for own in weights])
+    return Spots(*(np.take_along_axis(each, places, 1).reshape(-1, *shape) for each in spots))
 
 
 def mean_lengths(problem: Problem, chosen: Indices) -> Array:

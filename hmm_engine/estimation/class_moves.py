@@ -14,6 +14,7 @@ from ..model.matching import matching
 from ..model.mixed import Mixed
 from ..model.states import States
 from ..model.structure import Structure
+from .births import Spots, ill_fitted
 from .moves import Mover
 from .starts import drawn_in, drawn_starts
 
@@ -46,6 +47,19 @@ class InOneClass(Mover):
 
     def objectives(self, points: Array) -> Array:
         return self._whole.only(self._chosen).evaluate(self.embedded(points), threads=self._threads)[0]
+
+    def spots(self, shape: tuple[int, ...]) -> Spots:
+        """A class often rests on a few units that no other explains."""
+        return ill_fitted(self._whole, self._chosen, self._base, self._rng, shape)
+
+    def offered(self, donors: Array) -> Array:
+        """Where classes have their own states, those of the others too."""
+        whole, own = self._whole.structure, super().offered(donors)
+        if not whole.spec.own_responses:
+            return own
+        parts = zip(whole.components, Mixed.of(whole, drawn_in(whole, self._base)).parts)
+        others = [States.of(each, part).own for number, (each, part) in enumerate(parts) if number != self._number]
+        return np.concatenate(others, axis=2).repeat(own.shape[1], axis=1)
 
     def embedded(self, points: Array) -> Array:
         """Shared states keep their labels as far as they can, and the other classes' chains lean to the new one."""
@@ -127,7 +141,7 @@ class ClassMover:
         return np.hstack(starts)
 
     def traded(self, theta: Array) -> Array:
-        """Two classes trade their labels, which matters where constraints or their numbers of states tell them apart."""
+        """Two classes trade their labels, which matters where constraints or their states tell them apart."""
         structure, order = self._structure, np.arange(self._structure.n_classes)
         pair = self._rng.choice(order, 2, replace=False)
         order[pair] = pair[::-1]

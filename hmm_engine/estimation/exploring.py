@@ -4,7 +4,8 @@ A move is first climbed roughly, at half the cost. Only the best of a round are 
 Effort is counted in iterations and never in seconds, so that a result depends on nothing but the data and the seed.
 """
 
-from collections.abc import Mapping
+from collections import Counter
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,11 +13,9 @@ from ..arrays import Array, Indices, Mask
 from ..engine.codes import COLLAPSED, IMPOSSIBLE, ITERATIONS, MAX_ITER, OBJECTIVE, STATUS
 from ..engine.problem import Jobs, Problem, run_jobs
 from ..model.blocks.base import ROUND
-from ..model.labels import class_labels, interchangeable, within
-from ..model.mixed import Mixed
+from ..model.labels import interchangeable
 from ..model.states import States
 from ..model.structure import Structure
-from .class_moves import ClassMover, InOneClass, component_of
 from .moves import TRIES, Mover, logits_of
 from .options import Options
 from .spreads import charges_of, mark_collapses, with_support
@@ -24,7 +23,6 @@ from .starts import ORIGINS, Proposal, drawn_in, drawn_starts
 from .suiting import can_be_suited, from_stretches, zeros_of
 
 _MOVES = {"split": 5, "birth": 3, "graft": 3, "shake": 4, "steepen": 6, "swap": 3, "random": 1}  # a round, from k = 4
-_NEW_CLASSES = 6  # a round
 _FREE_FITS, _STRETCHES = 12, 4  # of the opening starts
 _ROUGH_TOLERANCE, _ROUGH_ITERATIONS = 0.1, 150
 _KEPT, _CARRIED_ON = 4, 2
@@ -47,6 +45,12 @@ _EARLY = 2  # rounds
 _FEW_SURVIVORS, _MOST_PLAIN = 5, 200  # starts
 
 
+class Round(NamedTuple):
+    starts: Array  # (data sets, moves, size)
+    drawn: Array  # random starts, for the moves that fail
+    counts: list[dict[str, int]]  # of the moves in turn, by origin
+
+
 class Exploration:
     """For each data set: its best few maxima, how long it has gone without a better one, and what it may yet spend."""
 
@@ -61,7 +65,7 @@ class Exploration:
         self._patience = min(4 * (k - 1), 10)  # quiet rounds, for a hard problem
         self._rounds = np.zeros(count, np.int64)
         self._idle = np.zeros(count, np.int64)  # rounds without a better maximum
-        self._quiet = np.zeros(count, np.int64)  # rounds without a new one that is close to the best
+        self._quiet = np.zeros(count)  # rounds without a new one that is close to the best
         self._left = np.zeros(count)  # iterations
         self._barren = np.zeros(0, np.int64)  # the data sets whose opening starts left little to move from
         self._stage, self._round = 0, 0
@@ -79,11 +83,7 @@ class Exploration:
             own = slice(1, 1 + _STRETCHES)
             starts[:, own] = from_stretches(problem, chosen, starts[:, own], zeros.ranks, self._rng())
             origins[:, own] = ORIGINS.index("stretches")
-        if structure.membership:
-            mover = ClassMover(problem, chosen, self._rng(), self._options.n_threads)
-            starts = np.hstack([mover.suited(starts[:, :-_FREE_FITS]), self._from_one_class(chosen, mover)])
-            origins[:, -_FREE_FITS:] = ORIGINS.index("one class")
-        elif can_be_suited(structure) or structure.stays:
+        if can_be_suited(structure) or structure.stays:
             steps = "constant" if structure.stays else structure.spec.transition
             free = problem.under(structure.spec.replace(allowed=None, constraints=(), transition=steps))
             ends, _ = self._roughly(free, chosen, drawn_starts(free, seed, 0, _FREE_FITS, chosen))
@@ -91,24 +91,6 @@ class Exploration:
             starts[:, -_FREE_FITS:] = Mover(problem, chosen, self._rng(), 1).finished(states)
             origins[:, -_FREE_FITS:] = ORIGINS.index("free fit")
         return Proposal(chosen, starts, origins)
-
-    def _from_one_class(self, chosen: Indices, mover: ClassMover) -> Array:
-        """Each class is shaken from a good fit to all the data: of its own component, or of the freest if they share."""
-        structure, rng, fits = self._problem.structure, self._rng(), dict[Structure, Array]()
-        sources = structure.components
-        if not structure.spec.own_responses:
-            sources = [max(sources, key=lambda each: each.feasible.dimension)] * len(sources)
-        for source in dict.fromkeys(sources):
-            alone = Exploration(Problem(source, self._problem.data), self._options)
-            ends, merits = self._roughly(alone._problem, chosen, alone.opening(chosen).starts)
-            fits[source], self.seconds = drawn_in(source, ends[_best(merits, _FREE_FITS)]), self.seconds + alone.seconds
-        parts = []
-        for number, (source, component) in enumerate(zip(sources, structure.components)):
-            ranks = rng.permutation(_FREE_FITS) if structure.spec.own_responses else np.arange(_FREE_FITS)
-            states = States.of(source, fits[source][:, ranks]).softened(source, 0.03)
-            parts.append(mover.shaken(number, states.theta(component)))
-        lead = (len(chosen), _FREE_FITS)
-        return Mixed(np.ones((*lead, len(parts))), np.zeros((*lead, 0, len(parts))), parts).theta(structure)
 
     def opened(self, jobs: Jobs, merits: Array) -> None:
         """Take the opening starts' results. If max_iter stopped them all, the user wants no more."""
@@ -119,7 +101,7 @@ class Exploration:
         share = (gaps < _DISTINCT).mean(axis=1)
         self._doubtful[chosen] = (share < _AGREEING) | ((gaps > _SLIGHT) & (gaps < _RIVAL)).any(axis=1)
         self._hard[chosen] = share < _ATTESTING
-        self._left[chosen] += _BUDGET * min(self._problem.structure.n_classes**2, 4) * _effort(jobs).mean(axis=1)
+        self._left[chosen] += _BUDGET * _effort(jobs).mean(axis=1)
         self._left[chosen] *= (jobs.results[..., STATUS] != MAX_ITER).any(axis=1)
         self._barren = chosen[(jobs.results[..., STATUS] != COLLAPSED).sum(axis=1) < _FEW_SURVIVORS]
 
@@ -170,17 +152,14 @@ class Exploration:
             for counter in (self._rounds, self._idle, self._quiet):
                 counter[chosen] += 1
             self._keep(chosen, ends, merits)
-            with np.errstate(invalid="ignore"):
-                novel = np.where((np.abs(merits[..., None] - known[:, None]) > _NOVEL).all(axis=2), merits, -np.inf)
-            order = _best(novel, self._latest.shape[1])
-            self._latest[chosen] = np.where(np.isfinite(novel[order])[..., None], ends[order], self._ends[chosen, :1])
+            self._set_out_again(chosen, ends, merits, known)
             # In an easy problem, a move that ends just short of the best has only come back to it.
             sure = self._confirmed[chosen, None]
             easy = ~(self._hard | self._doubtful)[chosen, None]
             returned = easy & (merits > sure - _DISTINCT) & (merits < sure + _SLIGHT)
             merits = np.where(returned, -np.inf, merits)
             if len(own := np.flatnonzero((merits > sure - _PROMISING).any(axis=1))):
-                best = _best(merits, _CARRIED_ON)
+                best = highest(merits, _CARRIED_ON)
                 return Proposal(chosen[own], ends[best][own], origins[best][own])
         return None
 
@@ -191,53 +170,38 @@ class Exploration:
         unfinished = np.where(hard, self._quiet < self._patience, self._idle < idle_rounds)
         return np.flatnonzero(unfinished & (self._left > 0))
 
+    def _set_out_again(self, chosen: Indices, ends: Array, merits: Array, known: Array) -> Array:
+        """Make the best ends that are unlike the `known` the latest. Returns their merits, or else -inf."""
+        with np.errstate(invalid="ignore"):
+            novel = np.where((np.abs(merits[..., None] - known[:, None]) > _NOVEL).all(axis=2), merits, -np.inf)
+        order = highest(novel, self._latest.shape[1])
+        self._latest[chosen] = np.where(np.isfinite(novel[order])[..., None], ends[order], self._ends[chosen, :1])
+        return novel[order]
+
+    def _round_of_moves(self, chosen: Indices, rng: np.random.Generator) -> Round:
+        """The longer nothing is gained, the fewer set out from the best."""
+        problem, counts = self._problem, counts_of(self._problem.structure, self._round)
+        total, ends = sum(counts.values()), self._ends[chosen]
+        drawn = drawn_starts(problem, int(rng.integers(2**63)), 1, 1 + total, chosen)
+        wandering = rng.random(total) < np.minimum(0.15 * self._idle[chosen, None], 0.6)
+        others = self._latest[chosen][:, rng.integers(self._latest.shape[1], size=total)]
+        parents = np.where(wandering[..., None], others, ends[:, :1])
+        starts = Mover(problem, chosen, rng, self._options.n_threads).round(counts, parents, ends, drawn)
+        return Round(starts, drawn, [counts])
+
     def _moves(self, chosen: Indices) -> tuple[Array, Indices]:
         """A round's starts and their origins."""
-        problem, structure, rng = self._problem, self._problem.structure, self._rng()
-        if structure.membership:
-            starts, kinds, tries = self._moves_of_classes(chosen, rng)
-            drawn = drawn_starts(problem, int(rng.integers(2**63)), 1, 1 + len(kinds), chosen)
-        else:
-            counts = _counts(structure, self._round)
-            kinds, tries = _kinds(counts), _tries(structure, counts)
-            drawn = drawn_starts(problem, int(rng.integers(2**63)), 1, 1 + len(kinds), chosen)
-            mover, parents = (
-                Mover(problem, chosen, rng, self._options.n_threads),
-                self._parents(chosen, rng, len(kinds)),
-            )
-            starts = mover.round(counts, parents, self._ends[chosen], drawn)
+        starts, drawn, counts = self._round_of_moves(chosen, self._rng())
+        kinds, k = (
+            [ORIGINS.index(name) for own in counts for name in own for _ in range(own[name])],
+            self._problem.structure.k,
+        )
         # The passes that chose among tries, and the time in Python, which counts where the data are few.
-        self._left[chosen] -= tries + 1e6 / (structure.k * problem.data.n_obs[chosen] + 1000)
+        total = sum(map(Counter, counts), Counter[str]())
+        tries = TRIES * total["birth"] + min(k, TRIES) * (total["split"] + total["graft"] / 2)
+        self._left[chosen] -= tries + 1e6 / (k * self._problem.data.n_obs[chosen] + 1000)
         sound = np.isfinite(self._merits[chosen, :1]) & np.isfinite(starts).all(axis=2)
         return np.where(sound[..., None], starts, drawn), np.where(sound, kinds, ORIGINS.index("random"))
-
-    def _parents(self, chosen: Indices, rng: np.random.Generator, count: int) -> Array:
-        """The longer nothing is gained, the fewer moves set out from the best."""
-        wandering = rng.random(count) < np.minimum(0.15 * self._idle[chosen, None], 0.6)
-        others = self._latest[chosen][:, rng.integers(self._latest.shape[1], size=count)]
-        return np.where(wandering[..., None], others, self._ends[chosen, :1])
-
-    def _moves_of_classes(self, chosen: Indices, rng: np.random.Generator) -> tuple[Array, list[int], float]:
-        """Those between classes, and those within one class or, if they have their own states, two."""
-        problem, structure, threads = self._problem, self._problem.structure, self._options.n_threads
-        mover, counts = ClassMover(problem, chosen, rng, threads), {"new class": _NEW_CLASSES}
-        starts, tries = [mover.renewed(self._parents(chosen, rng, _NEW_CLASSES))], 0.0
-        if len(within(class_labels(structure), interchangeable(structure))) > 1:
-            counts["swap"] = _MOVES["swap"]
-            starts.append(mover.traded(self._parents(chosen, rng, counts["swap"])))
-        kinds = _kinds(counts)
-        for number in (self._round + np.arange(1 + structure.spec.own_responses)) % structure.n_classes:
-            component, places = structure.components[number], structure.places[number]
-            if component.k > 1:
-                base, counts = self._parents(chosen, rng, 1), _counts(component, 0) | {"random": 0}
-                total, inside = sum(counts.values()), InOneClass(problem, number, base, chosen, rng, threads)
-                drawn = drawn_starts(component_of(problem, number), int(rng.integers(2**63)), 1, 1 + total, chosen)
-                moved = inside.round(
-                    counts, base[..., places].repeat(total, axis=1), self._ends[chosen][..., places], drawn
-                )
-                starts.append(inside.embedded(np.nan_to_num(moved)))
-                kinds, tries = kinds + _kinds(counts), tries + _tries(component, counts)
-        return np.hstack(starts), kinds, tries
 
     def _roughly(self, problem: Problem, chosen: Indices, starts: Array) -> tuple[Array, Array]:
         """Where the starts end, and with what merits. One that fails stays where it was, with -inf."""
@@ -253,7 +217,7 @@ class Exploration:
         return ends, np.where(failed, -np.inf, merits)
 
 
-def _counts(structure: Structure, number: int) -> dict[str, int]:
+def counts_of(structure: Structure, number: int) -> dict[str, int]:
     """How many moves of each kind a round has. The first, which is all that an easy problem gets, has more."""
     k = structure.k
     counts = {name: round(count * min(k / 4, 1)) for name, count in _MOVES.items()}
@@ -264,19 +228,11 @@ def _counts(structure: Structure, number: int) -> dict[str, int]:
     return counts
 
 
-def _kinds(counts: Mapping[str, int]) -> list[int]:
-    return [ORIGINS.index(name) for name, count in counts.items() for _ in range(count)]
-
-
-def _tries(structure: Structure, counts: Mapping[str, int]) -> float:
-    return TRIES * counts["birth"] + min(structure.k, TRIES) * (counts["split"] + counts["graft"] / 2)
-
-
 def _effort(jobs: Jobs) -> Array:
     """(data sets, starts) in iterations, with some for setting out and for the checks at the end."""
     return jobs.results[..., ITERATIONS] + 5
 
 
-def _best(merits: Array, count: int) -> tuple[Indices, Indices]:
+def highest(merits: Array, count: int) -> tuple[Indices, Indices]:
     """The index of the highest few in each row."""
     return np.arange(len(merits))[:, None], (-merits).argsort(axis=1, kind="stable")[:, :count]

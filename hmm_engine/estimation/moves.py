@@ -21,7 +21,7 @@ from ..model.states import States, places_of
 from ..model.structure import Structure
 from .births import Spots, born, mean_lengths
 from .starts import drawn_in
-from .suiting import suited
+from .suiting import suited, zeros_of
 
 _SOFTENING = 0.03  # the share of each row of probabilities that is spread evenly
 TRIES = 12  # ways to make one move, which a pass over the data chooses among
@@ -121,7 +121,7 @@ class Mover:
         """One state more, on an observation or a stretch of them. It is as narrow as the narrower of the others."""
         rng, structure, count = self._rng, self._structure, states.own.shape[1]
         widths = rng.choice([1, 1, 4, _SOME], count)[:, None, None]
-        spots = Spots.at(self._problem, self._chosen, rng.random((count, TRIES, 1)))
+        spots = self.spots((count, TRIES, 1))
         rows = spots.first + np.clip(spots.step + np.arange(_SOME) * widths // _SOME - widths // 2, 0, spots.length - 1)
         like = states.own[:, np.arange(count)[:, None], rng.integers(structure.k - 1, size=(count, TRIES))]
         spreads = [item for _, item, _ in _own_spreads(structure) if item is not None]
@@ -130,11 +130,19 @@ class Mover:
         like[..., spreads] = widening * ranked[:, :, None, (structure.k - 1) // 4]
         return self._joined(states, born(self._problem, self._chosen, rows, like), np.where(widths > 4, 0.9, 0.6))
 
+    def spots(self, shape: tuple[int, ...]) -> Spots:
+        """(data sets, *shape) where states may be born."""
+        return Spots.at(self._problem, self._chosen, self._rng.random(shape))
+
     def graft(self, states: States, donors: Array) -> Array:
         """One state more, from another maximum."""
-        others = States.of(self._structure, drawn_in(self._structure, donors)).own
-        some = self._rng.permutation(self._structure.k)[: min(TRIES, (self._structure.k + 1) // 2)]
+        others = self.offered(donors)
+        some = self._rng.permutation(others.shape[2])[: min(TRIES, (others.shape[2] + 1) // 2)]
         return self._joined(states, others[:, :, some], self._rng.uniform(0.2, 0.9, (donors.shape[1], 1, 1)))
+
+    def offered(self, donors: Array) -> Array:
+        """(data sets, moves, any, items) the states that may be grafted."""
+        return States.of(self._structure, drawn_in(self._structure, donors)).own
 
     def _joined(self, states: States, newcomers: Array, staying: Array) -> Array:
         """With the best of some further states (data sets, moves, tries, items)."""
@@ -144,6 +152,11 @@ class Mover:
         states.rows[-1][..., -1, :] += staying * (np.eye(k)[-1] - states.rows[-1][..., -1, :])
         tries = states.map(lambda each: each[:, :, None].repeat(newcomers.shape[2], axis=2))
         tries.own[..., -1, :] = newcomers
+        if (zeros := zeros_of(self._structure)) and np.all(zeros.ranks == np.arange(k)):
+            # Each move has its own place in time, most often the last. One pass cannot tell which is best.
+            earlier = np.arange(k - 1) < self._rng.integers(1, k + k // 2, (newcomers.shape[1], 1, 1, 1))
+            tries.rows[-1][..., :-1, -1] *= earlier
+            tries.rows[-1][..., -1, :-1] *= ~earlier
         return self._one_of(tries, np.zeros(newcomers.shape[1], np.int64))
 
     def _one_of(self, tries: States, ranks: Indices) -> Array:

@@ -98,7 +98,7 @@ def _of_other_classes(mover: ClassMover, theirs: Structure, count: int, ends: Ar
     turns = [np.roll(np.arange(theirs.n_classes), -first) for first in range(theirs.n_classes)]
     if theirs.n_classes > count:
         return np.hstack([mover.regrouped(theirs, ends, sorted(turn[-count:])) for turn in turns])
-    choices = [[*sorted(turn), *np.resize(turn, count - len(turn))] for turn in turns]
+    choices = [[*range(len(turn)), *np.resize(turn, count - len(turn)).tolist()] for turn in turns]
     return np.hstack([mover.regrouped(theirs, ends.repeat(3, axis=1), each) for each in choices])
 
 

@@ -42,7 +42,7 @@ def vet_families(problem: Problem) -> None:
 
 
 def vet_exact_states(structure: Structure) -> None:
-    """An entry has a density and a visit a probability. A fit that could mistake them would depend on the time's unit."""
+    """An entry has a density and a visit a probability. A fit that could mistake them would depend on the unit."""
     if structure.spec.exact and structure.spec.exact_by_known_states:
         return
     for emitted, state in itertools.product(structure.emitted, structure.spec.exact):

@@ -36,7 +36,8 @@ def read_known(spec: Spec, coding: Coding, panel: PanelData, fitting: bool) -> t
         numbers = [as_number(each.strip()) for each in level.split("|")] if isinstance(level, str) else [level]
         if None in numbers:
             raise DataError(
-                f"The known states in {name!r} must be numbers from 0, or sets such as '1|2', not text such as {level!r}."
+                f"The known states in {name!r} must be numbers from 0, or sets such as '1|2', not text such as "
+                f"{level!r}."
             )
         for state in (each for each in numbers if each not in range(spec.states)):
             refuse(state, int((known.codes == code).argmax()))  # type: ignore[arg-type]

@@ -111,7 +111,7 @@ def interchangeable(structure: Structure) -> Groups:
 
 @functools.lru_cache(maxsize=256)
 def swappable(structure: Structure) -> Groups:
-    """Groups of labels that only constraints or zeros could tell apart: none is known, and formulas treat them alike."""
+    """Groups of labels that only constraints or zeros could tell apart: none is known, and logits treat them alike."""
     return _groups(structure, lambda a, b: _keeps_moves(structure, swap(n_labels(structure), a, b)))
 
 

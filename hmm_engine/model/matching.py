@@ -124,7 +124,7 @@ def _with_nearest_states(
             distances(structure.components[each], theta[:, own], target[:, own]) for each, own in zip(classes, places)
         )
         mirrors = mirrorings(structure, number)[: None if mirrored else 1]
-        choices = np.array([each[_assignment(costs[:, :, each], within(labels, groups))] for each in mirrors])  # type: ignore[index]
+        choices = np.array([each[_assignment(costs[:, :, each], within(labels, groups))] for each in mirrors])
         totals = [np.take_along_axis(costs, choice[..., None], 2).sum(axis=(1, 2)) for choice in choices]  # type: ignore[arg-type]
         order[:, labels] = labels.start + choices[np.argmin(totals, axis=0), np.arange(len(theta))]
     return order

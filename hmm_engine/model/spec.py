@@ -243,7 +243,7 @@ class Spec:
 
     @property
     def transition_design(self) -> Design | None:
-        text = self.rates.formula if self.rates else "" if self.durations else self.transition
+        text = self.rates.formula if self.rates else "" if self.durations else str(self.transition)
         return Design(sides(text)[1]) if "~" in text else None
 
     @property

@@ -157,7 +157,7 @@ class Structure:
         """(k, k) for each class: the moves that are allowed, and that constraints do not hold at 0."""
         centre, blocks = self.feasible.centre, (chain.transition for chain in self.chains)
         return [
-            centre[each.span].reshape(-1, each.k, each.k).any(axis=0) if each.row_length else each.allowed
+            centre[each.span].reshape(-1, each.k, each.k).sum(axis=0) > 0 if each.row_length else each.allowed
             for each in blocks
         ]
 
@@ -229,8 +229,8 @@ class Structure:
         for block in (chain.transition for chain in self.chains if self.stationary):
             if not has_one_closed_class(block.unpacked(feasible.centre[block.span])[0][0] > 0):
                 raise ModelError(NOT_STATIONARY)
-        for block in self.correlations:
-            feasible = block.with_possible_centre(feasible)
+        for correlations in self.correlations:
+            feasible = correlations.with_possible_centre(feasible)
         return feasible
 
     def _blame_zeros(self) -> None:

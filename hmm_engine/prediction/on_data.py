@@ -158,7 +158,7 @@ class ModelOnData:
         return columns
 
     def expectations(self) -> dict[str, Array]:
-        """(occasions, hidden states) each response's mean in each state or, for text levels, each level's probability."""
+        """(occasions, hidden states) each response's mean or, for text levels, each level's probability."""
         columns: dict[str, Array] = {}
         for block in self.structure.responses:
             scores = block.response.scores(block.levels) if block.response.discrete else None

@@ -60,7 +60,7 @@ def _hand_back(k: int, layout: Layout, first: int, w: Stays, links: Links) -> No
 
 @kernel
 def _score_stays(chain: Chain, theta: Floats, n: int, length: int, w: Stays, out: Floats) -> None:
-    """From the expected stays, which it clears. The information is 1 / Var X a stay on λ, and the squared score on r."""
+    """From the expected stays, which it clears. A stay informs λ by 1 / Var X, and r by its squared score."""
     for j in range(chain.k):
         stays, own = 0.0, out[4 * j :]
         for table in range(4 if chain.stationary else 2):

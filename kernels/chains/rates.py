@@ -87,7 +87,7 @@ def _multiply(k: int, left: LaneRow, right: LaneRow, factor: float, adding: bool
 
 @kernel
 def _normalise(k: int, matrix: LaneRow, out: LaneRow) -> Lanes:
-    """Rows that sum to 1, which stops errors from doubling, and in which nothing underflows. Returns the last factor."""
+    """Rows that sum to 1, so that errors do not double, and in which nothing underflows. Returns the last factor."""
     inverse = splat(1.0)
     for i in range(k):
         total = splat(0.0)
@@ -131,7 +131,7 @@ def _exponentiate(part: Part, squarings: int, with_integral: bool, values: LaneM
 
 @kernel
 def emit(part: Part, theta: Floats, cells: LaneMatrix, values: LaneMatrix) -> bool:
-    """values[t, i k + j] = P[i, j] over the interval that ends at t. cells (steps, 1 + p, and 2 more if any is exact)."""
+    """values[t, i k + j] = P[i, j] over the interval that ends at t. cells (steps, 1 + p, and then any u and v)."""
     k, index = part.index[0, 0], part.index
     rates, power = _matrix(part, values, _RATES), _matrix(part, values, _POWER)
     for t in range(len(cells)):

@@ -70,8 +70,8 @@ def derive_start(chain: Chain, theta: Floats, e: Elimination) -> bool:
 def pass_gradient(chain: Chain, theta: Floats, gradient: Floats, stiffness: Floats, e: Elimination) -> None:
     """The derivative by A[i, j] is πᵢ (hⱼ - hᵢ), where (I - A) h = f - π′f and f is that by π. Follows `derive_start`.
 
-    The stiffness of a move is about the information that first occasions hold on its logarithm, over its value. It damps
-    the M-step, which has no closed form here, and is large enough to keep that step's counts positive.
+    The stiffness of a move is about the information that first occasions hold on its logarithm, over its value. It
+    damps the M-step, which has no closed form here, and is large enough to keep that step's counts positive.
     """
     k, a, order, h = chain.k, e.matrix, e.order, e.value
     pi, of_pi = theta[chain.start :], gradient[chain.start :]

@@ -94,7 +94,7 @@ def _fill_tails(n: int, mean: float, dispersion: float, order: int, laws: FloatM
 
 @kernel
 def fill_laws(part: Part, theta: Floats, n: int, stationary: bool, laws: FloatMatrix) -> None:
-    """The tables for x from 0 to n - 1, and then a lane's width of impossible ones. The last two only if `stationary`."""
+    """The tables for x from 0 to n - 1, then a lane's width of impossible ones. The last two only if `stationary`."""
     for state in range(len(part.index)):
         mean, dispersion = parameters_of(part, theta, state)
         own = law_of(laws, state, ENDED)

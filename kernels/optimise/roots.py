@@ -2,8 +2,8 @@
 
 A probability or an amount moves by its square root and a share by the angle of which it is the squared sine, so that a
 maximum at an end is an ordinary one. A shape, whose maximum may lie at infinity, moves by its logarithm.
-Correlated responses move by their variances and covariances, in which the narrow ridge that close correlations make does
-not bend.
+Correlated responses move by their variances and covariances, in which the narrow ridge that close correlations make
+does not bend.
 """
 
 import math

@@ -54,7 +54,7 @@ def normalise(k: int, vector: LaneRow) -> None:
 def rescale(
     k: int, t: int, joint: LaneRow, total: Lanes, loglik: Lanes, product: Lanes, s: Scratch
 ) -> tuple[Lanes, Lanes]:
-    """Take the total out of `joint`. Returns the likelihood so far, as a logarithm and a factor that is yet to join it."""
+    """Take the total out of `joint`. Returns the likelihood so far, as a logarithm and a further factor."""
     s.scale[t] = scale = where(total > 0.0, 1.0 / total, 0.0)
     for j in range(k):
         joint[j] *= scale

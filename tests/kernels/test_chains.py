@@ -179,7 +179,8 @@ def test_stays_of_size_one_are_geometric_on_a_long_sequence_with_an_outlier():
         drawn("gaussian", [20_000]).to_frame(),
     )
     frame.loc[40, "y"] = 1e4
-    assert given.score(panel := panel_of(frame)) == pytest.approx(plain.score(panel), abs=1e-6)
+    panel = panel_of(frame)
+    assert given.score(panel) == pytest.approx(plain.score(panel), abs=1e-6)
     pd.testing.assert_frame_equal(given.smooth(panel), plain.smooth(panel), atol=1e-9, rtol=0)
     pd.testing.assert_series_equal(given.decode(panel), plain.decode(panel))
 

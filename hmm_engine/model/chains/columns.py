@@ -85,8 +85,8 @@ def transition_columns(spec: Spec, coding: Coding, source: Source, needed: Mask,
 def entry_columns(spec: Spec, coding: Coding, needed: Mask, observed: Mask, known: Array | None) -> list[Array]:
     """u and v of `hmm_kernels.chains.rates`: how the chain may enter an exact state at each occasion.
 
-    An entry is recorded when it happens, so there is none at an occasion that cannot show it, if anything follows. After
-    that, and where a set of states leaves it open, there is the ordinary probability of having entered.
+    An entry is recorded when it happens, so there is none at an occasion that cannot show it, if anything follows.
+    After that, and where a set of states leaves it open, there is the ordinary probability of having entered.
     """
     if known is None:
         return [1.0 * ~needed, 1.0 * (needed & observed)]

@@ -21,8 +21,8 @@ from .stays import StayLaws
 class Dynamics:
     """Of a model with one class, at an offset in θ.
 
-    Constraints that only close a move become its edges, and the others are left `stated`. `zeros` are those of the first
-    kind whose parameter still stands in θ.
+    Constraints that only close a move become its edges, and the others are left `stated`. `zeros` are those of the
+    first kind whose parameter still stands in θ.
     """
 
     def __init__(self, spec: Spec, coding: Coding, offset: int) -> None:

@@ -69,8 +69,8 @@ class Durations(Kind):
     """A semi-Markov chain, for `transition=`: a stay lasts 1 + a count, where it would otherwise be geometric.
 
     The parameters are `duration.mean[i]` of the whole stay, and `transition[i,j]` given that it ends. The first stay
-    begins at the first occasion or, under ``initial="stationary"``, in equilibrium. The last is censored. The diagonal of
-    `allowed` does not matter, and a state that it leaves no way out has no duration.
+    begins at the first occasion or, under ``initial="stationary"``, in equilibrium. The last is censored. The diagonal
+    of `allowed` does not matter, and a state that it leaves no way out has no duration.
 
     Parameters
     ----------

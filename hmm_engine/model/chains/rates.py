@@ -18,7 +18,7 @@ _DEGREE = 8  # of the series for exp, beyond that at which every entry has its f
 class ChainRates(ChainBlock):
     """θ holds each jump in turn: its rate or, with covariates, the coefficients of its log rate.
 
-    As probabilities, which the search's starts and moves deal in, it is the chain that jumps at most once a unit of time.
+    As probabilities, which starts and moves deal in, it is the chain that jumps at most once a unit of time.
     """
 
     kernels = "hmm_kernels.chains.rates"
