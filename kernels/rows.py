@@ -14,7 +14,7 @@ class Rows(Record):
     columns: FloatMatrix  # (columns, rows) the part's own
     wanted: Ints  # which columns of the function's values
     cells: LaneMatrix  # (steps, columns) memory to work in
-    values: LaneMatrix  # (steps, room) likewise
+    values: LaneMatrix  # (steps and any spare rows, room) likewise
     out: FloatMatrix  # (rows, wanted)
 
 
@@ -31,7 +31,9 @@ def on_rows(job: Rows) -> None:
                 for place in range(steps * WIDTH):  # the last row fills the spare lanes
                     value = job.columns[c, min(first + place, stop - 1)]
                     cells[place // WIDTH, job.part.column + c, place % WIDTH] = value
-            if job.function(job.part, job.thetas[number], job.cells[:steps], job.values[:steps]):
+            if job.function(
+                job.part, job.thetas[number], job.cells[:steps], job.values[: steps + len(job.values) - len(job.cells)]
+            ):
                 for t in range(steps):
                     for c in range(len(job.wanted)):
                         job.values[t, job.wanted[c]] = exp(job.values[t, job.wanted[c]])

@@ -38,7 +38,7 @@ class Sampler(Record):
     program: Program
     feed_back: Callable[[Program, int, int, FloatMatrix, int, FloatMatrix, int], None]  # None if the program is empty
     row: LaneMatrix  # (1, columns) memory to work in, as are the next three
-    values: LaneMatrix  # (1, room)
+    values: LaneMatrix  # (1 and any spare rows, room)
     numbers: Floats
     rows: Ints  # (4 × WIDTH)
     uniforms: FloatMatrix  # (1 + responses, copies × occasions) the states' first; normal for correlated responses

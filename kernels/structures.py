@@ -116,7 +116,7 @@ class Scratch(Record):
     rescaled: Ints  # (steps) whether `scale` applies
     ahead: LaneMatrix  # (steps, k) the likelihood of this step and all later ones
     posterior: LaneMatrix  # (steps, k) weighted
-    moves: LaneMatrix  # (steps, Chain.room) transition matrices, where they vary
+    moves: LaneMatrix  # (steps + Chain.spare_rows, k²) transition matrices, where they vary
     log_moves: LaneMatrix  # (steps, k²)
     flows: LaneMatrix  # (steps, k²) expected transitions, where their matrices vary
     counted: LaneMatrix  # (1, 4 k) what the stays say of their laws
@@ -197,7 +197,7 @@ class Chain(Record):
     arrivals: Ints  # (k + 1) where each destination's origins start
     part: Part
     stays: Part
-    room: int  # the columns of `moves` that `part.emit` writes
+    spare_rows: int  # of `moves`, for `part` to work in
     varying: bool  # whether the probabilities come from `part.emit`, or one matrix stands in θ
     remembers: bool  # whether it has `stays`
     stationary: bool  # whether the initial probabilities are derived

@@ -19,7 +19,7 @@ class Sizes(NamedTuple):
     room: int
     steps: int
     varying_steps: int
-    moves: int
+    spare_rows: int
     linked: int
     mixed_tiles: int
     tiles: int  # these three are 0 unless stays have durations
@@ -43,7 +43,7 @@ class Sizes(NamedTuple):
             room=max(len(classes), *(each.room for each in classes)),
             steps=layouts.steps,
             varying_steps=layouts.steps if first.chain.varying else 1,
-            moves=max(each.chain.room for each in classes),
+            spare_rows=max(each.chain.spare_rows for each in classes),
             linked=layouts.linked * (not first.chain.remembers),
             mixed_tiles=tiles * (len(classes) > 1),
             tiles=tiles * first.chain.remembers,
@@ -97,7 +97,7 @@ def new_pass(sizes: Sizes, stop: Ints) -> Pass:
         rescaled=np.zeros(steps, np.int64),
         ahead=lane_zeros(steps, odd),
         posterior=lane_zeros(steps, odd),
-        moves=lane_zeros(sizes.varying_steps, sizes.moves),
+        moves=lane_zeros(sizes.varying_steps + sizes.spare_rows, k * k + 1),
         log_moves=lane_zeros(sizes.varying_steps, k * k),
         flows=lane_zeros(sizes.varying_steps, k * k),
         counted=lane_zeros(1, 4 * k),

@@ -174,7 +174,7 @@ class Fit(Estimated):
     def bootstrap(
         self,
         replicates: int = 500,
-        kind: str = "parametric",
+        kind: str | None = None,
         *,
         starts: int | None = 5,
         **options: Unpack[SearchOptions],
@@ -185,8 +185,9 @@ class Fit(Estimated):
         ----------
         replicates : int, default 500
             How many.
-        kind : {"parametric", "unit"}, default "parametric"
-            Draw from the fit, with the data's covariates and missing cells, or resample units.
+        kind : {"parametric", "unit"}, optional
+            Draw from the fit, with the data's covariates and missing cells, or resample units. By default it draws,
+            unless `Rates` has exact states: draws would be followed only until the real entries, and so vary too much.
         starts : int, default 5
             Each replicate starts from the estimate, and from ``starts - 1`` fresh points.
         **options
@@ -204,6 +205,8 @@ class Fit(Estimated):
         >>> fit.bootstrap(replicates=20).estimates.shape
         (20, 12)
         """
+        if kind is None:
+            kind = "unit" if self._valued.structure.spec.exact else "parametric"
         kind = one_of("kind", "unit" if kind == "units" else kind, ("parametric", "unit"))
         settings = self._for_refits(starts=starts, **options)
         rows, statuses = bootstrap(

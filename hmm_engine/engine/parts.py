@@ -68,6 +68,11 @@ def room_of(block: Block) -> int:
     return max(3 * k + 2, k + k * count) if _is_tuned(block) else general.room(k, count)
 
 
+def spare_rows_of(block: Block) -> int:
+    """How many rows of values its kernels work in, past those of the cells."""
+    return own.n_rows(block.k) if hasattr(own := kernels_of(block), "n_rows") else 0
+
+
 def part_of(
     block: Block, uses: tuple[str, ...] = _USES, curvature: int = 0, support: int = -1, joint: Any = None
 ) -> Part:
@@ -146,7 +151,7 @@ def _chain_of(structure: Structure, number: int, parts: Any, runs: bool = True) 
         arrivals=offsets(edges.sum(axis=0)),
         part=parts.get(block),
         stays=parts.get(chain.stays),
-        room=max(k * k, room_of(block)),
+        spare_rows=spare_rows_of(block),
         varying=block.n_columns > 0,
         remembers=chain.stays is not None,
         stationary=structure.stationary,

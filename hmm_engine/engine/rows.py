@@ -18,7 +18,7 @@ from ..arrays import Array, Indices
 from ..model.blocks.base import Block
 from ..model.chains.blocks import ChainBlock
 from ..model.structure import Structure
-from .parts import part_of, room_of
+from .parts import part_of, room_of, spare_rows_of
 
 _STEPS = 8  # of lanes at a time
 
@@ -90,7 +90,10 @@ def _run(
 ) -> Array:
     count = columns.shape[1]
     steps, out = min(_STEPS, count // WIDTH + 1), np.empty((count, len(wanted)))
-    memory = lane_zeros(steps, block.after.column), lane_zeros(steps, max(block.width, room_of(block)))
+    memory = (
+        lane_zeros(steps, block.after.column),
+        lane_zeros(steps + spare_rows_of(block), max(block.width, room_of(block))),
+    )
     thetas, columns = np.ascontiguousarray(thetas), np.ascontiguousarray(columns)
     on_rows(
         Rows(part, function, thetas, np.array([0, count]) if bounds is None else bounds, columns, wanted, *memory, out)

@@ -15,7 +15,7 @@ from ..model.chains.blocks import ChainBlock
 from ..model.encoding import Sample
 from ..model.formulas.feedback import Feedback
 from ..model.structure import Structure
-from .parts import kernels_of, part_of, room_of
+from .parts import kernels_of, part_of, room_of, spare_rows_of
 from .rows import chain_probabilities, hazards
 
 
@@ -100,7 +100,7 @@ def _draw_class(
         program=_program(feedback, sample.cells.shape[1]),
         feed_back=run_program,
         row=lane_zeros(1, max(len(sample.cells), len(sample.heads))),
-        values=lane_zeros(1, max(structure.k**2, *map(room_of, blocks))),
+        values=lane_zeros(1 + spare_rows_of(structure.transition), max(structure.k**2, *map(room_of, blocks))),
         numbers=np.zeros(max(structure.k, *(len(block.placements) + block.n_extras for block in blocks))),
         rows=np.zeros(4 * WIDTH, np.int64),
         uniforms=uniforms,

@@ -33,6 +33,11 @@ class _Series:
     def __init__(self, on_data: ModelOnData, block: ResponseBlock) -> None:
         self.on_data, self.block, self.count, panel = on_data, block, len(on_data.thetas), on_data.panel
         weights, gate = np.repeat(panel.weights, np.diff(panel.bounds)), on_data.sample.cells[block.column]
+        structure, self._priors = on_data.structure, on_data.priors
+        if structure.spec.exact:  # an entry sets its own time, so only the visits before it can be predicted
+            exact = np.isin(structure.hidden[1], structure.spec.exact)
+            weights = weights * ~(on_data.probabilities(smoothed=False)[:, exact].sum(axis=1) > 0.5)
+            self._priors = self._priors * ~exact / self._priors[:, ~exact].sum(axis=1, keepdims=True).clip(1e-300)
         self.rows = np.flatnonzero((gate == gate) & (weights > 0))
         self.weights, self.y = weights[self.rows], gate[self.rows]
         self.positions = positions(panel.bounds)[self.rows]
@@ -54,7 +59,7 @@ class _Series:
         return values - self.mean(values)[self.owner]
 
     def mixed(self, by_state: Array) -> Array:
-        return np.einsum("nk,nk...->n...", self.on_data.priors.take(self.rows, 0), by_state)
+        return np.einsum("nk,nk...->n...", self._priors.take(self.rows, 0), by_state)
 
 
 class Symbols(_Series):

@@ -1,5 +1,7 @@
 """Choosing among the orders that leave a model as it is: the stable one, or that nearest to other values."""
 
+from typing import Any
+
 import numpy as np
 
 from ..arrays import Array, Indices, Mask
@@ -120,12 +122,12 @@ def _with_nearest_states(
     theta, order = relabel(structure, theta, order) if structure.membership else theta, order.copy()
     for number, (labels, classes) in enumerate(state_sets(structure)):
         places = [structure.places[each] for each in classes]
-        costs = sum(
+        costs: Any = sum(
             distances(structure.components[each], theta[:, own], target[:, own]) for each, own in zip(classes, places)
         )
         mirrors = mirrorings(structure, number)[: None if mirrored else 1]
         choices = np.array([each[_assignment(costs[:, :, each], within(labels, groups))] for each in mirrors])
-        totals = [np.take_along_axis(costs, choice[..., None], 2).sum(axis=(1, 2)) for choice in choices]  # type: ignore[arg-type]
+        totals = [np.take_along_axis(costs, choice[..., None], 2).sum(axis=(1, 2)) for choice in choices]
         order[:, labels] = labels.start + choices[np.argmin(totals, axis=0), np.arange(len(theta))]
     return order
 

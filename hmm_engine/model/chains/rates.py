@@ -7,12 +7,11 @@ import numpy as np
 from ...arrays import Array, Indices, Mask
 from ...checks import shaped
 from ...errors import ModelError
-from ..blocks.base import Place
+from ..blocks.base import ROUND, Place
+from ..families.base import Marginal
 from ..formulas.design import Design
 from ..parameters import Amount, Placement
 from .blocks import ChainBlock
-
-_DEGREE = 8  # of the series for exp, beyond that at which every entry has its first term
 
 
 class ChainRates(ChainBlock):
@@ -45,7 +44,9 @@ class ChainRates(ChainBlock):
             reached, depth = further, depth + 1
         origins, ends = np.nonzero(self.jumps)
         edges = np.column_stack([origins, ends, self.placements[0].intercepts, np.isin(ends, self.exact)])
-        return np.vstack([[self.k, self.terms, self.linked, _DEGREE + depth], edges])
+        states = np.arange(self.k)
+        diagonal = np.column_stack([states, states, reached.argmax(axis=1), self.k - reached[:, ::-1].argmax(axis=1)])
+        return np.vstack([[self.k, self.terms, self.linked, depth], diagonal, edges])
 
     def as_probabilities(self, columns: Array) -> Array:
         ordinary = np.zeros((self.n_extras, columns.shape[1])) + np.array([[1.0], [0.0]])[: self.n_extras]
@@ -71,6 +72,14 @@ class ChainRates(ChainBlock):
         rates = -np.log1p(-leaving.clip(None, 1 - 1e-15)) * rows / leaving
         first = np.log(rates.clip(1e-100)) if self.linked else rates
         return self.gathered(np.moveaxis(np.concatenate([first, slopes], axis=-3), -3, -1))
+
+    def starts(self, rng: np.random.Generator, marginal: Marginal, wanted: Indices) -> Array:
+        """In every third, some states are left far faster than the mean interval would suggest."""
+        full = self.scattered(super().starts(rng, marginal, wanted))
+        faster = rng.uniform(0, 12, (ROUND, self.k, 1)) * (rng.random((ROUND, self.k, 1)) < 0.5)
+        logs = faster[wanted] * (wanted % 3 == 2)[:, None, None]
+        full[..., 0] = full[..., 0] + logs if self.linked else full[..., 0] * np.exp(logs)
+        return self.gathered(full)
 
     def fill(self, value: Array) -> Array:
         """From Q, whatever its diagonal."""
