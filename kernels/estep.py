@@ -65,7 +65,7 @@ def _run_chunk(task: Task, state: Pass, chunk: int, s: Scratch) -> None:
         _sum_chunk(task, state, chunk, s)
         return
     if phase == RECUR:
-        process.chain.recur(process.chain, state.theta, data, chunk, state.board[WANTED], links, s.stays)
+        process.chain.recur(process.chain, state.theta[: model.size], data, chunk, state.board[WANTED], links, s.stays)
         return
     for tile in range(data.layout.chunks[chunk], data.layout.chunks[chunk + 1]):
         if phase == WEIGH:

@@ -20,10 +20,19 @@ from .moves import TRIES, Mover, logits_of
 from .options import Options
 from .spreads import charges_of, mark_collapses, with_support
 from .starts import ORIGINS, Proposal, drawn_in, drawn_starts
-from .suiting import can_be_suited, from_stretches, zeros_of
+from .suiting import can_be_suited, from_stretches, with_a_fast_state, zeros_of
 
-_MOVES = {"split": 5, "birth": 3, "graft": 3, "shake": 4, "steepen": 6, "swap": 3, "random": 1}  # a round, from k = 4
-_FREE_FITS, _STRETCHES = 12, 4  # of the opening starts
+_MOVES = {
+    "split": 5,
+    "birth": 3,
+    "graft": 3,
+    "shake": 4,
+    "steepen": 6,
+    "stretch": 6,
+    "swap": 3,
+    "random": 1,
+}  # a round, from k = 4
+_FREE_FITS, _STRETCHES, _FAST = 12, 4, 3  # of the opening starts
 _ROUGH_TOLERANCE, _ROUGH_ITERATIONS = 0.1, 150
 _KEPT, _CARRIED_ON = 4, 2
 
@@ -75,7 +84,7 @@ class Exploration:
         return np.random.default_rng(np.random.SeedSequence(self._options.seed, spawn_key=(self._stage, self._round)))
 
     def opening(self, chosen: Indices) -> Proposal:
-        """Random starts. Some give way to starts that suit the model's zeros, or that come from a simpler model."""
+        """Random starts. Some give way to starts that suit the model's zeros, or that were first climbed roughly."""
         problem, structure, seed = self._problem, self._problem.structure, self._options.seed
         _, starts, origins = Proposal.of("random", chosen, drawn_starts(problem, seed, 0, ROUND, chosen))
         zeros = zeros_of(structure)
@@ -90,6 +99,14 @@ class Exploration:
             states = States.of(free.structure, drawn_in(free.structure, ends))
             starts[:, -_FREE_FITS:] = Mover(problem, chosen, self._rng(), 1).finished(states)
             origins[:, -_FREE_FITS:] = ORIGINS.index("free fit")
+        if structure.spec.rates:
+            own, fast = with_a_fast_state(
+                problem, chosen, drawn_starts(problem, seed, ROUND, 2 * ROUND, chosen), self._rng()
+            )
+            if len(own):
+                ends, merits = self._roughly(problem, chosen[own], fast)
+                places = own[:, None], 1 + _STRETCHES + np.arange(_FAST)
+                starts[places], origins[places] = ends[highest(merits, _FAST)], ORIGINS.index("fast state")
         return Proposal(chosen, starts, origins)
 
     def opened(self, jobs: Jobs, merits: Array) -> None:
@@ -222,6 +239,7 @@ def counts_of(structure: Structure, number: int) -> dict[str, int]:
     k = structure.k
     counts = {name: round(count * min(k / 4, 1)) for name, count in _MOVES.items()}
     counts["steepen"] = min(len(logits_of(structure)), _MOVES["steepen"])
+    counts["stretch"] = min(3 * int(structure.stays.leaves.sum()), _MOVES["stretch"]) if structure.stays else 0
     counts["swap"] *= len(interchangeable(structure)) > 1
     if number == 1:
         counts |= {name: counts[name] * min(k - 1, 4) for name in ("split", "birth")} | {"graft": 0}

@@ -52,6 +52,7 @@ class Mover:
             ),
             "shake": lambda own: self.shaken(parents[:, own], drawn[:, own]),
             "steepen": lambda own: self.steepened(parents[:, own]),
+            "stretch": lambda own: self.stretched(parents[:, own]),
             "swap": lambda own: self.swapped(parents[:, own]),
             "random": lambda own: drawn[:, own],
         }
@@ -148,7 +149,8 @@ class Mover:
         """With the best of some further states (data sets, moves, tries, items)."""
         k = self._structure.k
         sources = np.r_[np.eye(k - 1), np.full((1, k - 1), 1 / (k - 1))]
-        states = states.regrouped(sources, np.r_[(1 - _NEWBORN) * np.eye(k - 1), np.full((1, k - 1), _NEWBORN)])
+        entries = np.r_[(1 - _NEWBORN) * np.eye(k - 1), np.full((1, k - 1), _NEWBORN)]
+        states = states.regrouped(sources, entries).as_lasting_as(self._structure, states)
         states.rows[-1][..., -1, :] += staying * (np.eye(k)[-1] - states.rows[-1][..., -1, :])
         tries = states.map(lambda each: each[:, :, None].repeat(newcomers.shape[2], axis=2))
         tries.own[..., -1, :] = newcomers
@@ -187,6 +189,19 @@ class Mover:
             own[:, 0] += rng.normal(0, 0.5) * np.linalg.norm(own[:, 1:], axis=1)
             theta[:, move, logits[which]] = own
         return theta
+
+    def stretched(self, theta: Array) -> Array:
+        """One state's stays last a multiple or a fraction as long. A narrow law often takes one stay for two."""
+        assert self._structure.stays is not None
+        means, count, theta = (
+            self._structure.stays.placements[0].places,
+            theta.shape[1],
+            drawn_in(self._structure, theta),
+        )
+        factors, states = np.divmod(self._rng.permutation(max(count, 2 * len(means)))[:count], len(means))
+        places = (slice(None), np.arange(count), means[states])
+        theta[places] = np.maximum(theta[places] * np.array([2, 0.5, 3])[factors % 3], 1.2)
+        return self.finished(States.of(self._structure, theta))
 
     def swapped(self, theta: Array) -> Array:
         """Two states trade their labels, which matters where constraints or forbidden moves tell them apart."""

@@ -18,7 +18,7 @@ ORIGINS = (
     *("random", "given", "reordered", "free fit", "stretches"),
     *("split", "birth", "graft", "shake", "steepen", "swap"),
     *("fewer states", "more states", "other penalty"),
-    *("one class", "new class", "fewer classes", "more classes"),
+    *("stretch", "fast state", "one class", "new class", "fewer classes", "more classes"),
     "",  # of a fit that was saved without them
 )
 

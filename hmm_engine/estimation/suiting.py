@@ -1,6 +1,7 @@
 """Starts that suit a model's zeros: the moves that are forbidden, and the probabilities that are fixed at 0.
 
-The search cannot mend the order of such a model's states, and a random start seldom has it right.
+The search cannot mend the order of such a model's states, and a random start seldom has it right. Nor does it
+have a state that is left far faster than the others, which data in continuous time may show.
 """
 
 import functools
@@ -12,6 +13,7 @@ import numpy as np
 from ..arrays import Array, Indices, Mask
 from ..engine.problem import Problem
 from ..model.chains.allowed import reachable
+from ..model.chains.rates import ChainRates
 from ..model.labels import orders, relabel, swap
 from ..model.states import States, places_of
 from ..model.structure import Structure
@@ -20,6 +22,7 @@ from .births import Spots, born
 _MOST_STATES, _ALL_ORDERS = 12, 5
 _SOFTENING = 0.02
 _SOME = 48  # observations of each stretch of time
+_INTERVALS, _WIDE = 256, 30  # how many are looked at, and how many times shorter than their mean some must be
 
 
 class Zeros(NamedTuple):
@@ -107,3 +110,20 @@ def from_stretches(problem: Problem, chosen: Indices, drawn: Array, ranks: Indic
     own = born(problem, chosen, spots.first + (shares * spots.length).astype(np.int64), states.own)
     moves = 0.8 * np.eye(structure.k) + 0.2 * states.rows[-1]
     return states._replace(own=own, rows=[*states.rows[:-1], moves]).theta(structure)
+
+
+def with_a_fast_state(
+    problem: Problem, chosen: Indices, drawn: Array, rng: np.random.Generator
+) -> tuple[Indices, Array]:
+    """The chosen with intervals far shorter than their mean, and their starts with one state left that fast."""
+    block, spots = problem.structure.transition, Spots.at(problem, chosen, rng.random(_INTERVALS))
+    assert isinstance(block, ChainRates)
+    gaps = np.nan_to_num(problem.data.sample.cells[block.column, spots.first + spots.step], nan=np.inf)
+    ranges = problem.data.scales[chosen, block.column] / np.quantile(gaps.clip(1e-300, 1e300), 0.05, axis=1)
+    own, count = np.flatnonzero(ranges > _WIDE), drawn.shape[1]
+    powers = rng.uniform(0.3, 1, (count, 1)) * np.eye(block.k)[np.arange(count) % block.k]
+    starts = drawn[own]
+    starts[..., block.span] = block.faster(
+        starts[..., block.span], (ranges[own, None, None] ** powers)[:, :, None, :, None]
+    )
+    return own, starts

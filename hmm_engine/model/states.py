@@ -105,7 +105,21 @@ class States(NamedTuple):
             own[..., table] += weight * (1 / (table.stop - table.start) - own[..., table])
         own += weight * (0.5 - own) * structure.traits.share[places_of(structure).own[0]]
         rows = [each + weight[..., None] * (1 / each.shape[-1] - each) for each in self.rows]
-        return self._replace(own=own, rows=rows)
+        return self._replace(own=own, rows=rows).as_lasting_as(structure, self)
+
+    def as_lasting_as(self, structure: Structure, other: States) -> States:
+        """Under rates or durations, with the other's chance of leaving each state that it has.
+
+        Those may be far from 1, and a search that has lost their order of magnitude seldom finds it again.
+        """
+        if not (structure.stays or structure.spec.rates):
+            return self
+        moves, old = self.rows[-1].copy(), other.own.shape[-2]
+        staying = np.einsum("...ii->...i", other.rows[-1])[..., None].clip(None, 1 - 1e-5)
+        eye = np.eye(moves.shape[-1])[:old]
+        leaving = moves[..., :old, :] * (1 - eye)
+        moves[..., :old, :] = staying * eye + (1 - staying) * leaving / leaving.sum(axis=-1, keepdims=True).clip(1e-300)
+        return self._replace(rows=[*self.rows[:-1], moves])
 
 
 def _summing_to_one(rows: Array) -> Array:

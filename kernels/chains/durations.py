@@ -75,9 +75,21 @@ def _score_stays(chain: Chain, theta: Floats, n: int, length: int, w: Stays, out
 
 
 @kernel
+def _least(chain: Chain, theta: Floats) -> float:
+    """See `semi_markov.forward`. The start has no say, since the first stay is never forgotten."""
+    least = 1.0
+    for j in range(chain.part.offset, len(theta)):
+        least = min(least, theta[j]) if theta[j] > 0.0 else least
+    for state in range(chain.k):
+        mean = parameters_of(chain.stays, theta, state)[0]
+        least = min(least, mean) if mean > 0.0 else least
+    return max(least, 1e-20)
+
+
+@kernel
 def recur(chain: Chain, theta: Floats, data: Data, chunk: int, wanted: int, links: Links, w: Stays) -> None:
     """The sequences that begin in one chunk."""
-    k, layout, n = chain.k, data.layout, 0
+    k, layout, n, least = chain.k, data.layout, 0, _least(chain, theta)
     first, stop = WIDTH * layout.chunks[chunk], WIDTH * layout.chunks[chunk + 1]
     for piece in range(first, stop):
         n = max(n, _length(layout, piece)) if _opens(layout, piece) else n
@@ -92,7 +104,7 @@ def recur(chain: Chain, theta: Floats, data: Data, chunk: int, wanted: int, link
         if _opens(layout, piece):
             length = _length(layout, piece)
             _fetch(k, layout, piece, links, w)
-            w.found[0] = forward(chain, theta, w, n, length, wanted)
+            w.found[0] = forward(chain, theta, w, n, length, wanted, least)
             if wanted == SMOOTHED:
                 backward(chain, w, n, length, w.found[1:])
                 _score_stays(chain, theta, n, length, w, w.found[1 + k * k :])

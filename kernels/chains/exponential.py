@@ -1,9 +1,9 @@
 """exp(QΔ) by uniformisation, and the derivatives that pass through it.
 
-With λ the largest rate of leaving, R = I + Q / λ is a transition matrix, and exp(QΔ) is the mean of its powers Rⁿ under a
-Poisson law of mean λΔ. A long interval is halved s times, and its matrix squared as often. Nothing is subtracted, so
-every entry keeps its relative accuracy, whatever the eigenvalues or the sizes of the rates. The powers serve all the
-intervals that have the same rates.
+With λ the largest rate of leaving, R = I + Q / λ is a transition matrix, and exp(QΔ) is the mean of its powers Rⁿ
+under a Poisson law of mean λΔ. A long interval is halved s times, and its matrix squared as often. Nothing is
+subtracted, so every entry keeps its relative accuracy, whatever the eigenvalues or the sizes of the rates. The powers
+serve all the intervals that have the same rates.
 
 Matrices are flat, and the rows of `memory`. `index` is as in `rates`.
 """

@@ -4,9 +4,9 @@ The cells are Δ, the covariates and, if there are exact states, two multipliers
 then u P[i, d] + v Σₘ P[i, m] Q[m, d]: the probability of being there, or the density of entering it just then.
 
 Row 0 of part.index holds k, the number of coefficients of a rate, whether they are on the log scale, and the depth: the
-most jumps that one state is from another. Each further row is an *entry* of Q, with its origin and destination. The k on
-the diagonal add the first state that can be reached and one past the last. The jumps add their place in θ, and whether
-they lead to an exact state. The rows of `values` past those of the cells are memory to work in.
+most jumps that one state is from another. Each further row is an *entry* of Q, with its origin and destination. The k
+on the diagonal add the first state that can be reached and one past the last. The jumps add their place in θ, and
+whether they lead to an exact state. The rows of `values` past those of the cells are memory to work in.
 """
 
 from ..families.table import exact_step

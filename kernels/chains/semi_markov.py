@@ -17,6 +17,7 @@ from ..runtime import (
     WIDTH,
     Floats,
     Lanes,
+    any_lane,
     inline,
     kernel,
     largest,
@@ -30,7 +31,7 @@ from ..runtime import (
 from ..structures import BEST_PATH, ENTERED, FILTERED, PREDICTED, SURPRISES, Chain, Stays
 from .stays import ENDED, FIRST_ENDED, RUNNING, law_of, parameters_of
 
-_MARGIN = 75.0  # so wide that a probability at its floor still has an exact gradient
+_MARGIN = 32.0  # and more by the logarithm of the least probability, so that its gradient stays exact too
 _ABSURD = -1e13  # an emission against the best at its occasion
 _FIRST, _SPARE, _ENDING, _MARGINS = range(4)  # the rows of `Stays.vectors`
 
@@ -92,7 +93,9 @@ def _over_starts(chain: Chain, w: Stays, n: int, j: int, t: int, stop: int, tabl
     if best or not top > -math.inf:
         return top
     for start in range(oldest, t + 1, WIDTH):
-        sums += _exp(_terms(w, j, start, stop, law) - top)
+        gaps = _terms(w, j, start, stop, law) - top
+        if any_lane(gaps > -w.vectors[_MARGINS, j]):
+            sums += _exp(gaps)
     return top + math.log(total(sums) + _share(first - top))
 
 
@@ -151,13 +154,16 @@ def _report(k: int, w: Stays, t: int, wanted: int) -> None:
 
 
 @kernel
-def forward(chain: Chain, theta: Floats, w: Stays, n: int, length: int, wanted: int) -> float:
-    """From the log start in entries[:, 0] and the emissions in `values`, with laws of length n. Returns log L."""
+def forward(chain: Chain, theta: Floats, w: Stays, n: int, length: int, wanted: int, least: float) -> float:
+    """From the log start in entries[:, 0] and the emissions in `values`, with laws of length n. Returns log L.
+
+    `least` is the smallest positive parameter, down to the floor of a probability.
+    """
     k, best, loglik, level = chain.k, wanted == BEST_PATH, 0.0, 0.0
     stepwise = wanted in (FILTERED, PREDICTED, ENTERED, SURPRISES)
     for j in range(k):
         dispersion = parameters_of(chain.stays, theta, j)[1]
-        w.vectors[_MARGINS, j] = _MARGIN + (math.log(n * dispersion) if dispersion > 1.0 else 0.0)
+        w.vectors[_MARGINS, j] = _MARGIN - math.log(least) + (math.log(n * dispersion) if dispersion > 1.0 else 0.0)
         w.high[j, 0], w.low[j, 0], w.oldest[j, 0], w.vectors[_FIRST, j] = 0.0, 0.0, 1, length
     for t in range(length):
         if t:
@@ -183,10 +189,12 @@ def _share_out(chain: Chain, w: Stays, n: int, j: int, t: int, table: int) -> fl
     """Divide the posterior of a stay's ending at t among its starts. Returns that of being in j at t."""
     law, counts = law_of(w.laws, j, table)[0][n - 1 - t :], w.counts[4 * j + table][n - 1 - t :]
     ending, exit, occupied = w.vectors[_ENDING, j], w.exits[j, t], splat(0.0)
+    least = -w.vectors[_MARGINS, j] if ending > 1e-50 else math.inf
     for start in range(int(w.oldest[j, t]), t + 1, WIDTH):
         begun = together(w.begun[j][start:])
-        if ending > 0.0:
-            stays = ending * _exp(_terms(w, j, start, t + 1, law) - exit)
+        gaps = _terms(w, j, start, t + 1, law) - exit
+        if any_lane(gaps > least):
+            stays = ending * _exp(gaps)
             begun[0] += stays
             together(counts[start:])[0] += stays
         occupied += begun[0]

@@ -7,7 +7,7 @@ import numpy as np
 from ...arrays import Array, Indices, Mask
 from ...checks import shaped
 from ...errors import ModelError
-from ..blocks.base import ROUND, Place
+from ..blocks.base import Place
 from ..families.base import Marginal
 from ..formulas.design import Design
 from ..parameters import Amount, Placement
@@ -17,7 +17,7 @@ from .blocks import ChainBlock
 class ChainRates(ChainBlock):
     """θ holds each jump in turn: its rate or, with covariates, the coefficients of its log rate.
 
-    As probabilities, which starts and moves deal in, it is the chain that jumps at most once a unit of time.
+    As probabilities, which starts and moves deal in, each rate is the odds of its move against staying.
     """
 
     kernels = "hmm_kernels.chains.rates"
@@ -64,21 +64,24 @@ class ChainRates(ChainBlock):
     def unpacked(self, theta: Array) -> tuple[Array, Array]:
         terms = np.moveaxis(self.scattered(theta), -1, -3)
         rates = (np.exp(terms[..., :1, :, :].clip(None, 50)) if self.linked else terms[..., :1, :, :]) * self.jumps
-        leaving = rates.sum(axis=-1, keepdims=True).clip(1e-300)
-        return -np.expm1(-leaving) * rates / leaving + np.exp(-leaving) * np.eye(self.k), terms[..., 1:, :, :]
+        odds = rates + np.eye(self.k)
+        return odds / odds.sum(axis=-1, keepdims=True), terms[..., 1:, :, :]
 
     def packed(self, rows: Array, slopes: Array) -> Array:
-        leaving = (rows * self.jumps).sum(axis=-1, keepdims=True).clip(1e-300)
-        rates = -np.log1p(-leaving.clip(None, 1 - 1e-15)) * rows / leaving
+        rates = rows / np.einsum("...ii->...i", rows)[..., None].clip(1e-15)
         first = np.log(rates.clip(1e-100)) if self.linked else rates
         return self.gathered(np.moveaxis(np.concatenate([first, slopes], axis=-3), -3, -1))
 
     def starts(self, rng: np.random.Generator, marginal: Marginal, wanted: Indices) -> Array:
-        """In every third, some states are left far faster than the mean interval would suggest."""
-        full = self.scattered(super().starts(rng, marginal, wanted))
-        faster = rng.uniform(0, 12, (ROUND, self.k, 1)) * (rng.random((ROUND, self.k, 1)) < 0.5)
-        logs = faster[wanted] * (wanted % 3 == 2)[:, None, None]
-        full[..., 0] = full[..., 0] + logs if self.linked else full[..., 0] * np.exp(logs)
+        """The drawn chance of staying is that of making no jump."""
+        rows, slopes = self.unpacked(super().starts(rng, marginal, wanted))
+        staying = np.einsum("...ii->...i", rows)[..., None]
+        return self.faster(self.packed(rows, slopes), np.log(staying) * staying / (staying - 1).clip(None, -1e-9))
+
+    def faster(self, theta: Array, factors: Array) -> Array:
+        """With the rates out of each state multiplied by factors (..., 1, k, 1)."""
+        full, factors = self.scattered(theta), factors[..., 0, :, :].clip(1e-100)
+        full[..., 0] = full[..., 0] + np.log(factors) if self.linked else full[..., 0] * factors
         return self.gathered(full)
 
     def fill(self, value: Array) -> Array:
