@@ -17,9 +17,13 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 EXAMPLES = {
     "brusa_study": (["--replicates", "1"], "lower_rmsre"),
     "concept_identification": ([], "Likelihood-ratio test"),
+    "disease_progression": ([], "rate[0,1].treated   0.40   0.59"),
     "early_warning": ([], "logistic regression  0.83"),
     "grammar": ([], "bic_adjusted chooses 8 states"),
     "movement": ([], "decoded rightly: 99"),
+    "movers_and_stayers": ([], "class[1]    0.626"),
+    "sleep_bouts": ([], "Decoded wrongly with durations: 4."),
+    "stages_of_learning": ([], "BIC chooses 5 stages"),
     "switching_autoregression": ([], "BIC chooses AR("),
     "visser_study": (["--replicates", "2"], "A-BIC"),
     "visser_toy": ([], "bic_adjusted chooses 2 states"),

@@ -22,7 +22,7 @@ from .progress import Progress
 from .spreads import charges_of, collapsed_in, heaps, mark_collapses, with_support
 from .starts import ORIGINS, Proposal, drawn_starts
 from .suiting import reordered_to_suit
-from .vetting import vet_exact_states, vet_families
+from .vetting import vet_classes, vet_exact_states, vet_families
 from .visser import run_visser
 from .walking import Walk
 
@@ -69,6 +69,7 @@ class Search:
             )
         vet_families(problem)
         vet_exact_states(problem.structure)
+        vet_classes(problem)
         self.spreads = spreads_of(problem.structure)
         width = int(len(problem.data.faults) == count)
         self.trials = np.full((count, width, 4), np.nan)  # every start's result; NaN where a data set had none

@@ -57,3 +57,11 @@ def vet_exact_states(structure: Structure) -> None:
                 f"known_states=, or give it a level of its own: constraints such as 'y[{state},dead] = 1', and "
                 "'y[i,dead] = 0' for each other state i."
             )
+
+
+def vet_classes(problem: Problem) -> None:
+    subsets = problem.data.subsets
+    if problem.structure.membership and not problem.data.faults:
+        units, firsts = problem.data.sample.units[subsets.members], subsets.bounds[:-1]
+        if (np.minimum.reduceat(units, firsts) == np.maximum.reduceat(units, firsts)).all():
+            raise ModelError("A unit stays in one class, so classes need several units, and the data have only one.")

@@ -160,3 +160,35 @@ def test_results_print_in_ascii(toy, toy_fit):
     profile, chosen = toy_fit.profile("transition[0,0]", points=3), he.select(toy_fit.model, toy, [1, 2])
     shown = [toy_fit.summary(), he.lr_test(tied, toy_fit), toy_fit.bootstrap(3), toy_fit.assess(replicates=0), profile]
     assert all(str(each).isascii() for each in [*shown, chosen])
+
+
+@pytest.mark.filterwarnings("ignore::hmm_engine.FitWarning")
+@pytest.mark.parametrize(
+    ("options", "arguments"),
+    [
+        ("--rates", {"transition": he.Rates()}),
+        ("--rates '~ x'", {"transition": he.Rates("~ x")}),
+        ("--durations poisson", {"transition": he.Durations("poisson")}),
+        ("--classes 2 --membership '~ g'", {"classes": he.Classes(2, "~ g")}),
+        ("--classes 2 --own-responses --class-states 2,1", {"classes": he.Classes(2, states=[2, 1], responses="own")}),
+    ],
+)
+def test_further_chains_are_fitted_and_applied(frame, run, options, arguments):
+    run(f"fit data.csv --id id --time t --logit 'y ~ x' --states 2 --starts 1 {options} --save fit.json")
+    fit, panel = he.load("fit.json"), panel_of(frame)
+    assert fit.model == he.HMM(he.Logit("y ~ x"), 2, **arguments)
+    decoded = table(run("decode fit.json data.csv --probabilities smooth --format csv"))
+    assert decoded["state"].tolist() == pd.DataFrame(fit.decode(panel))["state"].tolist()
+    np.testing.assert_allclose(decoded.iloc[:, -fit.smooth(panel).shape[1] :], fit.smooth(panel))
+
+
+@pytest.mark.filterwarnings("ignore::hmm_engine.FitWarning")
+def test_classes_are_selected_and_their_members_listed(frame, run):
+    grid = table(run("select data.csv --id id --time t --logit y --states 2 --classes 1-2 --starts 2 --format csv"))
+    assert grid["classes"].tolist() == [1, 2]
+    run("fit data.csv --id id --time t --logit y --states 2 --classes 2 --starts 2 --save fit.json")
+    members = table(run("decode fit.json data.csv --probabilities membership --format csv"))
+    np.testing.assert_allclose(
+        members.groupby("id")[["class0", "class1"]].first(), he.load("fit.json").membership(panel_of(frame))
+    )
+    assert "belongs to --rates" in run(f"{FIT} --exact 1", status=2)
