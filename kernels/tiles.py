@@ -46,8 +46,7 @@ def _leave_logs(values: LaneMatrix, width: int) -> Lanes:
         offset += top
         for u in range(width):
             values[t, u] -= top
-    for t in range(len(values)):  # in a loop of its own, exp keeps to the registers
-        for u in range(width):
+        for u in range(width):  # in a loop of its own, exp keeps to the registers
             values[t, u] = where(values[t, u] > -math.inf, moderate_exp(maximum(values[t, u], _LOG_LEAST)), 0.0)
     return offset
 

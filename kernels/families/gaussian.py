@@ -29,17 +29,22 @@ def quantile(share: float, parameters: Floats, constants: Floats) -> float:
 
 @kernel
 def emit(part: Part, theta: Floats, cells: LaneMatrix, values: LaneMatrix) -> bool:
-    """log f = -log √2π - log σ - (y - η)² / 2σ², and ∂ log f / ∂η = (y - η) / σ². cells (steps, 1 + p)."""
-    predict(part, theta, cells, values)
+    """log f = -log √2π - log σ - (y - η)² / 2σ² and, with slopes, ∂ log f / ∂η = (y - η) / σ². cells (steps, 1 + p)."""
+    sloped = (
+        part.n_location > part.width
+    )  # else η is a constant, and `tally` saves memory by finding the derivative itself
+    if sloped:
+        predict(part, theta, cells, values)
     for u in range(part.width):
-        sd = theta[part.offset + part.n_location + u]
+        mean, sd = splat(theta[part.offset + u]), theta[part.offset + part.n_location + u]
         peak, precision = -math.log(_ROOT_TWO_PI * sd), 1.0 / (sd * sd)
         for t in range(len(cells)):
             y = cells[t, part.column]
-            residual = where(y == y, y - values[t, u], 0.0)
+            residual = where(y == y, y - (values[t, u] if sloped else mean), 0.0)
             slope = residual * precision
             values[t, u] = where(y == y, peak - 0.5 * residual * slope, 0.0)
-            values[t, part.width + u] = slope
+            if sloped:
+                values[t, part.width + u] = slope
     return True
 
 
@@ -53,13 +58,14 @@ def tally(
         add_gradient(part, cells, values, posterior, s)
     for u in range(part.width):
         at = part.n_location + u
-        sd = theta[part.offset + at]
+        mean, sd = theta[part.offset + u], theta[part.offset + at]
         precision, count, pull, squares = 1.0 / (sd * sd), splat(0.0), splat(0.0), splat(0.0)
         for t in range(len(cells)):
             y = cells[t, part.column]
             weight = where(y == y, posterior[t, u], 0.0)
-            term = weight * values[t, part.width + u]
-            count, pull, squares = count + weight, pull + term, squares + term * values[t, part.width + u]
+            slope = values[t, part.width + u] if sloped else where(y == y, (y - mean) * precision, 0.0)
+            term = weight * slope
+            count, pull, squares = count + weight, pull + term, squares + term * slope
             if sloped:
                 s.bend[t, u] = weight * precision
         if not sloped:
