@@ -100,12 +100,12 @@ class Exploration:
             starts[:, -_FREE_FITS:] = Mover(problem, chosen, self._rng(), 1).finished(states)
             origins[:, -_FREE_FITS:] = ORIGINS.index("free fit")
         if structure.spec.rates:
-            own, fast = with_a_fast_state(
+            uneven, fast = with_a_fast_state(
                 problem, chosen, drawn_starts(problem, seed, ROUND, 2 * ROUND, chosen), self._rng()
             )
-            if len(own):
-                ends, merits = self._roughly(problem, chosen[own], fast)
-                places = own[:, None], 1 + _STRETCHES + np.arange(_FAST)
+            if len(uneven):
+                ends, merits = self._roughly(problem, chosen[uneven], fast)
+                places = uneven[:, None], 1 + _STRETCHES + np.arange(_FAST)
                 starts[places], origins[places] = ends[highest(merits, _FAST)], ORIGINS.index("fast state")
         return Proposal(chosen, starts, origins)
 

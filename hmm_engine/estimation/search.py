@@ -24,7 +24,7 @@ from .starts import ORIGINS, Proposal, drawn_starts
 from .suiting import reordered_to_suit
 from .vetting import vet_classes, vet_exact_states, vet_families
 from .visser import run_visser
-from .walking import Walk
+from .walking import Walkers
 
 SAME_MAXIMUM = 1e-3  # objectives this close count as one maximum
 STATUS_NAMES = np.array(["converged", "max_iter", "separated", "failed", "failed", "failed", "spike"], object)
@@ -60,7 +60,7 @@ class Search:
         by_default = options.starts is None and (thorough or given is None)
         self._n_drawn = ROUND if by_default else max((options.starts or 0) - self._n_given, 0)
         # Visser's ways with ties are no maximisers, so there is no telling which of their ends to improve on.
-        kind = Walk if problem.structure.membership else Exploration
+        kind = Walkers if problem.structure.membership else Exploration
         self._exploration = kind(problem, options) if by_default and options.equality == "exact" else None
         if (total := self._n_given + self._n_drawn) * size > MAX_START_CELLS:
             raise ModelError(

@@ -48,7 +48,7 @@ def drawn_starts(problem: Problem, seed: int, first: int, stop: int, chosen: Ind
             starts[:, own, block.span] = block.starts(
                 rng, marginals.get(block.title), numbers[own] - number * (ROUND - 1)
             )
-    if structure.membership and first == 0 < stop:
+    if structure.membership and not structure.spec.own_responses and first == 0 < stop:
         starts[:, 0] = _with_classes_apart(problem, starts[:, 0], chosen)
     for block in (each for each in structure.regressions if each.response.angular and each.locations[0].covariates):
         location, slopes = block.locations[0], winding_slopes(problem, chosen, block)

@@ -26,7 +26,7 @@ _FRUITFUL = 0.7  # what a round is let off of the patience, if it meets a new ma
 _BUDGET = 4  # times that of one class
 
 
-class Walk(Exploration):
+class Walkers(Exploration):
     """The walkers are the `_latest`."""
 
     def __init__(self, problem: Problem, options: Options) -> None:

@@ -64,6 +64,10 @@ class Structure:
                 self.emitted[0] if shared else Emissions(own, coding, Place(offset, first.transition.n_columns))
             )
             offset = self.emitted[-1].span.stop
+        if spec.own_responses:  # classes may well differ in their level
+            for number, emitted in enumerate(self.emitted):
+                for response in emitted.responses:
+                    response.stretch = number / self.n_classes, (number + 1) / self.n_classes
         self.initials, self.transition, self.stays = first.initials, first.transition, first.stays
         self.responses, self.known = self.emitted[0].responses, self.emitted[0].known
         distinct, head = list(dict.fromkeys(self.emitted)), [self.membership] if self.membership else []

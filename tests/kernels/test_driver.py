@@ -61,6 +61,7 @@ def test_prange_is_used_and_safe_under_each_threading_layer(layer):
 
 
 def test_an_interrupt_ends_a_fit_that_would_never_end(toy, toy_fit):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background jobs ignore it
     before = threading.active_count()
     timer = threading.Timer(0.3, signal.raise_signal, [signal.SIGINT])
     timer.start()

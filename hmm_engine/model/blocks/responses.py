@@ -31,6 +31,7 @@ class StateBlock(Block):
 
 class ResponseBlock(StateBlock):
     locations: Sequence[Placement] = ()  # those that a regression's first formula governs
+    stretch = (0.0, 1.0)  # of the data's quantiles or levels, over which some starts spread the states
 
     def __init__(self, place: Place, k: int, response: Response, levels: Levels) -> None:
         super().__init__(place, k, response.column)
@@ -40,6 +41,11 @@ class ResponseBlock(StateBlock):
     def has_support_points(self) -> bool:
         """Whether its intercepts lie along one line, so that they have a mean and deviations from it."""
         return len(self.locations) == 1 and self.response.family.outcome not in ("angle", "nominal")
+
+    @property
+    def even_shares(self) -> Array:
+        low, high = self.stretch
+        return low + (high - low) * (np.arange(self.k) + 0.5) / self.k
 
     def constants(self, theta: Array) -> Array:
         """(k, any) what a state's quantile function needs besides its predictors."""
@@ -80,7 +86,7 @@ class CategoryTable(ResponseBlock):
         """Rows from nearly flat to nearly pure. In the first start each state favours its own stretch of levels."""
         m = self.row_length
         rows = rng.gamma(rng.choice([0.3, 1.0, 1.0, 3.0], (ROUND, 1, 1)), size=(ROUND, self.k, m)) + 1e-3
-        rows[0] = np.exp(-3 * np.abs((np.arange(m) + 0.5) / m - (np.arange(self.k)[:, None] + 0.5) / self.k))
+        rows[0] = np.exp(-3 * np.abs((np.arange(m) + 0.5) / m - self.even_shares[:, None]))
         return (rows / rows.sum(axis=2, keepdims=True)).reshape(ROUND, -1)[wanted]
 
 
@@ -153,7 +159,8 @@ class Coefficients(ResponseBlock):
     def starts(self, rng: np.random.Generator, marginal: Marginal, wanted: Indices) -> Array:
         theta = np.zeros((len(marginal.mean), len(wanted), len(self.names)))
         shares = rng.uniform(0.01, 0.99, (ROUND, self.k))
-        shares[0] = (np.arange(self.k) + 0.5) / self.k
+        low, high = self.stretch
+        shares[0], shares[3::3] = self.even_shares, low + (high - low) * shares[3::3]
         spread = np.r_[1.0, np.exp(rng.uniform(-1, 1.3, ROUND - 1))][:, None]
         for placement, items in zip(self.placements, self.proposed(shares[wanted], spread[wanted], marginal)):
             theta[..., placement.intercepts - self.offset] = items
