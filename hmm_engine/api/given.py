@@ -14,7 +14,7 @@ from ..data.pieces import copies
 from ..errors import DataError, ModelError
 from ..model.structure import Structure
 from ..model.values import as_mapping
-from ..prediction.forecast import forecast
+from ..prediction.forecast import default_steps, forecast
 from ..prediction.on_data import ModelOnData
 from ..prediction.simulation import simulate
 from ..prediction.valued import ValuedModel
@@ -230,15 +230,15 @@ class Given(Values):
         found = on_data.predictions()
         return _by_occasion(on_data, np.column_stack(list(found.values())), list(found))
 
-    def forecast(self, panel: Panel, steps: int = 1, future: Any = None) -> pd.DataFrame:
+    def forecast(self, panel: Panel, steps: int | None = None, future: Any = None) -> pd.DataFrame:
         """Predict the responses past each unit's end.
 
         Parameters
         ----------
         panel : Panel
             The data so far.
-        steps : int, default 1
-            The number of occasions ahead.
+        steps : int, optional
+            The number of occasions ahead. By default 1 or, in continuous time, as many as `future` has for each unit.
         future : table, dict or Panel, optional
             The ids, times and covariates of those occasions. A column that is constant within units is carried
             forward without it. In continuous time it has all their times, or else each is one unit of time on.
@@ -256,6 +256,7 @@ class Given(Values):
         """
         data = data_of(panel)
         future = data_of(future) if isinstance(future, Panel) else future
+        steps = default_steps(self._complete, data, future) if steps is None else steps
         extended, rows, columns = forecast(self._complete, data, whole_number("steps", steps, 1), future)
         return pd.DataFrame(columns, extended.index(rows))
 

@@ -105,7 +105,7 @@ class Values(Held):
         (2, 2, 2)
         """
         try:
-            gaps = None if elapsed is None else np.array(elapsed, float, ndmin=1)
+            gaps = None if elapsed is None else np.array(elapsed, ndmin=1).astype(float, casting="same_kind")
         except (TypeError, ValueError):
             raise ModelError(
                 f"elapsed= is a number or a list of them, in days for dates, not {elapsed!r:.60}."

@@ -132,10 +132,13 @@ class PanelData:
 
     # Columns
 
-    def column(self, name: str) -> NDArray[np.float64] | Factor:
-        """A column on the grid: floats (NaN where missing) if it holds numbers or booleans, else a Factor."""
+    def column(self, name: str, strict: bool = True) -> NDArray[np.float64] | Factor:
+        """A column on the grid: floats (NaN where missing) if it holds numbers or booleans, else a Factor.
+
+        Unless `strict`, text among numbers is not taken for a slip.
+        """
         cells, where = self.stored(name)
-        found = interpret(cells, name, where, name not in self.keys)
+        found = interpret(cells, name, where, strict and name not in self.keys)
         if isinstance(found, Factor):
             return Factor(self._on_grid(name, found.codes, -1), found.levels, found.declared)
         return self._on_grid(name, found, np.nan)

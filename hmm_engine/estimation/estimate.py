@@ -188,6 +188,8 @@ class Fitted(Estimate):
                 numbers = np.argsort(np.argsort(list(map(str, levels)))) if isinstance(levels[0], str) else levels
                 values = np.array(numbers, float)[values.astype(int)]
             digest.update(values.tobytes() + weights[seen].tobytes())
+        if self.structure.spec.exact:  # the density of an entry depends on the unit of time
+            digest.update(sample.cells[self.structure.transition.column].tobytes())
         return digest.hexdigest()
 
 

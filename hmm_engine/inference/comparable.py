@@ -11,6 +11,11 @@ from ..estimation.estimate import AnyFit
 
 
 def refuse_incomparable(estimates: Sequence[AnyFit]) -> None:
+    if len({len(estimate.structure.spec.exact) for estimate in estimates}) > 1:
+        raise ModelError(
+            "The fits differ in their exact states. One gives an entry a density and another a probability, so their "
+            "likelihoods cannot be compared."
+        )
     if len({estimate.fingerprint for estimate in estimates}) > 1:
         counts = ", ".join(f"{estimate.counts.n_obs:,}" for estimate in estimates)
         raise ModelError(

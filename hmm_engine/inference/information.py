@@ -264,7 +264,8 @@ class Information:
         idle = unused(self.problem)
         own[ran_off] = _BOUNDARY
         own[self.unmeasured | idle] = _UNIDENTIFIED
-        own[idle & (np.arange(size) < structure.chain_size)] = _UNUSED  # moves that nobody can make
+        expected = (np.arange(size) < structure.chain_size) | bool(structure.spec.exact)
+        own[idle & expected] = _UNUSED  # moves that nobody can make, and responses after death
         own[:, structure.feasible.fixed] = _FIXED
         derived[still[:, size:]] = _FIXED
         if self._derived:  # each has a mean and k support points, which involve all its intercepts

@@ -18,7 +18,7 @@ def read_known(spec: Spec, coding: Coding, panel: PanelData, fitting: bool) -> t
     name = str(spec.known_states)
     if not fitting and name not in panel.columns:
         return coding, np.full(panel.n_occasions, np.nan)
-    known, sets = panel.column(name), list(coding.sets)
+    known, sets = panel.column(name, strict=False), list(coding.sets)
 
     def refuse(state: float, row: int) -> None:
         raise DataError(

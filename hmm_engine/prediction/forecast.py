@@ -5,14 +5,26 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array, Indices, Mask
+from ..data.frames import to_frame
 from ..data.future import extend
 from ..data.panel import PanelData
+from ..data.storage import series_of
 from ..errors import DataError, ModelError
 from ..model.encoding import read_responses
 from ..model.formulas.source import missing
 from .carrying import Carrier
 from .on_data import ModelOnData
 from .valued import ValuedModel
+
+
+def default_steps(valued: ValuedModel, panel: PanelData, future: Any) -> int:
+    """In continuous time there is no next occasion but those that are asked for."""
+    if future is None or not valued.structure.spec.rates:
+        return 1
+    rows = (
+        len(to_frame(future)) if isinstance(future, PanelData) else max(map(len, series_of(future).values()), default=0)
+    )
+    return max(-(-rows // panel.n_units), 1)
 
 
 def forecast(

@@ -142,6 +142,9 @@ def _true_values(structure: Structure, truth: ValuedModel) -> Array:
     """NaN where a parameter has no counterpart. With other numbers of states, only what the states share has one."""
     known, same_states = dict(zip(truth.structure.names, truth.theta)), structure.shape == truth.structure.shape
     values = np.array([known.get(name, np.nan) if same_states else np.nan for name in structure.names])
+    if bool(structure.stays) != bool(truth.structure.stays):  # under durations a move is given that the stay ends
+        for chain in structure.chains:
+            values[chain.transition.span] = np.nan
     theirs = {block.title: type(block.response.family) for block in truth.structure.responses}
     for block in (each for each in structure.regressions if theirs.get(each.title) is type(each.response.family)):
         for placement in block.placements:

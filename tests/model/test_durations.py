@@ -46,3 +46,11 @@ def test_stays_of_one_occasion_are_a_boundary():
 def test_what_has_no_meaning_is_refused(make, words):
     with pytest.raises(he.ModelError, match=words):
         make()
+
+
+def test_a_study_takes_no_move_given_an_exit_for_a_plain_one():
+    truth = DISPERSED.at(MEASURES | {"duration.mean": [5, 5], "duration.size": [1, 1]})
+    study = he.Study({"only": he.Scenario(truth, 30, 20)}, {"plain": he.Estimator(he.HMM(Y, 2), starts=2)}, 2)
+    truths = study.run().estimates.groupby("parameter")["truth"].first()
+    assert truths.filter(like="transition").isna().all()
+    assert truths["y.intercept[1]"] == 2

@@ -70,7 +70,8 @@ def test_deaths_that_a_column_tells_of(tmp_path):
     panel = patients(400)
     fit = ILLNESS.fit(panel)
     table = fit.table().loc[["rate[0,1]", "rate[0,2]", "rate[1,2]"]]
-    assert fit.status == "converged"
+    assert (fit.status, fit.n_params) == ("converged", 8)
+    assert "No part of the likelihood, so without a standard error: y.intercept[2], y.sd[2]" in str(fit.summary())
     assert (abs(table["estimate"] - RATES[RATES > 0]) < 3 * table["se"]).all()
     assert fit.bootstrap(30, starts=1).se[table.index].to_numpy() == approx(table["se"], rel=0.5)
     fit.save(tmp_path / "fit.json")
@@ -125,3 +126,34 @@ def test_a_set_is_drawn_as_what_would_have_been_seen():
 def test_what_has_no_meaning_is_refused(make, words):
     with pytest.raises(he.ModelError, match=words):
         make()
+
+
+def test_one_set_among_many_plain_states_is_no_slip():
+    given = he.HMM(Y, 2, known_states="known").at(MEASURES | {"transition": [[0.9, 0.1], [0.2, 0.8]]})
+    scores = [given.score(he.Panel({"y": [0, 1, 3.0], "known": ["0", cell, "1"]})) for cell in ("0|1", None)]
+    assert scores[0] == approx(scores[1])
+
+
+def test_a_forecast_is_for_every_time_that_is_asked_for():
+    past, times = visits({"id": 0, "t": [0, 1.5], "y": [0.0, 3]}), [2, 2.1, 9]
+    ahead = SWITCHING.forecast(past, future=pd.DataFrame({"id": 0, "t": times}))
+    now = SWITCHING.filter(past).to_numpy()[-1]
+    expected = [now @ expm((time - 1.5) * generator_of(SWITCHING)) @ [0, 3] for time in times]
+    assert ahead["y"].tolist() == approx(expected)
+
+
+@pytest.mark.parametrize("elapsed", [np.timedelta64(24, "h"), pd.Series(pd.to_timedelta(["1D"])), pd.Timedelta("1D")])
+def test_a_duration_is_not_taken_for_its_ticks(elapsed):
+    with pytest.raises(he.ModelError, match="in days"):
+        SWITCHING.transition_at(elapsed=elapsed)
+
+
+def test_densities_of_entries_are_compared_with_their_like_alone():
+    panel = patients(60)
+    fit = ILLNESS.fit(panel, starts=1)
+    in_days = visits(panel.to_frame().assign(t=lambda frame: 365 * frame["t"]))
+    with pytest.raises(he.ModelError, match="exact states"):
+        he.compare([fit, ILLNESS.replace(transition=he.Rates()).fit(panel, starts=1)])
+    with pytest.raises(he.ModelError, match="different observations"):
+        he.compare([fit, ILLNESS.fit(in_days, starts=1)])
+    assert he.lr_test(fit, ILLNESS.replace(transition=he.Rates("~ t", exact=[2])).fit(panel, starts=2)).df == 3
