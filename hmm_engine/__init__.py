@@ -2,13 +2,14 @@
 
 from .api import datasets
 from .api.assessment import Assessment
+from .api.cross_validation import CrossValidation, cross_validate
 from .api.fit import Fit
 from .api.fits import Fits
 from .api.given import Given
 from .api.hmm import HMM, load
 from .api.panel import Panel
 from .api.results import Bootstrap, LikelihoodRatio, Profile
-from .api.selection import CrossValidation, Selection, compare, cross_validate, lr_test, select
+from .api.selection import Selection, compare, lr_test, select
 from .errors import DataError, FitWarning, ModelError
 from .model.chains.kinds import Classes, Durations, Rates
 from .model.families import (
@@ -28,6 +29,7 @@ from .model.families import (
     VonMises,
 )
 from .model.parameters import Parameter
+from .model.shrinkage import Lasso, Ridge
 from .study.design import Estimator, Scenario
 from .study.results import StudyResults
 from .study.study import Study, load_study
@@ -51,6 +53,7 @@ __all__ = [
     "Gamma",
     "Gaussian",
     "Given",
+    "Lasso",
     "LikelihoodRatio",
     "LogNormal",
     "Logit",
@@ -64,6 +67,7 @@ __all__ = [
     "Profile",
     "Rates",
     "Regression",
+    "Ridge",
     "Scenario",
     "Selection",
     "StudentT",

@@ -10,6 +10,7 @@ from .recursions.stitch import log_stitch, stitch
 from .runtime import (
     FloatMatrix,
     Floats,
+    IntMatrix,
     Ints,
     Record,
     atomic_add,
@@ -20,11 +21,26 @@ from .runtime import (
     total,
     where,
 )
-from .structures import BEST_PATH, DOUBTFUL, HOPEFUL, LOGS, REAL, SMOOTHED, UNSAFE, Links, Model, Scratch, Task
+from .structures import (
+    ASLEEP,
+    AWAKE,
+    BEST_PATH,
+    DOUBTFUL,
+    DOZING,
+    HOPEFUL,
+    LOGS,
+    REAL,
+    SMOOTHED,
+    UNSAFE,
+    Links,
+    Model,
+    Scratch,
+    Task,
+)
 from .tiles import expect, set_aside, summarise, tally
 
 # The board. TASK numbers the task within its batch, and WANTED is as in `decoding`.
-TASK, CLASS, PHASE, WANTED, UNCLAIMED, FINISHED, BOARD_SIZE = range(7)
+TASK, CLASS, PHASE, WANTED, N_SPANS, UNCLAIMED, FINISHED, BOARD_SIZE = range(8)
 SUMMARISE, SET_ASIDE, RECUR, WEIGH, GRADIENT, CURVATURE = range(6)
 
 
@@ -32,6 +48,8 @@ class Pass(Record):
     board: Ints
     stop: Ints  # (1) shared by a batch: set to abandon it
     theta: Floats
+    at_zero: Ints  # (θ) 1 for a coefficient that is held there
+    spans: IntMatrix  # (any, 2) the start and the stop of each stretch of the sums that is wanted
     links: tuple[Links, ...]  # (classes)
     totals: FloatMatrix  # (chunks, size + curvature + 1) the sums, then the log-likelihood
     scratch: Scratch
@@ -43,8 +61,11 @@ def _sum_chunk(task: Task, state: Pass, chunk: int, s: Scratch) -> None:
     model, data, number, curved = task.model, task.data, state.board[CLASS], state.board[PHASE] == CURVATURE
     process, links, mixed = model.classes[number], state.links[number], len(model.classes) > 1
     size = model.size + (model.tallied_size if curved else 0)
-    for j in range(size + 1):
-        s.sums[j] = 0.0
+    for j in range(model.size):
+        s.sleep[j] = (DOZING if curved else ASLEEP) if state.at_zero[j] else AWAKE
+    for span in range(state.board[N_SPANS]):
+        for j in range(state.spans[span, 0], state.spans[span, 1]):
+            s.sums[j] = 0.0
     for tile in range(data.layout.chunks[chunk], data.layout.chunks[chunk + 1]):
         weight, loglik = data.weights[tile], splat(0.0)
         if mixed and not number:
@@ -53,8 +74,9 @@ def _sum_chunk(task: Task, state: Pass, chunk: int, s: Scratch) -> None:
         expect(process, state.theta, data, tile, weight * links.shares[tile] if mixed else weight, mixed, links, s)
         tally(process, state.theta, data, tile, curved, s)
         s.sums[size] += where(weight > 0.0, weight * (loglik if mixed else s.loglik[0]), 0.0)
-    for j in range(size + 1):
-        state.totals[chunk, j] = total(s.sums[j]) + (state.totals[chunk, j] if number else 0.0)
+    for span in range(state.board[N_SPANS]):
+        for j in range(state.spans[span, 0], state.spans[span, 1]):
+            state.totals[chunk, j] = total(s.sums[j]) + (state.totals[chunk, j] if number else 0.0)
 
 
 @kernel
@@ -91,9 +113,28 @@ def finish(task: Task, state: Pass, chunk: int, s: Scratch) -> None:
 
 
 @kernel
+def _find_spans(task: Task, state: Pass, curved: bool) -> None:
+    """All the sums, but that a coefficient at 0 has only the diagonal of its row. Among hundreds, that is the bulk."""
+    model, rules, spans, count = task.model, task.rules, state.spans, 0
+    spans[0, 0] = 0
+    for run in range(len(rules.runs) if curved else 0):
+        items, size, at = rules.items[rules.runs[run, 0] :], rules.runs[run, 1], rules.runs[run, 2]
+        for j in range(size if at < model.tallied_size else 0):
+            if state.at_zero[items[j]]:
+                row = model.size + at + j * size
+                spans[count, 1], spans[count + 1, 0], spans[count + 1, 1] = row, row + j, row + j + 1
+                spans[count + 2, 0] = row + size
+                count += 2
+    spans[count, 1] = model.size + (model.tallied_size if curved else 0) + 1
+    state.board[N_SPANS] = count + 1
+
+
+@kernel
 def _run_phase(task: Task, state: Pass, phase: int) -> None:
     chunks = len(task.data.layout.chunks) - 1
     state.board[PHASE] = phase
+    if phase >= GRADIENT:
+        _find_spans(task, state, phase == CURVATURE)
     if chunks == 1:
         _run_chunk(task, state, 0, state.scratch)
         return
@@ -182,8 +223,11 @@ def run_pass(task: Task, state: Pass, curved: bool) -> float:
     """The E-step at state.theta. Returns the log-likelihood and leaves the sums in state.totals[0]."""
     if not _sum_classes(task, state, curved, False):
         _sum_classes(task, state, curved, True)
-    size = task.model.size + (task.model.tallied_size if curved else 0)
     for chunk in range(1, len(task.data.layout.chunks) - 1):
-        for j in range(size + 1):
-            state.totals[0, j] += state.totals[chunk, j]
-    return state.totals[0, size]
+        for span in range(state.board[N_SPANS]):
+            for j in range(state.spans[span, 0], state.spans[span, 1]):
+                state.totals[0, j] += state.totals[chunk, j]
+    for span in range(1, state.board[N_SPANS]):
+        for j in range(state.spans[span - 1, 1], state.spans[span, 0]):
+            state.totals[0, j] = 0.0
+    return state.totals[0, task.model.size + (task.model.tallied_size if curved else 0)]

@@ -1,18 +1,18 @@
 """Summaries of many data sets at once, over the occasions at which a `gate` column is not NaN."""
 
-from .runtime import FloatMatrix, Floats, kernel
+from .runtime import FloatMatrix, Floats, Ints, kernel
 from .structures import Sequences, Subsets
 
 
 @kernel
 def cross_products(
-    data: Sequences, subsets: Subsets, gate: int, first: int, pivots: FloatMatrix, sums: FloatMatrix
+    data: Sequences, subsets: Subsets, gate: int, columns: Ints, pivots: FloatMatrix, sums: FloatMatrix
 ) -> None:
-    """sums[g] (p + 1)² += Σ w v v′ in its lower triangle, for v = (1, x - pivot) and the p columns x from `first`.
+    """sums[g] (p + 1)² += Σ w v v′ in its lower triangle, for v = (1, x - pivot) and p columns x.
 
     pivots (data sets, p + 1) gets each data set's first x, so that a constant column sums to exactly 0.
     """
-    size, x = len(pivots[0]), data.columns[first:]
+    size, x = len(pivots[0]), data.columns
     for g in range(len(pivots)):
         pivot, total = pivots[g], sums[g]
         for member in range(subsets.bounds[g], subsets.bounds[g + 1]):
@@ -22,11 +22,11 @@ def cross_products(
                     continue
                 for a in range(1, size):
                     if total[0] == 0.0:
-                        pivot[a] = x[a - 1, t]
-                    term = weight * (x[a - 1, t] - pivot[a])
+                        pivot[a] = x[columns[a - 1], t]
+                    term = weight * (x[columns[a - 1], t] - pivot[a])
                     total[a * size] += term
                     for b in range(1, a + 1):
-                        total[a * size + b] += term * (x[b - 1, t] - pivot[b])
+                        total[a * size + b] += term * (x[columns[b - 1], t] - pivot[b])
                 total[0] += weight
 
 

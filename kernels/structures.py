@@ -18,6 +18,8 @@ ORDINARY, SPREAD, CORRELATED_SPREAD, SHAPE, SHARE, ANGLE, AMOUNT = range(7)
 IDENTITY, LOG, LOGIT = range(3)
 # Whether a regression's last parameter is a mass at 0, and whether its family has zeros of its own.
 NO_MASS, BESIDE_DENSITY, BESIDE_COUNTS = range(3)
+# What a pass spares a coefficient that is held at 0: nothing, its information with others, or everything.
+AWAKE, DOZING, ASLEEP = range(3)
 # What a job does with its start.
 ACCELERATED, PLAIN_EM, EVALUATE = range(3)
 # The columns of a job's result, and the statuses.
@@ -126,6 +128,7 @@ class Scratch(Record):
     spare: LaneMatrix  # (2, k) for the recursions
     sums: LaneRow  # (size + curvature) expected counts for probabilities, derivatives for the rest
     loglik: LaneRow  # (1) each piece's log-likelihood
+    sleep: Ints  # (θ) AWAKE and so on; a family need not heed it
     stays: Stays
 
 
@@ -249,8 +252,13 @@ class Rules(Record):
     columns: Ints
     coefficients: Floats
     targets: Floats  # (constraints) b
-    pairs: IntMatrix  # (pairs, 3) the penalty is Σ strength θᵢ θⱼ: i, j, and the place in the curvature or -1
+    towards: Floats  # (θ) where the penalties draw each item; b is θ less this
+    pairs: IntMatrix  # (pairs, 3) one penalty is Σ strength bᵢ bⱼ: i, j, and the place in the curvature or -1
     strengths: Floats  # (pairs)
+    shrunk: Ints  # places in θ, group after group; the other penalty is Σ weight ‖b‖ over the groups
+    groups: Ints  # (groups + 1) where each starts among those
+    group: Ints  # (z) each item's, or -1
+    weights: Floats  # (groups)
     n_coupled: int
     refresh: int  # quasi-Newton iterations between evaluations of the curvature
 

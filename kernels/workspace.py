@@ -107,11 +107,21 @@ def new_pass(sizes: Sizes, stop: Ints) -> Pass:
         spare=lane_zeros(2, k),
         sums=lane_zeros(sizes.sums),
         loglik=lane_zeros(1),
+        sleep=np.zeros(sizes.z, np.int64),
         stays=_new_stays(k, sizes.longest),
     )
     links = tuple(_new_links(sizes) for _ in range(sizes.classes))
     board = np.zeros(BOARD_SIZE + 16, np.int64)  # the spare words keep two boards off one cache line
-    return Pass(board, stop, np.zeros(sizes.z + sizes.derived), links, np.zeros((sizes.chunks, sizes.sums)), scratch)
+    return Pass(
+        board=board,
+        stop=stop,
+        theta=np.zeros(sizes.z + sizes.derived),
+        at_zero=np.zeros(sizes.z, np.int64),
+        spans=np.zeros((2 * sizes.z + 1, 2), np.int64),
+        links=links,
+        totals=np.zeros((sizes.chunks, sizes.sums)),
+        scratch=scratch,
+    )
 
 
 def new_elimination(k: int) -> Elimination:
@@ -119,7 +129,7 @@ def new_elimination(k: int) -> Elimination:
 
 
 def new_workspace(sizes: Sizes, stop: Ints) -> Workspace:
-    vectors = iter(np.zeros((34, sizes.z + 2)))
+    vectors = iter(np.zeros((38, sizes.z + 2)))
 
     def point() -> Point:
         return Point(next(vectors), next(vectors), next(vectors), next(vectors), next(vectors))
@@ -130,6 +140,12 @@ def new_workspace(sizes: Sizes, stop: Ints) -> Workspace:
         curvature=np.zeros(sizes.curvature),
         factor=np.zeros(sizes.curvature),
         borders=np.zeros(sizes.z + 1, np.int64),
+        members=np.zeros(sizes.z, np.int64),
+        sizes=np.zeros(sizes.z, np.int64),
+        apart=np.zeros(sizes.z, np.int64),
+        lacking=np.zeros(sizes.z, np.int64),
+        heading=next(vectors),
+        bend=next(vectors),
         narrowed=next(vectors),
         force=next(vectors),
         resistance=next(vectors),
@@ -156,6 +172,7 @@ def new_workspace(sizes: Sizes, stop: Ints) -> Workspace:
         base=next(vectors),
         vector=next(vectors),
         pinned=next(vectors),
+        pull=next(vectors),
         turn=next(vectors),
         slope=next(vectors),
         direction=next(vectors),

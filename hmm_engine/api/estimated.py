@@ -9,10 +9,10 @@ import pandas as pd
 
 from ..estimation.criteria import check_criterion
 from ..estimation.estimate import AnyFit, criterion_of, with_data
+from ..estimation.information import MAX_SIZE
 from ..estimation.search import STATUS_NAMES
 from ..estimation.starts import ORIGINS
 from ..inference.covariance import TOO_LARGE, covariance
-from ..inference.information import MAX_SIZE
 from ..inference.wald import wald_table
 from . import storage
 from .display import Summary, warn
@@ -34,12 +34,12 @@ class Estimated(Given):
 
     @property
     def loglik(self) -> float:
-        """The log-likelihood at the estimate, without the penalty."""
+        """The log-likelihood at the estimate, without any penalty."""
         return self._valued.loglik
 
     @property
     def objective(self) -> float:
-        """The log-likelihood less the penalty."""
+        """The log-likelihood less any penalties."""
         return self._valued.objective
 
     @property
@@ -79,12 +79,16 @@ class Estimated(Given):
         return pd.DataFrame(columns, copy=True).rename_axis("start")
 
     @property
-    def n_params(self) -> int:
-        """The dimension of the feasible set, less what the likelihood does not involve, such as moves nobody makes."""
+    def n_params(self) -> float:
+        """The dimension of the feasible set, less what the likelihood does not involve, such as moves nobody makes.
+
+        A lasso's zeros do not count. It is an int unless there is a ridge, which counts by its effective degrees of
+        freedom.
+        """
         return self._valued.n_params
 
     @property
-    def n_params_adjusted(self) -> int:
+    def n_params_adjusted(self) -> float:
         """Visser's count: the free parameters, less those estimated at 0, plus those estimated at 1."""
         return self._valued.n_params_adjusted
 
@@ -126,7 +130,10 @@ class Estimated(Given):
 
     @property
     def se(self) -> pd.Series:
-        """Standard errors from the observed information; NaN for what is fixed, on the boundary or unidentified."""
+        """Standard errors from the observed information; NaN for what is fixed, on the boundary or unidentified.
+
+        So they are for what a lasso acts on. The others then take its choice of slopes as given.
+        """
         index = self.params.index
         return pd.Series(covariance(self._valued).se[: len(index)], index, name="se")
 
@@ -161,7 +168,8 @@ class Estimated(Given):
         -------
         pandas.DataFrame
             `estimate`, `se`, `z`, `p`, `lower` and `upper` of each parameter, and then of each regression's `mu` and
-            `alpha`. Probabilities, standard deviations and thresholds have no test against 0.
+            `alpha`. Probabilities, standard deviations and thresholds have no test against 0. Where a lasso chose the
+            slopes, there are no tests or intervals.
 
         Examples
         --------

@@ -11,12 +11,15 @@ import pandas as pd
 
 from ..checks import MAX_REPLICATES, one_of, whole_number
 from ..errors import DataError, ModelError, suggestion
-from ..estimation.estimate import AnyFit, Fitted, with_data
-from ..estimation.options import Options, SearchOptions
+from ..estimation.estimate import AnyFit, Fitted, refuse_selected, with_data
+from ..estimation.options import FitOptions, Options, SearchOptions
+from ..estimation.relaxing import relaxed
 from ..inference.bootstrap import bootstrap, irregular
+from ..inference.cautions import cautions
 from ..inference.covariance import covariance
 from ..inference.profile import Profiler, can_profile
 from ..inference.reported import places_of, reported_names
+from ..model.shrunk import shrunk_of
 from .assessment import Assessment, assess
 from .display import warn
 from .estimated import Estimated
@@ -38,13 +41,13 @@ class Fit(Estimated):
     initial, transition : numpy.ndarray
         The probabilities of the chain.
     loglik, objective : float
-        The log-likelihood, and that less the penalty.
+        The log-likelihood, and that less any penalties.
     status : str
         "converged", "max_iter", "separated" or "failed". See also `converged`, `iterations`, `starts` and `seed`.
     aic, bic, bic_units, aic_adjusted, bic_adjusted : float
         The information criteria.
     n_params, n_params_adjusted, n_obs, n_units : int
-        The counts behind them.
+        The counts behind them. Under a ridge, the first two are fractions.
     model : HMM
         The model.
     panel : Panel
@@ -93,6 +96,7 @@ class Fit(Estimated):
         >>> fit.conf_int("transition[0,0]", method="profile").round(2).to_dict("records")
         [{'lower': 0.85, 'upper': 0.96}]
         """
+        refuse_selected(self._valued, "an interval")
         structure = self._valued.structure
         known = reported_names(structure)
         places = list(range(structure.size)) if names is None else places_of(known, names)  # type: ignore[arg-type]
@@ -142,6 +146,7 @@ class Fit(Estimated):
         >>> round(float(curve.lower), 2), round(float(curve.upper), 2), len(curve.table)
         (0.85, 0.96, 5)
         """
+        refuse_selected(self._valued, "a profile")
         known = reported_names(self._valued.structure)
         if len(places := places_of(known, name)) > 1:
             raise ModelError(f"A profile is of one parameter, and {name!r} stands for {len(places)}.")
@@ -188,6 +193,7 @@ class Fit(Estimated):
         kind : {"parametric", "unit"}, optional
             Draw from the fit, with the data's covariates and missing cells, or resample units. By default it draws,
             unless `Rates` has exact states: draws would be followed only until the real entries, and so vary too much.
+            Under a lasso it resamples too, since draws from the fit would lack every slope that it dropped.
         starts : int, default 5
             Each replicate starts from the estimate, and from ``starts - 1`` fresh points.
         **options
@@ -197,7 +203,8 @@ class Fit(Estimated):
         Returns
         -------
         Bootstrap
-            The replicates' estimates, with standard errors and percentile intervals.
+            The replicates' estimates, with standard errors and percentile intervals; or, under a lasso, how often each
+            coefficient is `kept`.
 
         Examples
         --------
@@ -205,8 +212,12 @@ class Fit(Estimated):
         >>> fit.bootstrap(replicates=20).estimates.shape
         (20, 12)
         """
+        structure = self._valued.structure
+        by_lasso = tuple(np.array(structure.names, object)[shrunk_of(structure).by_lasso])
+        if self._valued.relaxed:
+            refuse_selected(self._valued, "a bootstrap that does not choose them again")
         if kind is None:
-            kind = "unit" if self._valued.structure.spec.exact else "parametric"
+            kind = "unit" if structure.spec.exact or (by_lasso and self.n_units > 1) else "parametric"
         kind = one_of("kind", "unit" if kind == "units" else kind, ("parametric", "unit"))
         settings = self._for_refits(starts=starts, **options)
         rows, statuses = bootstrap(
@@ -215,10 +226,34 @@ class Fit(Estimated):
         names = pd.Index(reported_names(self._valued.structure), name="parameter")
         estimates = pd.DataFrame(rows, columns=names).rename_axis("replicate")
         result = Bootstrap(
-            kind, estimates, pd.Series(statuses, name="status"), tuple(irregular(with_data(self._valued)))
+            kind, estimates, pd.Series(statuses, name="status"), tuple(irregular(with_data(self._valued))), by_lasso
         )
         warn([result.note])
         return result
+
+    def relaxed(self, **options: Unpack[FitOptions]) -> Fit:
+        """Refit the coefficients that a lasso kept, without it, so that they are no longer shrunk.
+
+        Parameters
+        ----------
+        **options
+            The options of `HMM.fit`, except `start`.
+
+        Returns
+        -------
+        Fit
+            Its model fixes the other coefficients at 0. The data chose its slopes, so it has no tests or intervals,
+            and its standard errors are too small. Fitting its `model` to other data gives valid ones.
+
+        Examples
+        --------
+        >>> model = he.HMM(he.Logit("union ~ married + educ + black"), states=1, shrink=[he.Lasso("union", 60)])
+        >>> model.fit(he.datasets.union()).relaxed().params[["union.married", "union.educ"]].round(2).tolist()
+        [0.3, 0.0]
+        """
+        found = relaxed(with_data(self._valued), Options.of(**options))
+        warn(cautions(found))
+        return fit_of(found)
 
     def assess(
         self,

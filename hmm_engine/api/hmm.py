@@ -57,6 +57,9 @@ class HMM(Arguments):
         i + 1. The diagonal governs staying, and other moves are fixed at 0. By default all are possible. Keyword only.
     classes : int or Classes, default 1
         Latent classes of units, each with its own start and transitions. Keyword only.
+    shrink : list of Lasso or Ridge, optional
+        Penalties on coefficients, such as ``[Lasso("y", 20), Ridge("transition", 0.1)]``. By default there are none.
+        Keyword only.
 
     Examples
     --------
@@ -107,7 +110,7 @@ class HMM(Arguments):
         threads: int | None = None,
         progress: bool | None = None,
     ) -> Fit:
-        """Maximise the likelihood, less the penalty, from many starts.
+        """Maximise the likelihood, less any penalties, from many starts.
 
         Parameters
         ----------

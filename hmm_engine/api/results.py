@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..checks import listed, share
+from ..errors import ModelError
 from .display import Shown, Summary, number, picture
 
 if TYPE_CHECKING:
@@ -85,12 +86,22 @@ class Bootstrap(Shown):
         Each replicate's status, as for `Fit.status`.
     irregular : tuple of str
         The estimates that are on the boundary or unidentified. They get no error and no interval.
+    by_lasso : tuple of str
+        The coefficients that a lasso acts on. They get no error, and with any of them there are no intervals.
     """
 
     kind: str
     estimates: pd.DataFrame
     status: pd.Series
     irregular: tuple[str, ...]
+    by_lasso: tuple[str, ...] = ()
+
+    @property
+    def kept(self) -> pd.Series:
+        """The share of the replicates in which each coefficient under a lasso is not 0. Failed ones are left out."""
+        if not self.by_lasso:
+            raise ModelError("kept is for the coefficients under a Lasso, and this model has none in shrink=.")
+        return (self.estimates[list(self.by_lasso)].dropna() != 0).mean().rename("kept")
 
     @property
     def n_failed(self) -> int:
@@ -120,6 +131,8 @@ class Bootstrap(Shown):
         pandas.DataFrame
             `lower` and `upper`, by parameter. NaN for the `irregular` ones.
         """
+        if self.by_lasso:
+            raise ModelError("Percentiles of a lasso's estimates are no valid intervals. See kept, and estimates.")
         tail = (1 - share("level", level)) / 2
         limits = self._regular.clip(upper=1e300).quantile([tail, 1 - tail])  # infinity cannot be interpolated
         return limits.mask(limits > 1e200, np.inf).set_axis(["lower", "upper"]).T
@@ -133,7 +146,7 @@ class Bootstrap(Shown):
         return " ".join(filter(None, notes))
 
     def summary(self) -> Summary:
-        """Show the standard errors and the 95% intervals.
+        """Show the standard errors and the 95% intervals or, under a lasso, how often each coefficient is kept.
 
         Returns
         -------
@@ -141,6 +154,9 @@ class Bootstrap(Shown):
             Text that prints as it stands, and shows as tables in a notebook.
         """
         title = f"Bootstrap ({self.kind}), {len(self.status):,} replicates"
+        if self.by_lasso:
+            ranked = self.kept.sort_values(ascending=False, kind="stable").to_frame()
+            return Summary.of((f"{title}: how often the lasso keeps each", ranked), self.note)
         lacking = f"On the boundary or not identified, so use a profile interval: {listed(self.irregular, 40)}."
         table = pd.concat([self.se, self.conf_int()], axis=1)
         return Summary.of((title, table), lacking * bool(self.irregular), self.note)
@@ -154,7 +170,7 @@ class LikelihoodRatio(Shown):
     ----------
     statistic : float
         Twice the full fit's gain over the restricted one.
-    df : int
+    df : int or float
         The difference in `n_params`.
     p_value : float
         From χ², or (1 + exceedances) / (1 + replicates) over the replicates that did not fail.
@@ -165,7 +181,7 @@ class LikelihoodRatio(Shown):
     """
 
     statistic: float
-    df: int
+    df: float
     p_value: float
     replicates: pd.Series | None = None
     note: str = ""

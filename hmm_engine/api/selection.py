@@ -1,35 +1,33 @@
-"""Choosing between models: by criteria, by a test, or by cross-validation."""
+"""Choosing between models: by criteria, or by a test."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
 
 from ..checks import MAX_REPLICATES, one_of, whole_number
 from ..errors import ModelError
+from ..estimation.cells import cells_table, grid_of
 from ..estimation.criteria import CRITERIA
-from ..estimation.estimate import AnyFit, Fitted, criterion_of, with_data
+from ..estimation.estimate import AnyFit, Fitted, criterion_of, refuse_selected, with_data
 from ..estimation.messages import UNSETTLED
-from ..estimation.options import FitOptions, Options, SearchOptions
-from ..estimation.selection import cells_table, grid_of, select_one, validate_one
+from ..estimation.options import FitOptions, Options
+from ..estimation.selection import select_one
 from ..inference import likelihood_ratio
 from ..inference.bootstrap import p_value
 from ..inference.cautions import cautions
 from ..inference.comparable import refuse_incomparable
 from ..inference.hypothesis import LABELS, null_of
 from ..model.spec import Spec, spec_of
-from .display import Shown, Summary, picture, warn
+from .display import Shown, Summary, warn
 from .fit import Fit, fit_of
 from .hmm import HMM
 from .panel import Panel, data_of
 from .results import LikelihoodRatio, failure_note
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _OUT_OF_REACH = 20  # in a criterion, so 10 in the log-likelihood
 
@@ -70,124 +68,6 @@ class Selection(Shown):
         )
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class CrossValidation(Shown):
-    """The choice of states and penalty on held-out units, as `cross_validate` returns it.
-
-    Attributes
-    ----------
-    rule : str
-        The rule that chose.
-    table : pandas.DataFrame
-        A row for each cell of the grid: `states`, any `classes`, `penalty`, the mean `score` over folds and its `se`,
-        the numbers of `separated`, `unconverged` and `failed` training fits, and that of `impossible` held-out units.
-    scores : pandas.DataFrame
-        The held-out log-likelihoods, with a row for each cell and a column for each fold.
-    best : Fit
-        The chosen cell, fitted to all data.
-    note : str
-        The warning about folds and training fits that failed or did not converge, or an empty string.
-    """
-
-    rule: str
-    table: pd.DataFrame
-    scores: pd.DataFrame
-    best: Fit
-    note: str
-
-    def summary(self) -> Summary:
-        """Show the scores and the choice.
-
-        Returns
-        -------
-        str
-            Text that prints as it stands, and shows as tables in a notebook.
-        """
-        title, model = f"Held-out log-likelihood, mean of {self.scores.shape[1]} folds", self.best.model
-        classes = f", classes={spec_of(model).n_classes}" * ("classes" in self.table)
-        choice = f"The rule {self.rule!r} chooses states={model.states}{classes}, penalty={model.penalty:g}."
-        return Summary.of((title, self.table), f"{choice} {self.note}".strip())
-
-    def plot(self, **options: Any) -> Axes:
-        """Draw each cell's score, with one standard error. It needs matplotlib.
-
-        Parameters
-        ----------
-        **options
-            `ax`, as for `hmm_engine.plots.cross_validation`.
-
-        Returns
-        -------
-        matplotlib.axes.Axes
-            The axes that were drawn on.
-        """
-        return picture("cross_validation")(self, **options)
-
-
-def cross_validate(
-    model: HMM,
-    panel: Panel,
-    states: int | Iterable[int] | None = None,
-    penalties: float | Iterable[float] | None = None,
-    folds: int | Mapping[Any, Any] = 10,
-    groups: str | Mapping[Any, Any] | None = None,
-    starts: int | None = 25,
-    rule: str = "best",
-    *,
-    classes: int | Iterable[int] | None = None,
-    **options: Unpack[SearchOptions],
-) -> CrossValidation:
-    """Choose the number of states and the penalty by the log-likelihood of held-out units.
-
-    A held-out unit that an estimated 0 rules out is scored by a softened training fit, and counted as `impossible`.
-
-    Parameters
-    ----------
-    model : HMM
-        The model, whose states and penalty are varied.
-    panel : Panel
-        The data, which are split by unit.
-    states : int or list of int, optional
-        The numbers of states to try. By default the model's own.
-    penalties : float or list of float, optional
-        The penalties to try with each. By default the model's own.
-    folds : int or dict, default 10
-        A number of random folds, or a mapping from unit to fold.
-    groups : str or dict, optional
-        A column, or a mapping from unit to group. A group's units stay together. By default each is dealt alone.
-    starts : int, default 25
-        The plain starts of each fit, besides those from neighbouring cells; None for the default search of `HMM.fit`.
-        With 25, the chosen cell is refitted by that search.
-    rule : {"best", "one_se"}, default "best"
-        The highest score, or the fewest states and then the largest penalty within a standard error of it.
-    classes : int or list of int, optional
-        The numbers of classes to try. By default the model's own.
-    **options
-        The other options of `HMM.fit`, except `start`. `seed` also deals the folds.
-
-    Returns
-    -------
-    CrossValidation
-        With the chosen model, fitted to all data, in `best`.
-
-    Examples
-    --------
-    >>> model = he.HMM(he.Categorical("union"), states=2)
-    >>> he.cross_validate(model, he.datasets.union(), states=[1, 2], folds=3, starts=3).best.model.states
-    2
-    """
-    found = validate_one(
-        grid_of(spec_of(model), states, penalties, classes),
-        data_of(panel),
-        folds,
-        groups,
-        rule,
-        Options.of(starts=starts, **options),
-    )
-    warn([found.note, *cautions(found.best)])
-    return CrossValidation(rule, found.table, found.scores, fit_of(found.best), found.note)
-
-
 def select(
     model: HMM,
     panel: Panel,
@@ -208,7 +88,7 @@ def select(
     states : int or list of int, optional
         The numbers of states to try. By default the model's own.
     criterion : {"aic", "bic", "bic_units", "aic_adjusted", "bic_adjusted"}, default "bic"
-        The property of `Fit` to minimise. None of them allows for a penalty; see `cross_validate`.
+        The property of `Fit` to minimise. None of them allows for `penalty`; see `cross_validate`.
     classes : int or list of int, optional
         The numbers of classes to try with each. By default the model's own.
     **options
@@ -312,6 +192,8 @@ def lr_test(
     (1, 0.68)
     """
     small, large = map(with_data, _estimates([restricted, full]))
+    for each in (each for each in (small, large) if each.relaxed):
+        refuse_selected(each, "a test")
     settings = Options.for_refits([small.options.equality, large.options.equality], **options)
     count = 0 if bootstrap is None else whole_number("bootstrap", bootstrap, 1, MAX_REPLICATES)
     if not count and (idle := sorted(options.keys() & settings.that_matter().keys())):

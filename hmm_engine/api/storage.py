@@ -24,6 +24,7 @@ from ..model.coding import Coding
 from ..model.families import FAMILIES
 from ..model.families.base import arguments_of
 from ..model.formulas.design import Design, Learnt
+from ..model.shrinkage import SHRINKAGES, Shrinkage
 from ..model.spec import Arguments, Spec, spec_of
 from ..model.structure import structure_of
 
@@ -33,16 +34,27 @@ _KEPT = ("n_params", "n_params_adjusted", "fingerprint", "roles")
 
 
 def describe(spec: Spec) -> dict[str, Any]:
-    """A model without `allowed` or `classes` reads as it did before them, so a stored study still knows its own."""
+    """A model without `allowed`, `classes` or `shrink` reads as before them, so a stored study knows its own."""
     families = [{"family": type(family).__name__, **arguments_of(family)} for family in spec.model.responses]
     arguments = {
-        name: {"kind": type(value).__name__, **dataclasses.asdict(value)}
-        if isinstance(value, Rates | Durations | Classes)
-        else value
+        name: list(map(_with_kind, value)) if name == "shrink" else _with_kind(value)
         for name, value in spec.model.__getstate__().items()
-        if name != "response" and (name, value) not in (("allowed", None), ("classes", 1))
+        if name != "response" and (name, value) not in (("allowed", None), ("classes", 1), ("shrink", ()))
     }
     return {"response": families if isinstance(spec.model.response, tuple) else families[0]} | arguments
+
+
+def _with_kind(value: Any) -> Any:
+    return (
+        {"kind": type(value).__name__, **dataclasses.asdict(value)}
+        if isinstance(value, Rates | Durations | Classes | Shrinkage)
+        else value
+    )
+
+
+def _of_kind(value: Any) -> Any:
+    """The opposite of `_with_kind`."""
+    return (KINDS | SHRINKAGES)[value.pop("kind")](**value) if isinstance(value, dict) else value
 
 
 def save(estimate: AnyFit, path: str | os.PathLike[str]) -> None:
@@ -58,6 +70,7 @@ def save(estimate: AnyFit, path: str | os.PathLike[str]) -> None:
         "coding": _stored(structure.coding),
         "params": dict(zip(structure.names, estimate.theta)),
         **{name: getattr(estimate, name) for name in (*_RESULTS, "initial", "transition", *_KEPT)},
+        "relaxed": estimate.relaxed,
         "counts": estimate.counts._asdict(),
         "options": estimate.options.that_matter(),
         "starts": {
@@ -96,7 +109,7 @@ def _estimate(document: dict[str, Any], model_type: type[Arguments]) -> Loaded:
     response = document["model"].pop("response")
     response = list(map(family, response)) if isinstance(response, list) else family(response)
     arguments: dict[str, Any] = {
-        name: KINDS[value.pop("kind")](**value) if isinstance(value, dict) else value
+        name: list(map(_of_kind, value)) if name == "shrink" else _of_kind(value)
         for name, value in document["model"].items()
     }
     spec = spec_of(model_type(response, **arguments))
@@ -120,6 +133,7 @@ def _estimate(document: dict[str, Any], model_type: type[Arguments]) -> Loaded:
         options=Options(**document["options"]),
         counts=Counts(**document["counts"]),
         covariances=covariances,
+        relaxed=bool(document.get("relaxed")),
         **{name: document[name] for name in (*_RESULTS, *_KEPT)},
     )
 

@@ -5,17 +5,18 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from ..arrays import Mask
 from ..checks import listed
 from ..data.grid import step_text
 from ..estimation.criteria import CRITERIA
 from ..estimation.estimate import AnyFit, criterion_of
+from ..estimation.information import MAX_SIZE
 from ..estimation.search import SAME_MAXIMUM, SPIKE
 from ..inference.covariance import TOO_LARGE, covariance
-from ..inference.information import MAX_SIZE
-from ..inference.reported import with_support_points
 from ..inference.wald import wald_table
 from ..model.blocks.base import Block
 from ..model.parameters import Amount
+from ..model.shrunk import held_at_zero, shrunk_of, slopes_of
 from ..model.structure import Structure
 from .display import Summary
 
@@ -28,6 +29,8 @@ def summarise(estimate: AnyFit, kind: str) -> Summary:
     table["z"] = [f"{z:.2f}" if z == z else "" for z in table["z"]]
     if structure.size > MAX_SIZE:
         table = table[["estimate"]]
+    elif estimate.selected:
+        table = table[["estimate", "se"]]
     sections: list[tuple[str, pd.DataFrame]] = []
     derived = table.iloc[structure.size :]
     if structure.membership:
@@ -38,7 +41,7 @@ def summarise(estimate: AnyFit, kind: str) -> Summary:
             sections.append(
                 _section(title + _of_class(structure, number) * structure.spec.own_responses, [block], table)
             )
-            if block in with_support_points(structure):
+            if block in structure.with_support_points:
                 own, derived = derived.iloc[: block.k + 1], derived.iloc[block.k + 1 :]
                 sections += [("Mean intercept and support points", own)] * (block.k > 1)
     for number, chain in enumerate(structure.chains):
@@ -46,10 +49,24 @@ def summarise(estimate: AnyFit, kind: str) -> Summary:
             sections += [
                 (title + _of_class(structure, number), rows) for title, rows in _chain_sections(estimate, number, table)
             ]
-    notes = "\n".join([*_on_errors(estimate, kind, list(table.index)), *_on_the_search(estimate)])
-    return Summary.of(
-        repr(structure.spec.model), "\n".join(_heading(estimate)), *(each for each in sections if len(each[1])), notes
+    notes = "\n".join(
+        [*_on_the_lasso(estimate), *_on_errors(estimate, kind, list(table.index)), *_on_the_search(estimate)]
     )
+    dropped = _dropped(estimate)
+    names, fixing = np.array(structure.names, object)[dropped], set(held_at_zero(structure, dropped))
+    sections = [(title, rows.drop(names, errors="ignore")) for title, rows in sections]
+    model = structure.spec.model.replace(
+        constraints=[text for text in structure.spec.constraints if text not in fixing]
+    )
+    return Summary.of(repr(model), "\n".join(_heading(estimate)), *(each for each in sections if len(each[1])), notes)
+
+
+def _dropped(estimate: AnyFit) -> Mask:
+    """What a lasso put at 0. There may be hundreds, so a note names them in the place of a row each."""
+    structure = estimate.structure
+    if estimate.relaxed:
+        return slopes_of(structure) & structure.feasible.fixed & (estimate.theta == 0)
+    return shrunk_of(structure).dropped(estimate.theta)
 
 
 def _of_class(structure: Structure, number: int) -> str:
@@ -96,9 +113,9 @@ def _heading(estimate: AnyFit) -> Iterator[str]:
     if counts.conditioned or counts.left_out:
         left_out = f"{counts.left_out:,} left out for a missing covariate"
         yield f"Not scored:      {counts.conditioned:,} conditioned on for a lag, {left_out}"
-    penalised = f"; penalised {estimate.objective:.4f}" if estimate.structure.spec.penalty else ""
+    penalised = f"; penalised {estimate.objective:.4f}" if estimate.structure.spec.penalised else ""
     yield f"Log-likelihood:  {estimate.loglik:.4f}{penalised}"
-    yield f"Parameters:      {estimate.n_params} (adjusted {estimate.n_params_adjusted})"
+    yield f"Parameters:      {round(estimate.n_params, 2)} (adjusted {round(estimate.n_params_adjusted, 2)})"
     aic, bic, by_units, a_aic, a_bic = (criterion_of(estimate, name) for name in CRITERIA)
     adjusted = f"A-AIC {a_aic:.2f}, A-BIC {a_bic:.2f}"
     also = f" (by units {by_units:.2f})" * (counts.n_units > 1)
@@ -108,11 +125,25 @@ def _heading(estimate: AnyFit) -> Iterator[str]:
     yield f"Search:          {estimate.status} after {estimate.iterations:,} iterations; {reached}"
 
 
+def _on_the_lasso(estimate: AnyFit) -> Iterator[str]:
+    dropped, shrunk = _dropped(estimate), shrunk_of(estimate.structure).by_lasso
+    if shrunk.any():
+        yield f"The lasso keeps {(shrunk & ~dropped).sum():,} of {shrunk.sum():,} coefficients."
+    if dropped.any():
+        yield f"At 0, and not shown: {listed(np.array(estimate.structure.names)[dropped], 40)}."
+
+
 def _on_errors(estimate: AnyFit, kind: str, names: list[str]) -> Iterator[str]:
     if estimate.structure.size > MAX_SIZE:
         yield TOO_LARGE
         return
-    yield f"Standard errors: {kind}{' information' * (kind != 'sandwich')}. Intervals: 95% Wald."
+    errors = f"Standard errors: {kind}{' information' * (kind != 'sandwich')}"
+    if estimate.selected:
+        yield f"{errors}, given the kept slopes. A lasso chose those, so no test or interval is valid."
+    else:
+        yield f"{errors}. Intervals: 95% Wald."
+    if shrunk_of(estimate.structure).by_ridge.any() and not estimate.selected:
+        yield "They take the ridge as a normal prior, so an interval is too near 0 for a slope that it shrinks much."
     reasons = np.array(covariance(estimate, kind).reasons)
     for reason, words in _REASONS.items():
         if (reasons == reason).any():

@@ -7,9 +7,10 @@ from typing import Any, NoReturn
 from ..api.datasets import EXAMPLES
 from ..data.columns import as_number
 from ..estimation.criteria import CRITERIA
+from ..estimation.information import KINDS
 from ..estimation.selection import RULES
-from ..inference.information import KINDS
 from ..model.families import FAMILIES
+from ..model.shrinkage import GROUPS
 from ..version import __version__
 
 READING = ("wide", "sep", "decimal", "thousands", "encoding", "sheet", "skip", "date_format", "header", "labels")
@@ -55,6 +56,10 @@ def numbers(text: str) -> list[float]:
     return [float(each) for each in text.split(",")]
 
 
+def strengths(text: str) -> str | list[float]:
+    return text if text == "path" else numbers(text)
+
+
 def moves(text: str) -> Any:
     return [list(map(int, row.strip())) for row in text.split(",")] if text[:1].isdigit() else text
 
@@ -81,11 +86,15 @@ def parser() -> argparse.ArgumentParser:
     fit.add_argument("--states", type=int, required=True, metavar="K")
     fit.add_argument("--by", action="append", metavar="COLUMN", help="fit each value's units apart; a row for each")
     fit.add_argument("--classes", type=int, default=1, metavar="C", help="latent classes of units")
-    select = command("select", "choose the numbers of states and classes, and the penalty")
+    select = command("select", "choose the numbers of states and classes, the penalty and the strength of shrinkage")
     select.add_argument("--classes", type=counts, nargs="+", metavar="C", help="such as 1-3")
     select.add_argument("--states", type=counts, nargs="+", required=True, metavar="K", help="such as 1-4 or 2,3")
     select.add_argument("--penalties", type=numbers, nargs="+", metavar="LAMBDA", help="such as 0,0.01,0.05")
-    select.add_argument("--criterion", choices=("cv", *CRITERIA), help="cv with --penalties or --folds, else bic")
+    select.add_argument("--strengths", type=strengths, help="of a --lasso or --ridge without one: 1,10,100 or path")
+    select.add_argument("--path", metavar="FILE", help="write the coefficients at each strength, as CSV")
+    select.add_argument(
+        "--criterion", choices=("cv", *CRITERIA), help="cv with penalties, strengths or folds, else bic"
+    )
     select.add_argument("--folds", type=int, help="for cross-validation; 10 by default")
     select.add_argument("--groups", metavar="COLUMN", help="keep these units in one fold")
     select.add_argument("--rule", choices=RULES)
@@ -155,6 +164,17 @@ def _add_model(command: argparse.ArgumentParser) -> None:
     group.add_argument("--by-state", const="by_state", nargs="*", metavar="TERM", help="all slopes, or these", **common)
     group = command.add_argument_group("model")
     group.add_argument("--penalty", type=float, default=0.0, metavar="LAMBDA")
+    for name in ("lasso", "ridge"):
+        group.add_argument(
+            f"--{name}",
+            action="append",
+            default=[],
+            nargs="+",
+            metavar="ON",
+            help="a block or names, and then the strength, unless select is to choose it; may be repeated",
+        )
+    group.add_argument("--lasso-group", choices=GROUPS, help="what leaves together")
+    group.add_argument("--relaxed", action="store_true", help="refit what the lasso kept, without it")
     group.add_argument("--initial", default="auto", help="auto, free, stationary or '~ x'")
     kinds = group.add_mutually_exclusive_group()
     kinds.add_argument("--transition", default="constant", help="constant, by_time or '~ x'")

@@ -10,12 +10,14 @@ from typing import Any
 
 import pandas as pd
 
+from ..api.cross_validation import cross_validate
 from ..api.datasets import EXAMPLES
 from ..api.fit import Fit
 from ..api.given import valued_of
 from ..api.hmm import HMM, load
 from ..api.panel import Panel, data_of
-from ..api.selection import cross_validate, select
+from ..api.selection import select
+from ..data.columns import as_number
 from ..data.units import names_of
 from ..errors import DataError, ModelError
 from ..io.formats import NOT_TEXT
@@ -23,6 +25,7 @@ from ..io.writing import write_atomically, write_table
 from ..model.chains.kinds import Classes, Durations, Rates
 from ..model.families import FAMILIES, Family, MultivariateGaussian
 from ..model.formulas.syntax import halves
+from ..model.shrinkage import Lasso, Ridge
 from ..model.spec import spec_of
 from .arguments import READING, SEARCH, flag_of
 
@@ -49,7 +52,7 @@ def _check_targets(args: Namespace) -> None:
     taken = [
         Path(path).expanduser().resolve() for name in ("data", "fit", "future") if (path := getattr(args, name, None))
     ]
-    for name in ("output", "save"):
+    for name in ("output", "save", "path"):
         if given := getattr(args, name, None):
             if (path := Path(given).expanduser().resolve()) in taken:
                 raise DataError(f"--{name} {given} would overwrite another file of this command.")
@@ -58,6 +61,8 @@ def _check_targets(args: Namespace) -> None:
             taken.append(path)
     if (suffix := Path(getattr(args, "save", None) or "").suffix.lower()) in (*NOT_TEXT, ".csv", ".tsv"):
         raise DataError(f"--save writes JSON, not {suffix}.")
+    if (suffix := Path(getattr(args, "path", None) or "").suffix.lower()) not in (".csv", *_NEUTRAL):
+        raise DataError(f"--path writes CSV, not {suffix}.")
     suffix = Path(args.output or "").suffix.lower()
     if suffix not in (*_NAMED, *_NEUTRAL):
         raise DataError(f"--output writes CSV, JSON or text, not {suffix}. End its name in .csv, .json or .txt.")
@@ -114,7 +119,27 @@ def _model(args: Namespace, states: int, count: int) -> HMM:
         families.append(kind(**options))
     response = families if len(families) > 1 else families[0]
     chain = args.initial, _transition(args), args.constraint, args.known_states
-    return HMM(response, states, args.penalty, *chain, allowed=args.allowed, classes=_classes(args, count))
+    return HMM(
+        response,
+        states,
+        args.penalty,
+        *chain,
+        allowed=args.allowed,
+        classes=_classes(args, count),
+        shrink=_shrink(args),
+    )
+
+
+def _shrink(args: Namespace) -> list[Lasso | Ridge]:
+    def arguments(words: list[str]) -> tuple[Any, Any]:
+        strength = as_number(words[-1]) if len(words) > 1 else None
+        names = words if strength is None else words[:-1]
+        return names if len(names) > 1 else names[0], strength
+
+    if (args.lasso_group or args.relaxed) and not args.lasso:
+        raise ModelError("--lasso-group and --relaxed belong to --lasso.")
+    lassos = [Lasso(*arguments(words), group=args.lasso_group) for words in args.lasso]
+    return [*lassos, *(Ridge(*arguments(words)) for words in args.ridge)]
 
 
 def _transition(args: Namespace) -> str | Rates | Durations:
@@ -145,6 +170,8 @@ def _search(args: Namespace, shown: bool | None) -> dict[str, Any]:
 
 
 def _kept(fit: Fit, args: Namespace) -> Fit:
+    if args.relaxed:
+        fit = fit.relaxed(**_search(args, None))
     if args.save:
         fit.save(args.save)
     return fit
@@ -157,6 +184,8 @@ def _fit(args: Namespace) -> Output:
         return fit.table(args.cov), fit.summary(args.cov)
     if args.save:
         raise ModelError("--save writes one fit, and --by makes many. Write their table with --output.")
+    if args.relaxed:
+        raise ModelError("--relaxed refits one fit, and --by makes many.")
     table = model.fit_many(panel, by=args.by, **options).table
     if (table["status"] == "failed").all():
         raise DataError(f"No part could be fitted. The first: {table['message'].iloc[0]}")
@@ -164,10 +193,16 @@ def _fit(args: Namespace) -> Output:
 
 
 def _select(args: Namespace) -> Output:
-    states, validation = [*itertools.chain(*args.states)], _given(args, "penalties", "folds", "groups", "rule")
+    states, validation = (
+        [*itertools.chain(*args.states)],
+        _given(args, "penalties", "strengths", "folds", "groups", "rule"),
+    )
     classes = args.classes and [*itertools.chain(*args.classes)]
     model, panel = _model(args, max(states, default=0), max(classes or [1])), _panel(args)
-    criterion = args.criterion or ("cv" if validation else "bic")
+    on_a_path = bool(spec_of(model).open_terms)
+    if args.path and not on_a_path:
+        raise ModelError("--path needs a --lasso or a --ridge without a strength.")
+    criterion = args.criterion or ("cv" if validation or on_a_path else "bic")
     result: Any
     if criterion == "cv":
         validation |= {"penalties": [*itertools.chain(*args.penalties)]} if args.penalties else {}
@@ -177,8 +212,12 @@ def _select(args: Namespace) -> Output:
     else:
         result = select(model, panel, states, criterion, classes=classes, **_search(args, None))
     best, table = _kept(result.best, args), result.table
-    chosen = (table["states"] == best.model.states) & (table["penalty"] == best.model.penalty)
-    chosen &= table.get("classes", 1) == spec_of(best.model).n_classes
+    if args.path:
+        write_table(result.path, args.path, "csv")
+    if criterion == "cv":
+        chosen = table.index == result.chosen
+    else:
+        chosen = (table["states"] == best.model.states) & (table.get("classes", 1) == spec_of(best.model).n_classes)
     return table.assign(chosen=chosen), f"{result.summary()}\n\n{best.summary(args.cov)}"
 
 

@@ -1,6 +1,7 @@
 """The numbers by which the kernels name the columns of a job's result, its status and its method; and some limits."""
 
 from hmm_kernels.optimise.boundary import TINY, VAST_SHAPE
+from hmm_kernels.optimise.lasso import ZERO
 from hmm_kernels.optimise.spreads import SINGULAR
 from hmm_kernels.structures import (
     ACCELERATED,
@@ -37,4 +38,5 @@ __all__ = [
     "TINY",
     "UNMEASURED",
     "VAST_SHAPE",
+    "ZERO",
 ]

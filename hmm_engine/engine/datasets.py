@@ -20,6 +20,7 @@ from ..model.encoding import NOTHING_TO_FIT, Sample
 from ..model.families import Marginal
 from ..model.families.base import without_zeros
 from ..model.parameters import Placement
+from ..model.shrunk import shrunk_of
 from ..model.structure import Structure
 from .subsets import as_sequences, only
 
@@ -31,7 +32,8 @@ class DataSets:
     """The same for any number of states, so any structure of the sample's coding will do, unless it has more classes.
 
     `means` and `scales` (data sets, columns + 1) run over the cells, the heads and a last column that is 0 and 1.
-    `faults` says why a data set cannot be fitted. It may come with some that are known already.
+    `faults` says why a data set cannot be fitted. It may come with some that are known already. On a path, each has
+    one of the `strengths`, for the terms that lack their own.
     """
 
     def __init__(
@@ -50,6 +52,8 @@ class DataSets:
         self.means = np.zeros((self.count, len(self._blanks) + 1))
         self.scales = np.ones_like(self.means)
         self.jacobian = np.zeros(self.count)  # what standardising responses takes from the log-likelihood
+        self.strengths: Array | None = None
+        self._tamed = _tamed_columns(structure)
         columns = dict(zip(structure.blocks, structure.first_columns))
         for block in filter(
             None, (*structure.initials, structure.transition, *structure.responses, structure.membership)
@@ -58,6 +62,8 @@ class DataSets:
                 self._standardise(
                     block, placement, self._heads if block in structure.heads else self._cells, columns[block]
                 )
+        for placement in shrunk_of(structure).from_the_origin:
+            self.means[:, structure.traits.per[placement.places]] = 0.0
         if structure.spec.rates:
             self._standardise_time(structure.transition)
         self.marginals = {each.title: self._marginal(each) for each in structure.responses if each.response.regression}
@@ -90,11 +96,18 @@ class DataSets:
             self.jacobian[chosen],
         )
         some.means, some.scales = self.means[chosen], self.scales[chosen]
+        some.strengths = None if self.strengths is None else self.strengths[chosen]
         some.marginals = {title: marginal.only(chosen) for title, marginal in self.marginals.items()}
         faulty = np.flatnonzero(np.isin(chosen, list(self.faults))).tolist() if self.faults else []
         some.faults = {number: self.faults[chosen[number]] for number in faulty}
         some._packed = self.packed._replace(data=self.packed.data[chosen])
         return some
+
+    def at(self, strengths: Array) -> DataSets:
+        """Each data set at every one of some strengths in turn."""
+        path = self.only(np.arange(self.count).repeat(len(strengths)))
+        path.strengths = np.tile(strengths, self.count)
+        return path
 
     @property
     def owners(self) -> Indices:
@@ -107,10 +120,11 @@ class DataSets:
         cells = self.sample.cells[column, self.sample.rows_of(members)]
         return cells[cells == cells]
 
-    def _moments(self, data: Sequences, gate: int, first: int, width: int) -> tuple[Array, Array, Array]:
+    def _moments(self, data: Sequences, gate: int, columns: Iterable[int]) -> tuple[Array, Array, Array]:
         """The count, the means and the covariances of some columns, in each data set."""
-        pivots, sums = np.zeros((self.count, width + 1)), np.zeros((self.count, width + 1, width + 1))
-        cross_products(data, self.subsets, gate, first, pivots, sums.reshape(self.count, -1))
+        chosen = np.fromiter(columns, np.int64)
+        pivots, sums = np.zeros((self.count, len(chosen) + 1)), np.zeros((self.count, *[len(chosen) + 1] * 2))
+        cross_products(data, self.subsets, gate, chosen, pivots, sums.reshape(self.count, -1))
         counts = sums[:, 0, 0].copy()
         sums /= np.maximum(counts, 1)[:, None, None]
         shift, products = sums[:, 1:, 0], sums[:, 1:, 1:]
@@ -119,8 +133,17 @@ class DataSets:
             return counts, pivots[:, 1:] + shift, products - shift[:, :, None] * shift[:, None, :]
 
     def _standardise(self, block: Block, placement: Placement, data: Sequences, column: int) -> None:
-        names, first = np.array(placement.covariates), placement.first_column
-        counts, means, covariances = self._moments(data, block.column, block.column + first, len(names))
+        """Tamed columns go one at a time, which spares the products of hundreds."""
+        terms = np.arange(len(placement.covariates))
+        tamed = self._tamed[column + placement.first_column + terms]
+        for own in [terms[~tamed]] * (not tamed.all()) + list(terms[tamed, None]):
+            self._standardise_terms(block, placement, data, column, own)
+
+    def _standardise_terms(
+        self, block: Block, placement: Placement, data: Sequences, column: int, terms: Indices
+    ) -> None:
+        names, first = np.array([placement.covariates[term] for term in terms]), placement.first_column
+        counts, means, covariances = self._moments(data, block.column, block.column + first + terms)
         vast = ~np.isfinite(np.einsum("gii->gi", covariances))
         if (faulty := vast.any(axis=1)).any():
             self._fault(
@@ -130,11 +153,12 @@ class DataSets:
         scales = np.sqrt(np.einsum("gii->gi", covariances).clip(0))
         constant = scales <= 1e-14 * np.abs(means)
         scales[constant] = 1.0
-        own = slice(column + first, column + first + len(names))
+        own = column + first + terms
         self.means[:, own], self.scales[:, own] = means, scales
         title = block.title if first == 1 and placement.title.startswith(f"{block.title}[") else placement.title
-        stated = len(names) - placement.n_automatic  # the others may well be constant in a fold or a resample
-        if stated:
+        # What the user did not ask for may well be constant in a fold or a resample.
+        stated = (terms < len(placement.covariates) - placement.n_automatic).sum()
+        if stated and not self._tamed[own[0]]:
             correlations = (covariances / scales[:, :, None] / scales[:, None, :])[:, :stated, :stated]
             faulty = constant[:, :stated].any(axis=1) | (np.linalg.eigvalsh(correlations)[:, 0] < _COLLINEAR)
             faulty &= (counts > 0) | (not isinstance(block, ResponseBlock))  # `_marginal` has the cause of that
@@ -145,12 +169,12 @@ class DataSets:
 
     def _standardise_time(self, block: Block) -> None:
         """The search counts it in mean intervals. The density of an exact entry stays in the user's units."""
-        mean = self._moments(self._cells, block.column, block.column, 1)[1]
+        mean = self._moments(self._cells, block.column, [block.column])[1]
         self.scales[:, [block.column, block.after.column - 1][: 1 + bool(block.n_extras)]] = np.where(mean > 0, mean, 1)
 
     def _marginal(self, block: ResponseBlock) -> Marginal:
         column, given = block.column, np.zeros(self.count)
-        counts, means, variances = self._moments(self._cells, column, column, 1)
+        counts, means, variances = self._moments(self._cells, column, [column])
         values = np.zeros((self.count, _THINNED))
         thin(self._cells, self.subsets, column, counts, values)
         values.sort(axis=1)
@@ -159,7 +183,7 @@ class DataSets:
             mean = means[:, 0]
             values = without_zeros(values, np.where(mean > 0, mean + variances[:, 0, 0] / mean.clip(1e-300), 0.5))
         if block.response.given or (block.response.counts and not block.has_offset):
-            given = self._moments(self._cells, column, block.extras_column, 1)[1][:, 0]
+            given = self._moments(self._cells, column, [block.extras_column])[1][:, 0]
         self._fault(counts == 0, f"The response {block.title} is never observed together with its covariates.")
         self._fault(
             block.can_collapse & ~(variances[:, 0, 0] != 0), f"The response {block.title} takes one value only."
@@ -187,6 +211,13 @@ class DataSets:
     def _pack(self, merge: bool) -> Packed:
         source = Unpacked(self._cells, self._heads, self._units, self._blanks, self.means, self.scales)
         return pack(source, self.subsets, self.n_obs, merge, self._sums, self._threads)
+
+
+def _tamed_columns(structure: Structure) -> Mask:
+    """Those that may be constant or collinear, since all their slopes are shrunk or fixed."""
+    shrunk, per, width = shrunk_of(structure), structure.traits.per, len(structure.blanks)
+    tamed = shrunk.by_lasso | shrunk.by_ridge | (structure.feasible.fixed if structure.spec.constraints else False)
+    return np.isin(np.arange(width), np.setdiff1d(per[tamed], per[~tamed]))
 
 
 def _redundancy(names: np.ndarray, constant: Mask, correlations: Array) -> str:

@@ -124,8 +124,11 @@ def _kinds_alone(structure: Structure) -> Rules:
     kind = np.where(structure.traits.probability, NONNEGATIVE, REAL)
     return Rules(
         kind=kind,
-        **dict.fromkeys(("centre", "lowest", "widening", "reach", "coefficients", "targets", "strengths"), floats),
-        **dict.fromkeys(("exempt", "role", "support", "items", "pointers", "columns"), ints),
+        **dict.fromkeys(("centre", "lowest", "widening", "reach", "coefficients", "targets"), floats),
+        **dict.fromkeys(("towards", "strengths", "weights"), floats),
+        **dict.fromkeys(
+            ("exempt", "role", "support", "items", "pointers", "columns", "shrunk", "groups", "group"), ints
+        ),
         **dict.fromkeys(("rows", "runs", "pairs", "correlations"), none),
         n_coupled=0,
         refresh=1,

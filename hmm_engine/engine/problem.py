@@ -23,6 +23,7 @@ from .curvature import curvature_of
 from .datasets import DataSets
 from .limits import Limits, limits_of
 from .parts import kernel_model
+from .penalties import towards
 from .rules import RuleSet, rules_of
 from .scaling import Scaling
 
@@ -57,7 +58,7 @@ class Problem:
         self.structure, self.data, self.feasible, self.ridge = structure, data, feasible or structure.feasible, ridge
 
     def under(self, spec: Spec) -> Problem:
-        """The same data under a model that differs only in its states, penalty, edges, constraints or durations.
+        """The same data under a model that differs only in its states, penalties, edges, constraints or durations.
 
         It may have fewer classes.
         """
@@ -80,6 +81,11 @@ class Problem:
     @cached_property
     def rules(self) -> RuleSet:
         return rules_of(self.structure, self.feasible, self.data, self.ridge)
+
+    @cached_property
+    def towards(self) -> Array:
+        """(data sets, size) the point of the search that shrinkage draws towards."""
+        return towards(self.structure, self.data)
 
     @cached_property
     def limits(self) -> Limits:

@@ -1,7 +1,6 @@
 """The feasible set and the penalty as the kernels take them: on the scale of each data set's search."""
 
 import functools
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -22,13 +21,15 @@ from hmm_kernels.structures import (
     Rules,
 )
 
-from ..arrays import Array, Indices
+from ..arrays import Array, Mask
 from ..model.blocks.responses import ResponseBlock
 from ..model.feasible import Feasible
 from ..model.programmes import nearest_inside
+from ..model.shrunk import slopes_of
 from ..model.structure import Structure
 from .curvature import curvature_of
 from .datasets import DataSets
+from .penalties import Penalties, depend_on_data, penalties_of
 from .scaling import Scaling, rescaled
 
 _FAR = 1e4  # on the scale of the search; a centre beyond this, or within its inverse of a limit, costs digits
@@ -46,22 +47,22 @@ class RuleSet(NamedTuple):
 
 
 def rules_of(structure: Structure, feasible: Feasible, data: DataSets, ridge: float) -> RuleSet:
-    variances = {name: marginal.variance for name, marginal in data.marginals.items()}
     if _finely_graded(structure):
+        penalties = penalties_of(structure, data, ridge)
         each = [
             _rules(
                 structure,
                 _without_idle_orderings(structure, feasible, data, number),
                 Scaling(structure, data.means[[number]], data.scales[[number]]),
-                {name: values[[number]] for name, values in variances.items()},
-                ridge,
+                {name: rows[[number % len(rows)]] for name, rows in penalties.items()},
             )
             for number in range(data.count)
         ]
         records, centres, items, coupled = zip(*each)
         return RuleSet(Records.join(records), np.vstack(centres), max(items), max(coupled))
-    if any(block.has_unit for block in _penalised(structure)) or (feasible.touched & rescaled(structure)).any():
-        return _rules(structure, feasible, Scaling(structure, data.means, data.scales), variances, ridge)
+    if depend_on_data(structure) or (feasible.touched & rescaled(structure)).any():
+        scaling = Scaling(structure, data.means, data.scales)
+        return _rules(structure, feasible, scaling, penalties_of(structure, data, ridge))
     return _shared_rules(structure, feasible, ridge)
 
 
@@ -86,7 +87,7 @@ def _without_idle_orderings(structure: Structure, feasible: Feasible, data: Data
 
 @functools.lru_cache(maxsize=256)
 def _shared_rules(structure: Structure, feasible: Feasible, ridge: float) -> RuleSet:
-    return _rules(structure, feasible, _uniform_scaling(structure, 0.0), {}, ridge)
+    return _rules(structure, feasible, _uniform_scaling(structure, 0.0), penalties_of(structure, None, ridge))
 
 
 def _uniform_scaling(structure: Structure, mean: float) -> Scaling:
@@ -94,10 +95,17 @@ def _uniform_scaling(structure: Structure, mean: float) -> Scaling:
     return Scaling(structure, np.full((1, columns), mean), np.ones((1, columns)))
 
 
-def _rules(
-    structure: Structure, feasible: Feasible, scaling: Scaling, variances: Mapping[str, Array], ridge: float
-) -> RuleSet:
+def _without_zero_slopes(structure: Structure, feasible: Feasible) -> tuple[Feasible, Mask]:
+    """The search leaves out the slopes that are fixed at 0, so hundreds cost less than none. They need no equality."""
+    zero = feasible.fixed & (feasible.centre == 0) & slopes_of(structure)
+    needed = feasible.equalities[:, ~zero].any(axis=1)
+    equalities, targets = feasible.equalities[needed], feasible.targets[needed]
+    return replace(feasible, equalities=equalities, targets=targets, touched=feasible.touched & ~zero), zero
+
+
+def _rules(structure: Structure, feasible: Feasible, scaling: Scaling, penalties: Penalties) -> RuleSet:
     """A record for each data set of the scaling. They differ in their numbers alone."""
+    feasible, zero = _without_zero_slopes(structure, feasible)
     domain, traits, bounds, count = structure.domain, structure.traits, feasible.bounds, len(scaling.shift)
     n_equal, n_general, n_bounds = len(feasible.targets), len(feasible.limits), len(bounds.places)
     stated = np.vstack([feasible.equalities, feasible.inequalities])
@@ -120,13 +128,12 @@ def _rules(
         return np.ascontiguousarray(np.c_[own, np.broadcast_to(shared, (count, shared.shape[-1]))])
 
     kind = np.where(domain.probability, np.where(feasible.fixed | structure.derived, FIXED, NONNEGATIVE), REAL)
-    kind[traits.closed & feasible.fixed] = FIXED  # so that a mass or a rate of 0 is exactly that
+    kind[traits.closed & feasible.fixed | zero] = FIXED  # so that a mass or a rate of 0 is exactly that
     roles = {SPREAD: traits.spread, SHAPE: traits.shape, SHARE: traits.share & ~feasible.fixed, ANGLE: traits.angle}
     roles[AMOUNT] = traits.amount & ~feasible.fixed
     role, n_slacks = np.select(list(roles.values()), list(roles), ORDINARY), n_general + n_bounds
     correlations = np.vstack([np.zeros((0, 3), np.int64), *(block.with_spreads() for block in structure.correlations)])
     role[correlations[:, 1:]] = CORRELATED_SPREAD
-    pairs, strengths = _penalty(structure, variances, ridge, count)
     shared = {
         "kind": np.r_[kind, np.full(n_slacks, NONNEGATIVE)],
         "exempt": traits.limit.astype(np.int64),
@@ -139,15 +146,14 @@ def _rules(
         **curvature_of(structure).as_rules(),
         "pointers": np.r_[pointers, pointers[-1] + 2 * np.arange(1, n_bounds + 1)],
         "columns": np.r_[columns, bound_columns],
-        "pairs": pairs,
+        "group": np.r_[penalties["group"][0], np.full(n_slacks, -1)],
     }
     records = Rules.many(
         count,
-        **{name: values[None] for name, values in shared.items()},
+        **penalties | {name: values[None] for name, values in shared.items()},
         centre=for_each(np.c_[centres, room], bounds.slack(centres)),
         coefficients=for_each(coefficients, np.c_[bounds.signs, np.ones(n_bounds)].ravel()),
         targets=for_each(targets, bounds.limits),
-        strengths=strengths,
         n_coupled=len(stated),
         refresh=1 if (traits.shape | traits.share | traits.amount).any() else _REFRESH,
     )
@@ -174,27 +180,3 @@ def _near_the_data(structure: Structure, feasible: Feasible, centres: Array, mat
         if found is not None:
             centre[moved] = found
     return centres
-
-
-def _penalised(structure: Structure) -> list[ResponseBlock]:
-    return structure.regressions if structure.spec.penalty else []
-
-
-def _penalty(structure: Structure, variances: Mapping[str, Array], ridge: float, count: int) -> tuple[Indices, Array]:
-    """λ Σ (α - ᾱ)² and the ridge, as a quadratic form with strengths (data sets, pairs).
-
-    The search's intercepts stand at the covariates' means, so only a measurement's variance is left to divide by. With
-    m levels it is summed over the log odds of all pairs and divided by m - 1, so that no level is special.
-    """
-    pairs, strengths = [np.zeros((2, 0), np.int64)], [np.zeros((count, 0))]
-    for block in _penalised(structure):
-        places, others = np.concatenate([each.intercepts for each in block.locations]), len(block.locations)
-        form = np.kron(((others + 1) * np.eye(others) - 1) / others, np.eye(block.k) - 1 / block.k)
-        variance = variances[block.title] if block.has_unit else np.ones(count)
-        pairs.append(places[np.indices(form.shape).reshape(2, -1)])
-        strengths.append(structure.spec.penalty / np.where(variance > 0, variance, 1)[:, None] * form.ravel())
-    if ridge:
-        pairs.append(np.tile(np.flatnonzero(structure.traits.may_run_off), (2, 1)))
-        strengths.append(np.full((count, pairs[-1].shape[1]), ridge))
-    i, j = np.hstack(pairs)
-    return np.column_stack([i, j, curvature_of(structure).cells(i, j)]), np.hstack(strengths)

@@ -5,6 +5,7 @@ import numpy as np
 from ..arrays import Array, Indices, Mask
 from ..engine.problem import Problem
 from ..model.programmes import normalised
+from ..model.shrunk import shrunk_of
 from ..model.structure import Structure
 from .options import Options
 from .search import solve
@@ -61,9 +62,9 @@ def _has_moves(problem: Problem) -> Mask:
     return np.maximum.reduceat(problem.data.sample.spans[subsets.members], subsets.bounds[:-1]) > 1
 
 
-def count_parameters(problem: Problem) -> Indices:
-    """(data sets) the dimension of the feasible set, less what the likelihood does not involve."""
-    structure, idle = problem.structure, unused(problem)
+def count_parameters(problem: Problem, theta: Array) -> Indices:
+    """(data sets) the dimension of the feasible set, less what the likelihood does not involve or a lasso has at 0."""
+    structure, idle = problem.structure, unused(problem) | shrunk_of(problem.structure).dropped(theta)
     counts = freedom(structure, ~idle) if idle.any() else np.full(len(idle), structure.feasible.dimension)
     if structure.stationary and not (moving := _has_moves(problem)).all():
         chain = freedom(structure, np.arange(structure.size)[None] < structure.chain_size)

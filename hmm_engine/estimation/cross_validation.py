@@ -13,19 +13,18 @@ from ..data.joining import repeated
 from ..data.pieces import reorder
 from ..engine.datasets import DataSets
 from ..engine.passes import sequence_logliks
-from ..engine.problem import Problem
 from ..engine.subsets import Subsets, only, where_weighted
 from ..engine.threads import pipeline
 from ..model.blocks.base import ROUND
 from ..model.encoding import encode
 from ..model.spec import Spec
 from ..model.structure import structure_of
-from .neighbours import run_grid
 from .options import Options
-from .outcomes import Outcomes
+from .outcomes import AT_MAXIMUM
+from .paths import along, anchors
 from .progress import Progress
 from .reading import Reading, read_alike
-from .search import Search, search_slabs
+from .search import STATUS_NAMES, Search, search_slabs
 from .softening import softened
 
 if TYPE_CHECKING:
@@ -35,7 +34,7 @@ _RULED_OUT = np.log(1000)  # how much less probable than under the softened fit 
 
 
 class FoldResults(NamedTuple):
-    """The first four are (models, data sets, folds)."""
+    """The first four are (cells, data sets, folds). A cell is a model at one of the strengths."""
 
     scores: Array  # NaN without a training fit
     separated: Array
@@ -56,15 +55,21 @@ class _Splits(NamedTuple):
 
 
 def score_folds(
-    specs: Sequence[Spec], reading: Reading, held_out: csr_array, options: Options, progress: Progress
+    specs: Sequence[Spec],
+    strengths: Array | None,
+    reading: Reading,
+    held_out: csr_array,
+    options: Options,
+    progress: Progress,
 ) -> FoldResults:
     """The models differ only in their states, classes and penalty, and the data sets have the same units."""
     shape, options = (len(reading), held_out.shape[0]), options.for_any_thread()
-    scores, separated, unconverged, impossible = np.zeros((4, len(specs), *shape))
+    steps = 1 if strengths is None else len(strengths)
+    scores, separated, unconverged, impossible = tables = np.zeros((4, len(specs) * steps, *shape))
     results = FoldResults(
         scores, separated, unconverged, impossible, np.zeros(shape), np.zeros(shape), np.full(shape, "", object)
     )
-    progress.expect(scores.size * (options.starts or ROUND))
+    progress.expect(scores.size // steps * len(anchors(steps)) * (options.starts or ROUND))
 
     def score(splits: _Splits) -> None:
         structure, sample = splits.reading.problem.structure, splits.reading.problem.data.sample
@@ -73,13 +78,14 @@ def score_folds(
         results.sizes[own] = np.bincount(owners(held.bounds), held.weights * sample.scored[held.members], data.count)
         for number, fault in data.faults.items():
             results.faults[splits.sets[number], splits.folds[number]] = fault
-        searches = [Search(Problem(structure_of(spec, structure.coding), data), options) for spec in specs]
-        run_grid(searches, progress)
-        for cell, search in enumerate(searches):
-            found = Outcomes.of(search)
-            results.seconds[own] += found.seconds
-            separated[cell][own], unconverged[cell][own] = found.status == "separated", found.usable & ~found.at_maximum
-            scores[cell][own], impossible[cell][own] = _held_out_scores(search, found.theta, held)
+        structures = [structure_of(spec, structure.coding) for spec in specs]
+        held = only(held, np.arange(data.count).repeat(steps))
+        for number, search in enumerate(along(structures, data, strengths, options, progress)):
+            status, cells = STATUS_NAMES[search.statuses], slice(number * steps, (number + 1) * steps)
+            logliks, ruled_out = _held_out_scores(search, search.estimates(), held)
+            found = logliks, status == "separated", search.usable & ~np.isin(status, AT_MAXIMUM), ruled_out
+            tables[:, cells, splits.sets, splits.folds] = np.reshape(found, (4, -1, steps)).swapaxes(1, 2)
+            results.seconds[own] += search.seconds.reshape(-1, steps).sum(axis=1)
 
     if specs[0].learns:
         count, splits = results.sizes.size, _split_and_read(reading, held_out)

@@ -14,12 +14,14 @@ from ..data.panel import PanelData
 from ..engine.problem import Problem
 from ..engine.rows import initial_probabilities, transition_probabilities
 from ..errors import ModelError
+from ..model.shrunk import shrunk_of
 from ..model.spec import Spec
 from ..model.structure import Structure
 from ..prediction.on_data import ModelOnData
 from ..prediction.valued import Averaged, ValuedModel
-from .counting import adjusted_counts, count_parameters
+from .counting import adjusted_counts
 from .criteria import criteria
+from .effective import effective_parameters
 from .options import Options
 from .outcomes import Outcomes, Solved
 from .progress import Progress
@@ -50,6 +52,12 @@ class Estimate(ValuedModel):
     trials: Array  # see `Search.starts`
     options: Options
     counts: Counts
+    relaxed: bool = field(default=False, kw_only=True)  # whether a lasso chose its slopes, on the same data
+
+    @property
+    def selected(self) -> bool:
+        """Whether the data chose its slopes, which tests and intervals make no allowance for."""
+        return self.relaxed or bool(shrunk_of(self.structure).groups)
 
     @property
     def warnings(self) -> list[str]:
@@ -62,8 +70,8 @@ class Estimate(ValuedModel):
 class Loaded(Estimate, Averaged):
     """An estimate from a file, with what `Fitted` had found out from the data."""
 
-    n_params: int
-    n_params_adjusted: int
+    n_params: float
+    n_params_adjusted: float
     fingerprint: str
     roles: dict[str, Any]
     covariances: dict[str, Any]
@@ -167,11 +175,12 @@ class Fitted(Estimate):
         return structure.by_class(found)
 
     @cached_property
-    def n_params(self) -> int:
-        return int(count_parameters(self.problem)[0])
+    def n_params(self) -> float:
+        separated = np.array([self.status == "separated"])
+        return effective_parameters(self.problem, self.theta[None], separated, self.options.n_threads).item()
 
     @cached_property
-    def n_params_adjusted(self) -> int:
+    def n_params_adjusted(self) -> float:
         statuses = np.array([self.status])
         return self.n_params + int(adjusted_counts(self.problem, self.theta[None], statuses, self.options)[0])
 
@@ -202,14 +211,22 @@ def with_data(found: AnyFit) -> Fitted:
     return found
 
 
+def refuse_selected(found: AnyFit, what: str) -> None:
+    if found.selected:
+        raise ModelError(
+            f"A lasso chose this fit's slopes from the same data, so {what} would not be valid. The lasso fit's "
+            "bootstrap() gives how often each is kept. For tests and intervals, fit relaxed().model to other data."
+        )
+
+
 def criterion_of(found: AnyFit, name: str) -> float:
     adjusted = found.n_params_adjusted if name.endswith("adjusted") else 0
     return float(criteria(found.loglik, found.n_params, adjusted, found.counts.n_obs, found.counts.n_units)[name])
 
 
-def fitted_by(search: Search, reading: Reading) -> Fitted:
-    """The result of a search on one data set. It raises the error of one that failed."""
-    outcomes, panel = Outcomes.of(search), reading.panel(0)
+def fitted_by(search: Search, reading: Reading, outcomes: Outcomes | None = None) -> Fitted:
+    """The result of a search on one data set, or its `outcomes` under other labels. It raises any failure."""
+    outcomes, panel = outcomes or Outcomes.of(search), reading.panel(0)
     for error in Solved(reading, outcomes).failures().values():
         raise error
     n_obs, n_units = int(reading.problem.data.n_obs[0]), int(reading.n_units[0])

@@ -5,6 +5,7 @@ Effort is counted in iterations and never in seconds, so that a result depends o
 """
 
 from collections import Counter
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,12 +15,14 @@ from ..engine.codes import COLLAPSED, IMPOSSIBLE, ITERATIONS, MAX_ITER, OBJECTIV
 from ..engine.problem import Jobs, Problem, run_jobs
 from ..model.blocks.base import ROUND
 from ..model.labels import interchangeable
+from ..model.shrunk import shrunk_of
+from ..model.spreads import spreads_of
 from ..model.states import States
 from ..model.structure import Structure
 from .moves import TRIES, Mover, logits_of
 from .options import Options
 from .spreads import charges_of, mark_collapses, with_support
-from .starts import ORIGINS, Proposal, drawn_in, drawn_starts
+from .starts import ORIGINS, WEAKER, Proposal, drawn_in, drawn_starts
 from .suiting import can_be_suited, from_stretches, with_a_fast_state, zeros_of
 
 _MOVES = {
@@ -33,6 +36,7 @@ _MOVES = {
     "random": 1,
 }  # a round, from k = 4
 _FREE_FITS, _STRETCHES, _FAST = 12, 4, 3  # of the opening starts
+_SPARE = 1 + _STRETCHES + _FAST  # the place of one that is none of those
 _ROUGH_TOLERANCE, _ROUGH_ITERATIONS = 0.1, 150
 _KEPT, _CARRIED_ON = 4, 2
 
@@ -107,7 +111,20 @@ class Exploration:
                 ends, merits = self._roughly(problem, chosen[uneven], fast)
                 places = uneven[:, None], 1 + _STRETCHES + np.arange(_FAST)
                 starts[places], origins[places] = ends[highest(merits, _FAST)], ORIGINS.index("fast state")
-        return Proposal(chosen, starts, origins)
+        return self._with_a_weaker_lasso(Proposal(chosen, starts, origins))
+
+    def _with_a_weaker_lasso(self, proposal: Proposal) -> Proposal:
+        """Slopes narrow a spread, which raises their scores. So a lasso that holds them at 0 may also keep them.
+
+        One start is first climbed under a weaker one. A path has its own.
+        """
+        structure, (chosen, starts, origins) = self._problem.structure, proposal
+        if shrunk_of(structure).groups and spreads_of(structure) and not structure.spec.open_terms:
+            terms = [replace(term, strength=(term.strength or 0) / WEAKER) for term in structure.spec.shrink]
+            weaker, own = self._problem.under(structure.spec.replace(shrink=terms)), slice(_SPARE, _SPARE + 1)
+            starts[:, own] = drawn_in(structure, self._roughly(weaker, chosen, starts[:, :1])[0])
+            origins[:, own] = ORIGINS.index("weaker lasso")
+        return proposal
 
     def opened(self, jobs: Jobs, merits: Array) -> None:
         """Take the opening starts' results. If max_iter stopped them all, the user wants no more."""

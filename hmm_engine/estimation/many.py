@@ -18,7 +18,7 @@ from ..model.blocks.base import ROUND
 from ..model.coding import Coding
 from ..model.spec import Spec
 from ..model.structure import Structure, structure_of
-from .counting import adjustment, count_parameters
+from .counting import adjustment
 from .criteria import criteria
 from .estimate import Counts, Fitted
 from .options import Options
@@ -36,16 +36,16 @@ class Kept:
     structure: Structure
     positions: Indices
     outcomes: Outcomes
-    n_params: Indices
+    n_params: np.ndarray
     n_obs: Indices
     n_units: Indices
     conditioned: Indices
     left_out: Indices
 
     @classmethod
-    def of(cls, solved: Solved) -> Kept:
+    def of(cls, solved: Solved, threads: int) -> Kept:
         reading, problem = solved.reading, solved.reading.problem
-        n_params, n_obs = count_parameters(problem), problem.data.n_obs.astype(np.int64)
+        n_params, n_obs = solved.n_params(threads), problem.data.n_obs.astype(np.int64)
         counts = n_params, n_obs, reading.n_units, reading.conditioned, reading.left_out
         return cls(problem.structure, reading.positions, solved.outcomes, *counts)
 
@@ -98,7 +98,7 @@ class ManyFits:
             def fit(slab: slice) -> tuple[list[Kept], Failures]:
                 reader = self._read(coding, positions[slab], options.n_threads)
                 solved, failures = solve_all(reader.readings, options, starts, progress)
-                return list(map(Kept.of, solved)), reader.failures | failures
+                return [Kept.of(each, options.n_threads) for each in solved], reader.failures | failures
 
             for kept, failures in pipeline(fit, slabs, len(slabs), options.n_threads):
                 self.kept += kept

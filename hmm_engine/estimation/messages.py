@@ -8,14 +8,14 @@ from ..checks import listed
 from ..engine.codes import COLLAPSED, IMPOSSIBLE, ITERATIONS, MAX_ITER, OBJECTIVE, SEPARATED, STALLED, UNMEASURED
 from ..engine.limits import as_widths, floor_and_step
 from ..model.spreads import Spread
-from ..model.structure import Structure
 from .search import STATUS_NAMES, Search
+from .separation import advice_on
 from .spreads import charges_on, heaps
 from .suiting import zeros_of
 
 _BY_STATUS = {
     MAX_ITER: "The best start had not converged when it reached max_iter.",
-    SEPARATED: "The maximum lies at infinity (separation), so some coefficients are arbitrarily large. {advice}",
+    SEPARATED: "The maximum lies at infinity (separation), so some coefficients are arbitrarily large.",
     STALLED: "The search could not improve on its best point, though the gradient there is not 0.",
     IMPOSSIBLE: "The constraints make the data impossible.",
 }
@@ -32,27 +32,22 @@ UNSETTLED = (
 
 def messages_of(search: Search) -> np.ndarray:
     """(data sets) text, which is empty where all is well."""
-    advice = _against_separation(search.problem.structure)
-    texts = np.array([_BY_STATUS.get(status, "").format(advice=advice) for status in range(len(STATUS_NAMES))], object)
+    texts = np.array([_BY_STATUS.get(status, "") for status in range(len(STATUS_NAMES))], object)
     statuses = search.statuses
     messages = texts[statuses]
     messages[(statuses == STALLED) & (search.best[:, ITERATIONS] == 0)] = _IDLE
     unsettled = ((number, UNSETTLED) for number in np.flatnonzero(search.unsettled & search.usable).tolist())
-    for number, text in [*_on_spreads(search), *unsettled]:
+    for number, text in [*_on_separation(search), *_on_spreads(search), *unsettled]:
         messages[number] = f"{messages[number]} {text}".strip()
     for number, fault in search.problem.data.faults.items():
         messages[number] = fault
     return messages
 
 
-def _against_separation(structure: Structure) -> str:
-    curable = any(not block.can_collapse for block in structure.regressions)
-    if structure.spec.penalty or structure.n_hidden == 1 or not curable:
-        return "A penalty cannot help here: look for a covariate, a level or a move that predicts perfectly."
-    return (
-        "If they are the states' intercepts, a penalty such as penalty=0.01 keeps them finite. Otherwise look for a "
-        "covariate, a level or a move that predicts perfectly."
-    )
+def _on_separation(search: Search) -> Iterator[tuple[int, str]]:
+    if len(separated := np.flatnonzero(search.statuses == SEPARATED)):
+        points = search.ends[separated, : search.problem.structure.size]
+        yield from zip(separated.tolist(), advice_on(search.problem.only(separated), points))
 
 
 def _on_spreads(search: Search) -> Iterator[tuple[int, str]]:

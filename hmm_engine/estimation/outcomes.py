@@ -16,12 +16,15 @@ from ..errors import DataError, ModelError
 from ..model.structure import Structure
 from ..prediction.on_data import ModelOnData
 from ..prediction.valued import ValuedModel
+from .effective import effective_parameters
 from .messages import messages_of
 from .options import Options
 from .progress import Progress
 from .reading import Failures, Reading
 from .search import STATUS_NAMES, Search, run
 from .starts import Starts, given_starts
+
+AT_MAXIMUM = ("converged", "separated")
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +63,7 @@ class Outcomes:
     @property
     def at_maximum(self) -> Mask:
         """A maximum at infinity is a result too: leaving those out of a bootstrap would bias the rest."""
-        return (self.status == "converged") | (self.status == "separated")
+        return np.isin(self.status, AT_MAXIMUM)
 
     def only(self, chosen: Indices | Mask | int) -> Outcomes:
         return Outcomes(*(getattr(self, field.name)[chosen] for field in fields(self)))
@@ -83,6 +86,11 @@ class Solved(NamedTuple):
 
     def only(self, chosen: Indices) -> Solved:
         return Solved(self.reading.only(chosen), self.outcomes.only(chosen))
+
+    def n_params(self, threads: int) -> np.ndarray:
+        """Of data sets that all have estimates."""
+        separated = self.outcomes.status == "separated"
+        return effective_parameters(self.reading.problem, self.outcomes.theta, separated, threads)
 
     def failures(self) -> Failures:
         reading, outcomes, found = self.reading, self.outcomes, Failures()

@@ -19,6 +19,7 @@ from ..model.coding import Coding
 from ..model.encoding import Sample, encode, read_responses
 from ..model.feasible import Feasible
 from ..model.restarts import start_columns, start_patterns, with_starts
+from ..model.shrunk import refuse_idle_terms
 from ..model.spec import Spec
 from ..model.structure import structure_of
 
@@ -84,6 +85,7 @@ def _reading(
     faults: Mapping[int, str] = {},
 ) -> Reading:
     structure, weights, cuts = structure_of(spec, coding), pieces.panel.weights, pieces.cuts
+    refuse_idle_terms(structure)
     data = DataSets(structure, sample, by_runs(sample, weights, cuts), threads, faults)
     ends, n_units = pieces.panel.bounds[cuts], np.add.reduceat(weights, cuts[:-1]).astype(np.int64)
     conditioned, left_out = (np.diff(rows.searchsorted(ends)) for rows in (sample.conditioned, sample.left_out))

@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array, Indices, Mask
-from ..engine.codes import COLLAPSED, CONVERGED, IMPOSSIBLE, ITERATIONS, LOGLIK, OBJECTIVE, SEPARATED, STATUS
+from ..engine.codes import COLLAPSED, CONVERGED, IMPOSSIBLE, ITERATIONS, LOGLIK, OBJECTIVE, SEPARATED, STATUS, ZERO
 from ..engine.problem import Jobs, Problem, run_jobs
 from ..engine.subsets import slabs
 from ..errors import ModelError
 from ..model.angles import turned, wrapped
 from ..model.blocks.base import ROUND
 from ..model.matching import in_stable_order, largest_class_first
+from ..model.shrunk import shrunk_of
 from ..model.spreads import spreads_of
 from .exploring import Exploration
 from .options import Options
@@ -40,7 +41,8 @@ class Search:
 
     `given` (data sets or 1, any, size) are starts in the user's units. Unless the options count the starts, they are
     the only ones, or join the default search if it is `thorough`. If they are `the_users`, any that breaks the model's
-    zeros is also tried in the order that suits those.
+    zeros is also tried in the order that suits those. If only some data sets are `opened`, the others wait for an
+    `offer`.
     """
 
     def __init__(
@@ -50,8 +52,10 @@ class Search:
         given: Array | None = None,
         thorough: bool = False,
         the_users: bool = False,
+        opened: Indices | None = None,
     ) -> None:
         count, size = problem.data.count, problem.structure.size
+        self._opened = np.setdiff1d(np.arange(count) if opened is None else opened, list(problem.data.faults))
         self._n_stated = 0 if given is None else given.shape[1]
         if given is not None and the_users:
             given = np.concatenate([given, reordered_to_suit(problem.structure, given[0])[None]], axis=1)
@@ -90,8 +94,7 @@ class Search:
         return self._exploration.next() if self._exploration else None
 
     def _opening_starts(self) -> Proposal:
-        problem, count = self.problem, self._n_drawn
-        chosen = np.delete(np.arange(problem.data.count), list(problem.data.faults))
+        problem, count, chosen = self.problem, self._n_drawn, self._opened
         if self._exploration:
             _, starts, origins = self._exploration.opening(chosen)
         else:
@@ -198,6 +201,10 @@ class Search:
         if drawn.any():
             theta[drawn] = in_stable_order(structure, theta[drawn])
         theta[:, feasible.fixed] = feasible.centre[feasible.fixed]
+        if shrunk_of(structure).groups:  # an intercept comes back from the search's units with rounding error
+            theta[
+                shrunk_of(structure).by_lasso & (np.abs(self.problem.to_search(theta) - self.problem.towards) < ZERO)
+            ] = 0
         feasible.bounds.enforce(theta)
         theta[~usable] = np.nan
         return theta

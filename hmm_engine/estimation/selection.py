@@ -1,9 +1,8 @@
-"""Choosing, for each data set, a cell of a grid of states, classes and penalties."""
+"""Choosing, for each data set, a cell of a grid of states, classes, penalties and strengths."""
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -16,14 +15,17 @@ from ..data.panel import PanelData
 from ..errors import DataError, ModelError
 from ..model.blocks.base import ROUND
 from ..model.spec import Spec
-from .counting import adjusted_counts, count_parameters
+from .cells import Strengths, cells_table, named
+from .counting import adjusted_counts
 from .criteria import CRITERIA, check_criterion, criteria
 from .cross_validation import FoldResults, score_folds
 from .estimate import Fitted, fit_one, fitted_by
 from .folds import held_out_weights
+from .ladder import ladder
 from .neighbours import run_grid
 from .options import Options
 from .outcomes import Outcomes, Solved, sifted, solve_all
+from .paths import fit_on_path
 from .progress import Progress
 from .reading import Failures, Reading, read_one
 from .search import Search
@@ -37,40 +39,8 @@ class Validated(NamedTuple):
     scores: pd.DataFrame
     best: Fitted
     note: str
-
-
-def grid_of(spec: Spec, states: Any, penalties: Any, classes: Any = None) -> list[Spec]:
-    """Ascending in classes, then in states, then in the penalty. So the last can read the data for all."""
-
-    def values(given: Any, default: Any) -> list[Any]:
-        return [default] if given is None else list(given) if isinstance(given, Iterable) else [given]
-
-    counts, sizes = values(classes, spec.n_classes), values(states, spec.states)
-    if spec.classes.states and any(k != spec.states for k in sizes):
-        raise ModelError("Classes has states= of its own, so they cannot vary. Fit each choice, and compare() them.")
-    pairs = list(itertools.product(counts, sizes))
-    # Classes that share one state are all alike.
-    pairs = [(count, k) for count, k in pairs if k != 1 or count == 1 or spec.own_responses] or pairs
-    cells = {
-        spec.with_classes(count, states=k, penalty=each)
-        for count, k in pairs
-        for each in values(penalties, spec.penalty)
-    }
-    if not cells:
-        raise ModelError("states, classes and penalties need at least one value each.")
-    return sorted(cells, key=lambda cell: (cell.n_classes, cell.states, cell.penalty))
-
-
-def cells_table(specs: Sequence[Spec]) -> pd.DataFrame:
-    """`states` and `penalty`, and `classes` if any model has several."""
-    rows = [(spec.states, spec.n_classes, spec.penalty) for spec in specs]
-    table = pd.DataFrame(rows, columns=["states", "classes", "penalty"])
-    return table if (table["classes"] > 1).any() else table.drop(columns="classes")
-
-
-def named(cell: Any) -> str:
-    """A row of that table."""
-    return ", ".join(f"{name}={value:g}" for name, value in cell.items())
+    chosen: int  # its row
+    path: Array | None  # (strengths, size) the estimates of its model on all the data
 
 
 def _by_criterion(
@@ -85,8 +55,8 @@ def _by_criterion(
     values = np.full((len(specs), len(reading)), np.inf)
     for row, each in zip(values, solved):
         if len(usable := np.flatnonzero(each.outcomes.usable)):
-            own, found = each.only(usable)
-            n_params = adjusted = count_parameters(own.problem)
+            own, found = some = each.only(usable)
+            n_params = adjusted = some.n_params(options.n_threads)
             if criterion.endswith("adjusted"):
                 adjusted = n_params + adjusted_counts(own.problem, found.theta, found.status, options)
             row[usable] = criteria(found.loglik, n_params, adjusted, own.problem.data.n_obs, own.n_units)[criterion]
@@ -144,8 +114,11 @@ class _Scores(NamedTuple):
         means = np.where(scored, self.means, -np.inf)
         chosen = (means >= means.max(axis=0) - 1e-7).argmax(axis=0)
         if rule == "one_se":
-            sizes = [(spec.states * spec.n_classes, spec.n_classes, -spec.penalty) for spec in specs]
-            simplest = np.array(sorted(range(len(specs)), key=sizes.__getitem__))
+            steps = range(len(means) // len(specs))
+            sizes = [
+                (each.states * each.n_classes, each.n_classes, step, -each.penalty) for each in specs for step in steps
+            ]
+            simplest = np.array(sorted(range(len(sizes)), key=sizes.__getitem__))
             close = means >= np.take_along_axis(self.means - self.errors, chosen[None], 0)
             chosen = simplest[close[simplest].argmax(axis=0)]
         return np.where(scored.any(axis=0), chosen, _NONE)
@@ -163,30 +136,40 @@ def _for_the_chosen(options: Options) -> Options:
 
 
 def validate_one(
-    specs: Sequence[Spec], panel: PanelData, folds: Any, groups: Any, rule: str, options: Options
+    specs: Sequence[Spec], wanted: Strengths, panel: PanelData, folds: Any, groups: Any, rule: str, options: Options
 ) -> Validated:
     one_of("rule", rule, RULES)
     held_out = held_out_weights(panel, folds, groups, options.seed)
+    reading = read_one(specs[-1], panel)
+    strengths = ladder(specs, reading, options) if isinstance(wanted, str) else wanted
     with Progress(options.progress) as progress:
-        results = score_folds(specs, read_one(specs[-1], panel), held_out, options, progress)
+        results = score_folds(specs, strengths, reading, held_out, options, progress)
     scores = _Scores.of(results)
     (chosen,) = scores.choose(specs, rule)
     if chosen == _NONE:
         raise _no_choice(results.faults[0])
-    table = cells_table(specs)
+    table = cells_table(specs, strengths)
     by_fold = pd.DataFrame(results.scores[:, 0], pd.MultiIndex.from_frame(table)).rename_axis(columns="fold")
     table["score"], table["se"] = scores.means[:, 0], scores.errors[:, 0]
     for name in ("separated", "impossible", "unconverged"):
         table[name] = getattr(results, name).sum(axis=(1, 2)).astype(int)
     table["failed"] = np.isnan(results.scores).sum(axis=(1, 2))
     note = " ".join(_notes(table, chosen, results.faults[0]))
-    return Validated(table, by_fold, fit_one(specs[chosen], panel, _for_the_chosen(options)), note)
+    if strengths is None:
+        return Validated(table, by_fold, fit_one(specs[chosen], panel, _for_the_chosen(options)), note, chosen, None)
+    model, step = divmod(chosen, len(strengths))
+    reading = read_one(specs[model].at_strength(strengths[step]), panel, reading.problem.structure.coding)
+    best, path = fit_on_path(specs[model], reading, strengths, step, options, _for_the_chosen(options))
+    return Validated(table, by_fold, best, note, chosen, path)
 
 
 def validate_each(
-    specs: Sequence[Spec], reading: Reading, folds: Any, rule: str, options: Options
+    specs: Sequence[Spec], wanted: Strengths, reading: Reading, folds: Any, rule: str, options: Options
 ) -> tuple[list[Solved], Failures]:
-    """The same for data sets that have the same units. Each is charged with the time of all its fits."""
+    """The same for data sets that have the same units, or for one if it needs a ladder of strengths.
+
+    Each is charged with the time of all its fits.
+    """
     failures, sound = Failures(), np.ones(len(reading), bool)
     for number, fault in reading.problem.data.faults.items():
         failures[int(reading.positions[number])], sound[number] = DataError(fault), False
@@ -195,14 +178,16 @@ def validate_each(
     reading = reading.only(np.flatnonzero(sound))
     try:
         held_out = held_out_weights(reading.panel(0), folds, None, options.seed)
+        strengths = ladder(specs, reading, options) if isinstance(wanted, str) else wanted
     except (DataError, ModelError) as error:
         return [], failures | dict.fromkeys(reading.positions.tolist(), error.with_traceback(None))
-    results = score_folds(specs, reading, held_out, options, Progress(False))
+    results = score_folds(specs, strengths, reading, held_out, options, Progress(False))
     chosen = _Scores.of(results).choose(specs, rule)
     for number in np.flatnonzero(chosen == _NONE).tolist():
         failures[int(reading.positions[number])] = _no_choice(results.faults[number])
+    models = specs if strengths is None else [spec.at_strength(each) for spec in specs for each in strengths]
     cells = [
-        reading.only(np.flatnonzero(chosen == cell)).under(specs[cell]) for cell in np.unique(chosen[chosen != _NONE])
+        reading.only(np.flatnonzero(chosen == cell)).under(models[cell]) for cell in np.unique(chosen[chosen != _NONE])
     ]
     solved, further = solve_all(cells, _for_the_chosen(options))
     for each in solved:
@@ -215,7 +200,7 @@ def _notes(table: pd.DataFrame, chosen: int, faults: np.ndarray) -> Iterator[str
         yield f"Every score leaves out fold {listed(faulty)}, whose training units cannot be fitted."
         yield faults[faulty[0]]
     if len(unscored := table[~np.isfinite(table["score"])]):
-        cells = (f"({named(cell)})" for _, cell in unscored.loc[:, :"penalty"].iterrows())
+        cells = (f"({named(cell)})" for _, cell in unscored.loc[:, :"score"].iloc[:, :-1].iterrows())
         yield f"A training fit failed for {listed(cells)}, which could therefore not be chosen."
     if table["unconverged"][chosen]:
         yield f"{table['unconverged'][chosen]} training fits of the chosen cell did not converge."

@@ -13,12 +13,14 @@ from ..model.values import read_start
 from .winding import winding_slopes
 
 Starts = Sequence[Mapping[str, Array]]  # as users give them
+WEAKER = 8  # times: a lasso under which to look for a maximum that has more slopes
 _FARTHEST = 30  # a standardised coefficient in a start
 ORIGINS = (
     *("random", "given", "reordered", "free fit", "stretches"),
     *("split", "birth", "graft", "shake", "steepen", "swap"),
     *("fewer states", "more states", "other penalty"),
     *("stretch", "fast state", "one class", "new class", "fewer classes", "more classes"),
+    *("weaker lasso", "other strength"),
     "",  # of a fit that was saved without them
 )
 

@@ -40,7 +40,7 @@ class Walkers(Exploration):
         drawn = mover.suited(drawn_starts(self._problem, self._options.seed, 0, ROUND - _FROM_ONE_CLASS, chosen))
         _, starts, origins = Proposal.of("random", chosen, np.hstack([drawn, self._from_one_class(chosen, mover)]))
         origins[:, -_FROM_ONE_CLASS:] = ORIGINS.index("one class")
-        return Proposal(chosen, starts, origins)
+        return self._with_a_weaker_lasso(Proposal(chosen, starts, origins))
 
     def _from_one_class(self, chosen: Indices, mover: ClassMover) -> Array:
         """Each class is shaken from a good fit to all the data: of its component, or of the freest if they share."""

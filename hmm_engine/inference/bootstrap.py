@@ -17,6 +17,7 @@ from ..engine.threads import pipeline
 from ..errors import ModelError
 from ..estimation.counting import AT_ZERO
 from ..estimation.estimate import Fitted
+from ..estimation.information import MAX_SIZE, at_limit
 from ..estimation.labelling import Labels
 from ..estimation.options import Options
 from ..estimation.outcomes import Outcomes, Solved
@@ -28,7 +29,6 @@ from ..model.blocks.base import ROUND
 from ..model.feasible import Feasible
 from ..prediction.simulation import Draws, Template
 from .covariance import covariance
-from .information import MAX_SIZE, at_limit
 from .reported import derived, reported_names
 
 Result = TypeVar("Result")

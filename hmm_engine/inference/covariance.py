@@ -10,9 +10,10 @@ from ..arrays import Array
 from ..checks import one_of
 from ..errors import ModelError
 from ..estimation.estimate import AnyFit, Fitted, with_data
+from ..estimation.information import KINDS, MAX_SIZE, Information, groups_of
 from ..estimation.outcomes import Solved
-from .information import KINDS, MAX_SIZE, Information, groups_of
-from .reported import derived, with_support_points
+from ..model.shrunk import shrunk_of
+from .reported import derived
 
 TOO_LARGE = f"Standard errors are computed for up to {MAX_SIZE:,} parameters."
 
@@ -22,7 +23,7 @@ class Covariance(NamedTuple):
 
     values: Array
     matrix: Array
-    reasons: list[str]  # of `information.REASONS`
+    reasons: list[str]  # of `information.REASONS`, or "lasso"
 
     @property
     def se(self) -> Array:
@@ -41,13 +42,17 @@ def _information(fitted: Fitted) -> Information:
         fitted.theta[None],
         separated,
         threads,
-        further if with_support_points(fitted.structure) else None,
+        further if fitted.structure.with_support_points else None,
     )
 
 
 def _of_kind(information: Information, kind: str) -> Covariance:
-    matrices, reasons = information.covariances(kind)
-    return Covariance(information.values[0], matrices[0], reasons[0].tolist())
+    """What a lasso acts on has a mass at 0 and a bias, which no standard error describes."""
+    (matrix,), (reasons,) = information.covariances(kind)
+    shrunk = np.flatnonzero(shrunk_of(information.structure).by_lasso)
+    matrix[shrunk] = matrix[:, shrunk] = np.nan
+    reasons[shrunk[reasons[shrunk] != "unidentified"]] = "lasso"
+    return Covariance(information.values[0], matrix, reasons.tolist())
 
 
 def covariance(estimate: AnyFit, kind: str = "observed") -> Covariance:

@@ -11,6 +11,7 @@ from ..checks import listed
 from ..errors import ModelError
 from ..estimation.counting import AT_ZERO, row_totals, unused
 from ..estimation.estimate import Fitted
+from ..estimation.information import active_inequalities, at_an_end
 from ..estimation.labelling import Labels
 from ..estimation.options import Options
 from ..estimation.progress import Progress
@@ -21,7 +22,6 @@ from ..model.labels import relabel
 from .bootstrap import in_slabs, refit, template_of
 from .covariance import unidentified
 from .hypothesis import Null
-from .information import active_inequalities, at_an_end
 from .nesting import Embedding, embed, rewritten
 
 _ROUNDING = 1e-4
@@ -31,7 +31,8 @@ _THIN_SHARE = 0.1  # of the degrees of freedom
 
 def nested(restricted: Fitted, full: Fitted) -> Embedding:
     embedding = embed(restricted, full)
-    if embedding is None or full.n_params < restricted.n_params:
+    shrunk = restricted.structure.spec.shrink or full.structure.spec.shrink  # which counts only a part of its slopes
+    if embedding is None or (full.n_params < restricted.n_params and not shrunk):
         raise ModelError(
             "The first model is not a special case of the second. Give the restricted fit first; models that are not "
             "nested can be set side by side with compare()."
@@ -52,7 +53,7 @@ def statistic(restricted: Fitted, full: Fitted) -> float:
 
 
 def _penalised(*fits: Fitted) -> bool:
-    return any(fit.structure.spec.penalty for fit in fits)
+    return any(fit.structure.spec.penalised for fit in fits)
 
 
 def _inequalities(fit: Fitted) -> list[Relation]:

@@ -46,7 +46,10 @@ def embed(restricted: Fitted, full: Fitted) -> Embedding | None:
     """
     if (spec := _at_the_size_of(restricted.structure, full.structure)) is None:
         return None
-    source, target = restricted.problem.under(restricted.structure.spec.replace(penalty=0)), full.problem.under(spec)
+    source, target = (
+        restricted.problem.under(restricted.structure.spec.replace(penalty=0, shrink=())),
+        full.problem.under(spec),
+    )
     finite = np.where(source.feasible.touched, restricted.theta, as_start(source, restricted.theta)[0, 0])
     step = generic_point(restricted.structure) - finite
     length = np.abs(source.scaling.steps_to_search(step[None, None])).max()
@@ -88,7 +91,7 @@ def _at_the_size_of(small: Structure, large: Structure) -> Spec | None:
     allowed = spec.allowed if same_states or isinstance(spec.allowed, str) else None
     transition = small.spec.transition if spec.exact and not same_states else spec.transition
     return spec.replace(
-        penalty=0, states=small.k, classes=classes, constraints=kept, allowed=allowed, transition=transition
+        penalty=0, shrink=(), states=small.k, classes=classes, constraints=kept, allowed=allowed, transition=transition
     )
 
 

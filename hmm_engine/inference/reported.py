@@ -5,19 +5,14 @@ import numpy as np
 from ..arrays import Array
 from ..errors import ModelError, suggestion
 from ..estimation.estimate import Fitted
-from ..model.blocks.responses import ResponseBlock
 from ..model.constraints import Vocabulary
 from ..model.structure import Structure
-
-
-def with_support_points(structure: Structure) -> list[ResponseBlock]:
-    return [block for block in structure.responses if block.has_support_points and not structure.membership]
 
 
 def reported_names(structure: Structure) -> list[str]:
     """A covariate called mu or alpha keeps its name, and the derived quantity takes an underscore."""
     names = list(structure.names)
-    for block in with_support_points(structure):
+    for block in structure.with_support_points:
         mark = "_" * bool({"mu", "alpha"} & {name.partition("[")[0] for name in block.placements[0].covariates})
         names += [f"{block.title}.mu{mark}", *(f"{block.title}.alpha{mark}[{i}]" for i in range(block.k))]
     return names
@@ -29,7 +24,7 @@ def derived(fitted: Fitted, thetas: Array) -> Array:
     π̄ are the initial probabilities, averaged over the fitted data.
     """
     structure, parts = fitted.structure, [np.zeros((len(thetas), 0))]
-    if blocks := with_support_points(structure):
+    if blocks := structure.with_support_points:
         initial = fitted.average_initials(thetas)
         for block in blocks:
             intercepts = thetas[:, block.placements[0].intercepts]

@@ -9,10 +9,10 @@ import pandas as pd
 from ..arrays import Array
 from ..checks import one_of, share
 from ..estimation.estimate import AnyFit
+from ..estimation.information import KINDS, MAX_SIZE
 from ..model.parameters import log_odds
 from ..model.structure import Structure
 from .covariance import covariance
-from .information import KINDS, MAX_SIZE
 from .reported import reported_names
 
 
@@ -44,7 +44,10 @@ def wald_intervals(structure: Structure, values: Array, se: Array, level: float)
 
 
 def wald_table(estimate: AnyFit, kind: str, level: float) -> pd.DataFrame:
-    """What is bounded by 0 gets no test against it. A fit that is too large for standard errors has only estimates."""
+    """What is bounded by 0 gets no test against it, and a fit whose slopes were selected no tests or intervals at all.
+
+    One that is too large for standard errors has only estimates.
+    """
     one_of("The kind of covariance", kind, KINDS)
     structure, traits = estimate.structure, estimate.structure.traits
     if structure.size > MAX_SIZE:
@@ -52,9 +55,10 @@ def wald_table(estimate: AnyFit, kind: str, level: float) -> pd.DataFrame:
     else:
         found = covariance(estimate, kind)
         values, se = found.values, found.se
-    lower, upper = wald_intervals(structure, values, se, level)
+    valid = np.full(len(se), np.nan) if estimate.selected else se
+    lower, upper = wald_intervals(structure, values, valid, level)
     with np.errstate(all="ignore"):
-        z = values / se
+        z = values / valid
     z[np.flatnonzero(traits.closed | traits.positive | traits.rising)] = np.nan
     p = np.array([math.erfc(abs(each) / math.sqrt(2)) for each in z])
     columns = {"estimate": values, "se": se, "z": z, "p": p, "lower": lower, "upper": upper}

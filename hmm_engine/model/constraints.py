@@ -98,6 +98,12 @@ def _end_of_name(text: str, at: int) -> int:
     return at
 
 
+def as_typed(name: str) -> str:
+    """A parameter's name as a constraint reads it."""
+    name = name.replace("`", "")
+    return name if name[0].isalpha() and _end_of_name(f"{name} ", 0) == len(name) else f"`{name}`"
+
+
 def _sum(a: Mapping[str, float], b: Mapping[str, float], factor: float) -> dict[str, float]:
     return {name: a.get(name, 0.0) + factor * b.get(name, 0.0) for name in {**a, **b}}
 

@@ -6,6 +6,7 @@ share their responses share one set of states.
 
 import functools
 import itertools
+import math
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ import numpy as np
 from ..arrays import Array, Indices
 from .constraints import Forms
 from .programmes import normalised
+from .shrunk import shrunk_of
 from .spec import Spec
 from .structure import Structure
 
@@ -98,7 +100,7 @@ def generic_point(structure: Structure) -> Array:
 @functools.lru_cache(maxsize=256)
 def interchangeable(structure: Structure) -> Groups:
     """Groups of labels that can be swapped without changing the model."""
-    if not (structure.spec.constraints or structure.domain.forbidden.any()):
+    if not (structure.spec.constraints or structure.spec.shrink or structure.domain.forbidden.any()):
         return swappable(structure)
     point = generic_point(structure)
 
@@ -111,7 +113,7 @@ def interchangeable(structure: Structure) -> Groups:
 
 @functools.lru_cache(maxsize=256)
 def swappable(structure: Structure) -> Groups:
-    """Groups of labels that only constraints or zeros could tell apart: none is known, and logits treat them alike."""
+    """Groups of labels that only constraints, zeros or shrinkage could tell apart, as none is known or special."""
     return _groups(structure, lambda a, b: _keeps_moves(structure, swap(n_labels(structure), a, b)))
 
 
@@ -167,7 +169,10 @@ def _keeps_moves(structure: Structure, order: Indices) -> bool:
 
 
 def _keeps_set(structure: Structure, point: Array, order: Indices) -> bool:
-    feasible, other = structure.feasible, relabel(structure, point, order)
+    """And the shrinkage, which may name a state, or act on logits against state 0."""
+    feasible, other, shrunk = structure.feasible, relabel(structure, point, order), shrunk_of(structure)
+    if not math.isclose(shrunk.charge(point, math.pi), shrunk.charge(other, math.pi), rel_tol=1e-12):
+        return False
     sizes = [
         np.abs(rows * feasible.units).max(axis=1, initial=0) for rows in (feasible.equalities, feasible.inequalities)
     ]

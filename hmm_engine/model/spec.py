@@ -21,6 +21,7 @@ from .formulas.design import Design
 from .formulas.syntax import Formula, lag_name, sides, spelling
 from .marks import class_in, unmarked
 from .responses import Response, responses_of
+from .shrinkage import Lasso, Ridge, checked_shrink
 
 
 @dataclass(frozen=True, repr=False)
@@ -36,6 +37,7 @@ class Arguments:
     known_states: str | None = None
     allowed: Any = dataclasses.field(default=None, kw_only=True)
     classes: int | Classes = dataclasses.field(default=1, kw_only=True)
+    shrink: Sequence[Lasso | Ridge] = dataclasses.field(default=(), kw_only=True)
 
     def __post_init__(self) -> None:
         constraints = (self.constraints,) if isinstance(self.constraints, str) else self.constraints or ()
@@ -59,6 +61,7 @@ class Arguments:
             "states": states,
             "penalty": nonnegative("penalty", self.penalty),
             "constraints": tuple(constraints),
+            "shrink": checked_shrink(self.shrink),
             "allowed": checked_allowed(self.allowed, states, isinstance(self.transition, Rates | Durations)),
         }
         for name, value in checked.items():
@@ -78,8 +81,7 @@ class Arguments:
             for field in dataclasses.fields(self)[1:]
             if getattr(self, field.name) != field.default
         }
-        if self.constraints:
-            shown["constraints"] = list(self.constraints)
+        shown |= {name: list(shown[name]) for name in ("constraints", "shrink") if name in shown}
         if isinstance(self.allowed, tuple):
             shown["allowed"] = np.array(self.allowed, int).tolist()
         response = self.response if isinstance(self.response, Family) else list(self.response)
@@ -139,7 +141,7 @@ class Spec:
         self.model: Any = model
         self.states, self.penalty, self.constraints = model.states, model.penalty, model.constraints
         self.initial, self.transition, self.allowed = model.initial, model.transition, model.allowed
-        self.known_states = model.known_states
+        self.known_states, self.shrink = model.known_states, model.shrink
         self.rates = model.transition if isinstance(model.transition, Rates) else None
         self.durations = model.transition if isinstance(model.transition, Durations) else None
         self.classes = model.classes if isinstance(model.classes, Classes) else Classes(model.classes)
@@ -217,6 +219,19 @@ class Spec:
 
     def replace(self, **changes: Any) -> Spec:
         return spec_of(self.model.replace(**changes))
+
+    @property
+    def open_terms(self) -> list[Lasso | Ridge]:
+        """Those whose strength is left to be chosen."""
+        return [term for term in self.shrink if term.strength is None]
+
+    def at_strength(self, strength: float) -> Spec:
+        chosen = {term: dataclasses.replace(term, strength=strength) for term in self.open_terms}
+        return self.replace(shrink=[chosen.get(term, term) for term in self.shrink])
+
+    @property
+    def penalised(self) -> bool:
+        return bool(self.penalty) or any(term.strength != 0 for term in self.shrink)
 
     @property
     def learns(self) -> bool:

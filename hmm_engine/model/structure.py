@@ -174,6 +174,10 @@ class Structure:
         """The responses that have state intercepts."""
         return [block for block in self.emissions if isinstance(block, ResponseBlock) and block.response.regression]
 
+    @property
+    def with_support_points(self) -> list[ResponseBlock]:
+        return [block for block in self.responses if block.has_support_points and not self.membership]
+
     @cached_property
     def traits(self) -> Traits:
         return Traits(self.size, [(block.placements, column) for block, column in zip(self.blocks, self.first_columns)])

@@ -5,13 +5,15 @@ try:
 except ImportError:
     raise ImportError("Plots need matplotlib: pip install 'hmm-engine[plot]'") from None
 
-from .comparisons import cross_validation, study
+from .comparisons import study
 from .estimates import coefficients, profile, starts, transition
 from .sequences import paths, response, states
+from .validation import cross_validation, path
 
 __all__ = [
     "coefficients",
     "cross_validation",
+    "path",
     "paths",
     "profile",
     "response",

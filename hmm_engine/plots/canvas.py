@@ -4,6 +4,7 @@ from typing import Any
 
 import matplotlib
 import matplotlib.pyplot as plt
+import numpy as np
 from matplotlib.axes import Axes
 
 # Okabe and Ito's colours, which stay distinct with colour blindness.
@@ -21,6 +22,11 @@ def colours(count: int) -> list[Any]:
     return list(
         _COLOURS[:count] if count <= len(_COLOURS) else matplotlib.colormaps["turbo"].resampled(count)(range(count))
     )
+
+
+def nudges(count: int) -> np.ndarray:
+    """Offsets that keep several series at one tick apart."""
+    return (np.arange(count) - (count - 1) / 2) * min(0.12, 0.6 / count)
 
 
 def legend(ax: Axes, **options: Any) -> None:

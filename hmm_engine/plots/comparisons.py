@@ -1,58 +1,14 @@
-"""Pictures that compare models or estimators."""
+"""Pictures that compare estimators."""
 
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 
-from ..api.selection import CrossValidation
 from ..checks import one_of
 from ..errors import ModelError
-from ..model.spec import spec_of
 from ..study.results import StudyResults
-from .canvas import axes, colours, legend, text
-
-
-def _nudges(count: int) -> np.ndarray:
-    """Offsets that keep several series at one tick apart."""
-    return (np.arange(count) - (count - 1) / 2) * min(0.12, 0.6 / count)
-
-
-def cross_validation(result: CrossValidation, ax: Axes | None = None) -> Axes:
-    """Draw each cell's score, with one standard error.
-
-    Hollow cells have a separated fold; those that failed are absent.
-
-    Parameters
-    ----------
-    result : CrossValidation
-        From `cross_validate`.
-    ax : matplotlib.axes.Axes, optional
-        Where to draw. By default in a new figure.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
-        The axes that were drawn on.
-    """
-    table, best, ax = result.table, result.best.model, axes(ax)
-    groups = table[np.isfinite(table["score"])].assign(classes=table.get("classes", 1)).groupby(["classes", "penalty"])
-    for ((classes, penalty), own), colour, nudge in zip(groups, colours(len(groups)), _nudges(max(len(groups), 1))):
-        x, label = own["states"] + nudge, f"classes = {classes}, " * ("classes" in table) + f"λ = {penalty:g}"
-        ax.errorbar(x, own["score"], own["se"], color=colour, linewidth=1.2, elinewidth=0.6, label=label)
-        ax.scatter(
-            x, own["score"], edgecolors=[colour], c=["white" if n else colour for n in own["separated"]], zorder=3
-        )
-        if (classes, penalty) == (spec_of(best).n_classes, best.penalty):
-            chosen = own["states"] == best.states
-            ax.scatter(
-                x[chosen], own["score"][chosen], 220, facecolors="none", edgecolors="black", label="chosen", zorder=4
-            )
-    if table["separated"].any():
-        ax.scatter([], [], edgecolors="grey", c="white", label="separated")
-    ax.set(xlabel="States", ylabel="Held-out log-likelihood per fold", xticks=table["states"].unique())
-    legend(ax)
-    return ax
+from .canvas import axes, colours, legend, nudges, text
 
 
 def study(
@@ -86,7 +42,7 @@ def study(
     scenarios = list(table["scenario"].unique())
     groups = table[~table["estimator"].isin([baseline])].groupby("estimator", sort=False)
     ax = axes(ax, (6.4, 1.6 + 0.3 * len(scenarios)))
-    for (name, own), colour, nudge in zip(groups, colours(len(groups)), _nudges(max(len(groups), 1))):
+    for (name, own), colour, nudge in zip(groups, colours(len(groups)), nudges(max(len(groups), 1))):
         heights = -np.array([scenarios.index(each) for each in own["scenario"]]) - 1.25 * nudge
         errors = 2 * own[f"{column}_mcse"] if f"{column}_mcse" in own else None
         ax.errorbar(

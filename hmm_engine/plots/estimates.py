@@ -12,6 +12,7 @@ from ..api.results import Profile
 from ..errors import ModelError
 from ..inference.reported import places_of
 from ..inference.wald import critical_value
+from ..model.spec import spec_of
 from .canvas import axes, colours, legend, text
 
 _STATUSES = {"converged": "o", "separated": "^", "max_iter": "s", "failed": "x", "spike": "+"}
@@ -119,7 +120,7 @@ def starts(fit: Fit, ax: Axes | None = None) -> Axes:
         ax.set_ylim(fit.objective - 1 - span, fit.objective + 0.2)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.ticklabel_format(axis="y", useOffset=False)
-    ax.set(xlabel="Start, from best to worst", ylabel="Objective" if fit.model.penalty else "Log-likelihood")
+    ax.set(xlabel="Start, from best to worst", ylabel="Objective" if spec_of(fit.model).penalised else "Log-likelihood")
     legend(ax)
     return ax
 

@@ -13,10 +13,11 @@ from ..api.hmm import HMM, given_starts
 from ..checks import one_of, whole_number
 from ..data.panel import PanelData
 from ..errors import ModelError
+from ..estimation.cells import grid_of, strengths_of
 from ..estimation.criteria import CRITERIA
+from ..estimation.information import KINDS
 from ..estimation.options import FitOptions, Options
-from ..estimation.selection import RULES, grid_of
-from ..inference.information import KINDS
+from ..estimation.selection import RULES
 from ..model.spec import spec_of
 from .procedure import Procedure
 
@@ -88,15 +89,17 @@ class Estimator:
         The penalties to choose from, by cross-validation only. By default the model's own.
     classes : int or list of int, optional
         The numbers of classes to choose from. By default the model's own.
+    strengths : list of float or "path", optional
+        As for `cross_validate`, and by default "path" if a term of `shrink` has no strength.
     criterion : str, optional
         One of `select`'s, or "cv" for cross-validation. Where there is a choice it is by default "bic", or "cv" if
-        there are penalties, folds or a rule.
+        there are penalties, strengths, folds or a rule.
     folds : int or dict, optional
         As for `cross_validate`, and by default 10.
     rule : {"best", "one_se"}, optional
         As for `cross_validate`, and by default "best".
     cov : {"observed", "sandwich", "complete", None}, default "observed"
-        The kind of standard errors, as for `Fit.cov`, or None to save the time.
+        The kind of standard errors, as for `Fit.cov`, or None to save the time. A lasso has none.
     start : dict, Fit or list of those, optional
         Starting values, as for `HMM.fit`. A selection takes none.
     **options
@@ -119,6 +122,7 @@ class Estimator:
         states: int | Iterable[int] | None = None,
         penalties: float | Iterable[float] | None = None,
         classes: int | Iterable[int] | None = None,
+        strengths: float | Iterable[float] | Literal["path"] | None = None,
         criterion: str | None = None,
         folds: int | Mapping[Any, Any] | None = None,
         rule: Literal["best", "one_se"] | None = None,
@@ -127,12 +131,16 @@ class Estimator:
         **options: Unpack[FitOptions],
     ) -> None:
         grid, starts = grid_of(spec_of(model), states, penalties, classes), given_starts(start)
-        if criterion is None and not (states is None and penalties is None and classes is None):
-            criterion = "bic" if penalties is None and folds is None and rule is None else "cv"
+        tried = strengths_of(spec_of(model), strengths)
+        penalised = penalties is not None or tried is not None
+        if criterion is None and (penalised or states is not None or classes is not None):
+            criterion = "cv" if penalised or folds is not None or rule is not None else "bic"
         if criterion is not None:
             one_of("criterion", criterion, (*CRITERIA, "cv"))
-            if starts or (criterion != "cv" and penalties is not None):
-                raise ModelError("A selection takes no start=, and only criterion='cv' can choose among penalties.")
+            if starts or (criterion != "cv" and penalised):
+                raise ModelError(
+                    "A selection takes no start=, and only criterion='cv' can choose a penalty or strength."
+                )
         if criterion != "cv" and (folds is not None or rule is not None):
             raise ModelError("folds= and rule= belong to criterion='cv', with states= or penalties= to choose from.")
         if not (folds is None or hasattr(folds, "items")):
@@ -141,6 +149,7 @@ class Estimator:
         self._procedure = Procedure(
             spec=spec_of(model),
             grid=grid,
+            strengths=tried,
             criterion=criterion,
             folds=10 if folds is None else folds,
             rule=one_of("rule", rule or "best", RULES),

@@ -11,6 +11,7 @@ from ..api.storage import describe
 from ..arrays import Array, Indices
 from ..data.pieces import Pieces
 from ..errors import DataError, ModelError
+from ..estimation.cells import Strengths
 from ..estimation.labelling import under_labels_of
 from ..estimation.options import Options
 from ..estimation.outcomes import Solved, sifted, solve_all
@@ -24,10 +25,13 @@ from ..model.coding import Coding
 from ..model.contrasts import comparable_names, usual_levels
 from ..model.formulas.syntax import options_of
 from ..model.parameters import SHARED
+from ..model.shrinkage import Lasso
 from ..model.spec import Spec
 from ..model.structure import Structure
 from ..prediction.valued import ValuedModel
 from .runs import Runs, failed_runs
+
+_PATH = 3  # about how many fits a path of strengths costs
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +40,7 @@ class Procedure:
 
     spec: Spec
     grid: list[Spec]
+    strengths: Strengths
     criterion: str | None
     folds: Any
     rule: str
@@ -48,7 +53,9 @@ class Procedure:
         """How many starts one replicate takes, were each cell of the grid to need no more than the first round."""
         folds = self.folds if isinstance(self.folds, int) else len(set(dict(self.folds.items()).values()))
         each = self.options.starts or len(self.starts) or ROUND
-        return each * len(self.grid) * (folds if self.criterion == "cv" else 1)
+        return (
+            each * len(self.grid) * (1 if self.strengths is None else _PATH) * (folds if self.criterion == "cv" else 1)
+        )
 
     @property
     def redefined(self) -> bool:
@@ -69,12 +76,12 @@ class Procedure:
             "options": self.options.that_matter(),
             "start": self.starts,
             "cov": self.cov,
-        }
+        } | ({} if self.strengths is None else {"strengths": self.strengths})
 
     def read(self, draws: Pieces, replicates: Indices, panel_at: Any, seen: dict[str, Reader], threads: int) -> Reader:
         """`seen` holds what other estimators made of the draws, since most read them alike."""
         bare = self.grid[-1].replace(penalty=0)
-        if not (bare.exact or bare.known_states or bare.n_classes > 1):
+        if not (bare.exact or bare.known_states or bare.shrink or bare.n_classes > 1):
             bare = bare.replace(constraints=(), allowed=None, states=1)
         key = repr(bare.model)
         if key not in seen:
@@ -102,8 +109,9 @@ class Procedure:
             return solve_all([reading], options, self.starts)
         if self.criterion != "cv":
             return select_each(self.grid, reading, self.criterion, options)
-        sizes = (reading.only(np.flatnonzero(reading.n_units == size)) for size in np.unique(reading.n_units))
-        found = [validate_each(self.grid, each, self.folds, self.rule, options) for each in sizes]
+        alike = reading.positions if isinstance(self.strengths, str) else reading.n_units  # a ladder is one draw's
+        parts = (reading.only(np.flatnonzero(alike == each)) for each in np.unique(alike))
+        found = [validate_each(self.grid, self.strengths, each, self.folds, self.rule, options) for each in parts]
         return [each for solved, _ in found for each in solved], {
             n: error for _, failed in found for n, error in failed.items()
         }
@@ -126,7 +134,10 @@ class Procedure:
             "loglik": found.loglik,
             "estimate": found.theta,
         }
-        if self.cov:
+        for ours, theirs in zip(self.spec.shrink, structure.spec.shrink):
+            if ours.strength is None:
+                runs["strength"] = theirs.strength
+        if self.cov and not any(isinstance(term, Lasso) and term.strength != 0 for term in self.spec.shrink):
             runs["se"] = standard_errors(solved, self.cov, threads)
             runs["lower"], runs["upper"] = wald_intervals(structure, found.theta, runs["se"], 0.95)
         return runs

@@ -32,7 +32,7 @@ class StudyResults:
         A row for each scenario: `true_states` and its labels.
     fits : pandas.DataFrame
         A row for each fit: `status`, `message`, `seconds`, `iterations`, `loglik`, `states`, `penalty` and `release`;
-        and `classes`, if any fit has several.
+        and `classes` if any fit has several, and `strength` if any chose one.
     estimates : pandas.DataFrame
         A row for each fit and parameter: `truth`, `estimate`, `se`, `status`, the 95% Wald interval from `lower` to
         `upper`, and whether it is `estimated` rather than fixed.

@@ -7,7 +7,7 @@ from ..prediction.valued import ValuedModel
 
 # Besides "estimator", and "parameter", "truth" and "estimated" for each parameter, it holds what it has of these.
 Runs = dict[str, Any]
-SHARED = ("states", "classes", "penalty", "release")  # one value for all
+SHARED = ("states", "classes", "penalty", "strength", "release")  # one value for all
 BY_FIT = ("replicate", "status", "message", "seconds", "iterations", "loglik")  # (fits)
 BY_FIT_AND_PARAMETER = ("estimate", "se", "lower", "upper")  # (fits, parameters)
 

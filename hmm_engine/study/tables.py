@@ -56,6 +56,8 @@ def result_tables(
     fits = {"status": text("status"), "message": text("message"), **{name: number(name) for name in _OF_A_FIT}}
     if any(each.get("classes", 1) > 1 for each in parts):
         fits["classes"] = number("classes")
+    if any("strength" in each for each in parts):
+        fits["strength"] = number("strength")
     fits["release"] = _taken([each["release"] for each in parts], part[order])
 
     sizes = widths[part[order]]

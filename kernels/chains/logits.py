@@ -11,7 +11,7 @@ from ..families.regression import weigh
 from ..families.table import exact_step
 from ..recursions.scaled import LEAST
 from ..runtime import Floats, LaneMatrix, exp, kernel, maximum, splat, where
-from ..structures import Part, Scratch
+from ..structures import ASLEEP, Part, Scratch
 
 __all__ = ["FORBIDDEN", "REFERENCE", "emit", "exact_step", "tally"]
 
@@ -60,7 +60,8 @@ def tally(
         for j in range(k):
             if index[j] >= 0:
                 for a in range(terms):
-                    s.sums[index[j] + a] += weigh(s.slope, j, cells, part.column, a, 0)
+                    if s.sleep[index[j] + a] != ASLEEP:
+                        s.sums[index[j] + a] += weigh(s.slope, j, cells, part.column, a, 0)
                 first, size = min(first, index[j]), size + terms
         if not curved:
             continue
@@ -73,6 +74,8 @@ def tally(
                     s.bend[t, 0] = s.slope[t, k] * values[t, i * k + j] * spread
                 for a in range(terms):
                     for b in range(a + 1 if j == other else terms):
-                        at = (index[j] - first + a) * size + index[other] - first + b
-                        curvature[at] += weigh(s.bend, 0, cells, part.column, a, b)
+                        row, column = index[j] + a, index[other] + b
+                        if row == column or not (s.sleep[row] or s.sleep[column]):
+                            at = (row - first) * size + column - first
+                            curvature[at] += weigh(s.bend, 0, cells, part.column, a, b)
         curvature = curvature[size * size :]

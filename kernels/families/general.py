@@ -82,7 +82,7 @@ def predict_parameters(part: Part, theta: Floats, cells: LaneMatrix, values: Lan
             if not varies:
                 continue
             for j in range(first + k, stop):
-                if index[j, 0] in (u, k):
+                if index[j, 0] in (u, k) and beta[j] != 0.0:
                     for t in range(len(cells)):
                         parameters_of(part, values, t, u)[a] += beta[j] * cells[t, part.column + index[j, 1]]
             for t in range(len(cells)):
@@ -200,7 +200,7 @@ def _add_varying(part: Part, a: int, b: int, cells: LaneMatrix, values: LaneMatr
     if b < 0:
         add_scores(part, a, cells, s)
     else:
-        add_products(part, a, part, b, cells, s.slope, s.sums[part.curvature :], part.size)
+        add_products(part, a, part, b, cells, s.slope, s.sleep, s.sums[part.curvature :], part.size)
 
 
 @kernel

@@ -47,7 +47,8 @@ def _emit_by_odds(part: Part, theta: Floats, cells: LaneMatrix, values: LaneMatr
     for t in range(len(cells)):
         shared = splat(0.0)
         for j in range(k, part.n_location):
-            shared += beta[j] * cells[t, x + j]
+            if beta[j] != 0.0:
+                shared += beta[j] * cells[t, x + j]
         if any_lane(abs(shared) > _MODERATE):
             return False
         y = cells[t, part.column]

@@ -58,7 +58,7 @@ def tally(
                 for u in range(part.width):
                     row = parameters_of(part, values, t, u)
                     s.bend[t, u] = where(y == y, posterior[t, u] * row[a] * (1.0 * (a == b) - row[b]), 0.0)
-            add_products(part, a, part, b, cells, s.bend, s.sums[part.curvature :], part.size)
+            add_products(part, a, part, b, cells, s.bend, s.sleep, s.sums[part.curvature :], part.size)
 
 
 @kernel

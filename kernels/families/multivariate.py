@@ -206,7 +206,7 @@ def _tally_slopes_information(part: Part, theta: Floats, cells: LaneMatrix, s: S
                 for t in range(len(cells)):
                     s.slope[t, u] = factor * s.bend[t, u]
             out = s.sums[part.curvature + row * part.n_location + column :]
-            add_products(members[a], 0, members[b], 0, cells, s.slope, out, part.n_location)
+            add_products(members[a], 0, members[b], 0, cells, s.slope, s.sleep, out, part.n_location)
             column += members[b].n_location
         row += members[a].n_location
 
@@ -232,6 +232,6 @@ def tally(
                 per_sd = derived(part, theta, u)[d * d + a]
                 for t in range(len(some)):
                     s.slope[t, u] = weights[t, u] * _own(part, own, t, u)[d + a] * per_sd
-            add_design(members[a], some, s.slope, s.sums[members[a].offset :])
+            add_design(members[a], some, s.slope, s.sleep, s.sums[members[a].offset :])
     if curved and has_slopes(part):
         _tally_slopes_information(part, theta, cells, s)

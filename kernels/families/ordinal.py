@@ -120,7 +120,7 @@ def tally(
         s.sums[part.offset + at] += slope + n_below * q_below - n_above * q_above
         if curved:
             row = information(part, s, at)
-            add_design(part, cells, s.bend, row)
+            add_design(part, cells, s.bend, s.sleep, row)
             row[at] += bend + n_below * (q_below * (1.0 + q_below)) + n_above * (q_above * (1.0 + q_above))
             if level > 2:
                 row[at - 1] -= n_below * (q_below * (1.0 + q_below))

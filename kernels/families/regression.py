@@ -3,11 +3,11 @@
 Row j of part.index describes coefficient j: its state, or k if all states share it; and its column counted from the
 response, or 0 for an intercept. Within a parameter the intercepts come first and shared slopes last. `add_scores` and
 `add_products` serve any parameter, and the rest are tuned for the first. Their family's `emit` leaves ∂ log f / ∂η, 0
-where y is missing, in values[t, k + u].
+where y is missing, in values[t, k + u]. `sleep` is `Scratch.sleep`.
 """
 
-from ..runtime import Floats, LaneMatrix, LaneRow, Lanes, inline, kernel, registers, splat
-from ..structures import Part, Scratch
+from ..runtime import Floats, Ints, LaneMatrix, LaneRow, Lanes, inline, kernel, registers, splat
+from ..structures import ASLEEP, DOZING, Part, Scratch
 
 
 @inline
@@ -24,6 +24,8 @@ def predict(part: Part, theta: Floats, cells: LaneMatrix, values: LaneMatrix) ->
         for u in range(k):
             values[t, u] = beta[u]
         for j in range(k, part.n_location):
+            if beta[j] == 0.0:
+                continue
             term = beta[j] * cells[t, part.column + part.index[j, 1]]
             if part.index[j, 0] == k:
                 shared += term
@@ -50,10 +52,18 @@ def weigh(weights: LaneMatrix, state: int, cells: LaneMatrix, base: int, a: int,
 
 
 @inline
-def _add_slopes(part: Part, cells: LaneMatrix, weights: LaneMatrix, stop: int, sums: LaneRow) -> None:
-    """sums[j] += Σₜ weights[t, state of j] x[t, j] for the slopes before `stop`. Shared ones go four at a time."""
+def _add_slopes(
+    part: Part, cells: LaneMatrix, weights: LaneMatrix, stop: int, sleep: Ints, spared: int, sums: LaneRow
+) -> None:
+    """sums[j] += Σₜ weights[t, state of j] x[t, j] for the slopes before `stop`. Shared ones go four at a time.
+
+    Those whose sleep is as deep as `spared` may be left out.
+    """
     k, index, j = part.width, part.index, part.width
     while j < stop:
+        if sleep[part.offset + j] >= spared:
+            j += 1
+            continue
         state, x = index[j, 0], part.column + index[j, 1]
         if state < k or j + 4 > stop or index[j + 3, 1] != index[j, 1] + 3:
             sums[j] += weigh(weights, state, cells, x - 1, 1, 0)
@@ -78,12 +88,12 @@ def pool(k: int, steps: int, weights: LaneMatrix) -> None:
 
 
 @kernel
-def add_design(part: Part, cells: LaneMatrix, weights: LaneMatrix, sums: LaneRow) -> None:
+def add_design(part: Part, cells: LaneMatrix, weights: LaneMatrix, sleep: Ints, sums: LaneRow) -> None:
     """sums[j] += Σₜ Σᵤ weights[t, u] ∂η[t, u] / ∂βⱼ, for weights (steps, k + 1)."""
     pool(part.width, len(cells), weights)
     for u in range(part.width):
         sums[u] += weigh(weights, u, cells, 0, 0, 0)
-    _add_slopes(part, cells, weights, part.n_location, sums)
+    _add_slopes(part, cells, weights, part.n_location, sleep, ASLEEP, sums)
 
 
 @inline
@@ -112,12 +122,12 @@ def add_gradient(part: Part, cells: LaneMatrix, values: LaneMatrix, posterior: L
     k, sums = part.width, s.sums[part.offset :]
     if k <= 4 and not has_slopes_by_state(part):
         _add_intercepts(k, len(cells), values, posterior, s.slope, sums)
-        _add_slopes(part, cells, s.slope, part.n_location, sums)
+        _add_slopes(part, cells, s.slope, part.n_location, s.sleep, ASLEEP, sums)
         return
     for t in range(len(cells)):
         for u in range(k):
             s.slope[t, u] = posterior[t, u] * values[t, k + u]
-    add_design(part, cells, s.slope, sums)
+    add_design(part, cells, s.slope, s.sleep, sums)
 
 
 @inline
@@ -130,17 +140,18 @@ def information(part: Part, s: Scratch, row: int) -> LaneRow:
 def add_information(part: Part, cells: LaneMatrix, s: Scratch) -> None:
     """information[j, l] += Σₜ Σᵤ s.bend[t, u] (∂η / ∂βⱼ)(∂η / ∂βₗ), for l ≤ j. It overwrites s.slope."""
     k, index, by_state = part.width, part.index, has_slopes_by_state(part)
+    sleep = s.sleep[part.offset :]
     pool(k, len(cells), s.bend)
     for j in range(part.n_location):
         row = information(part, s, j)
-        if index[j, 0] < k or by_state:
-            for other in range(j + 1):
-                if index[j, 0] == k or index[j, 0] == index[other, 0]:
+        if index[j, 0] < k or by_state or sleep[j]:
+            for other in range(j if sleep[j] else 0, j + 1):
+                if (other == j or not sleep[other]) and (index[j, 0] == k or index[j, 0] == index[other, 0]):
                     row[other] += weigh(s.bend, index[other, 0], cells, part.column, index[j, 1], index[other, 1])
             continue
         for t in range(len(cells)):
             s.slope[t, k] = s.bend[t, k] * cells[t, part.column + index[j, 1]]
-        _add_slopes(part, cells, s.slope, j + 1, row)
+        _add_slopes(part, cells, s.slope, j + 1, s.sleep, DOZING, row)
         for u in range(k):
             row[u] += weigh(s.bend, u, cells, part.column, index[j, 1], 0)
 
@@ -151,12 +162,21 @@ def add_scores(part: Part, a: int, cells: LaneMatrix, s: Scratch) -> None:
     if part.index[part.bounds[a + 1] - 1, 0] == part.width:
         pool(part.width, len(cells), s.slope)
     for j in range(part.bounds[a], part.bounds[a + 1]):
-        s.sums[part.offset + j] += weigh(s.slope, part.index[j, 0], cells, part.column, part.index[j, 1], 0)
+        if s.sleep[part.offset + j] != ASLEEP:
+            s.sums[part.offset + j] += weigh(s.slope, part.index[j, 0], cells, part.column, part.index[j, 1], 0)
 
 
 @kernel
 def add_products(
-    part: Part, a: int, other: Part, b: int, cells: LaneMatrix, weights: LaneMatrix, out: LaneRow, size: int
+    part: Part,
+    a: int,
+    other: Part,
+    b: int,
+    cells: LaneMatrix,
+    weights: LaneMatrix,
+    sleep: Ints,
+    out: LaneRow,
+    size: int,
 ) -> None:
     """out[j size + l] += Σₜ Σᵤ weights[t, u] x[t, j] x[t, l], for coefficients j of parameter a and l of b.
 
@@ -168,7 +188,10 @@ def add_products(
     for j in range(part.bounds[a], part.bounds[a + 1]):
         ours, x = part.index[j, 0], part.index[j, 1] and part.column + part.index[j, 1]
         stop = min(other.bounds[b + 1], j + 1) if other.offset == part.offset else other.bounds[b + 1]
-        for place in range(other.bounds[b], stop):
+        diagonal = j if other.offset == part.offset else stop
+        for place in range(diagonal if sleep[part.offset + j] else other.bounds[b], stop):
+            if sleep[other.offset + place] and place != diagonal:
+                continue
             theirs, z = other.index[place, 0], other.index[place, 1] and other.column + other.index[place, 1]
             if ours == theirs or max(ours, theirs) == k:
                 out[j * size + place] += weigh(weights, min(ours, theirs), cells, 0, x, z)

@@ -5,6 +5,7 @@ import math
 from ..runtime import kernel
 from ..structures import AMOUNT, NONNEGATIVE, OBJECTIVE, REAL, SHAPE, SHARE, Rules, Task
 from .em import step_towards
+from .lasso import has_lasso, hold_zeros, stop_at_zero, threshold, weigh_groups
 from .linear import dot
 from .metric import factor_constraints, factor_runs, find_step, restore, set_rates, set_slack, violation
 from .objective import evaluate
@@ -14,39 +15,44 @@ FINITE, INFINITE, IMPROVED = range(3)
 _FLAT = 1e-4  # information below which a direction in standardised coefficients is worth a probe
 _NO_CHANGE = 1e-6
 _VAST = 1e3
+_ROUNDS = 30  # in which to find what a projected gradient puts at 0
 VAST_SHAPE = 1e4  # beyond this, a shape has as good as reached its limit
 TINY = 1e-6  # and within this of an end of its range, so has a shape, a share or an amount
 
 
 @kernel
-def projected_gradient(task: Task, w: Workspace) -> float:
-    """g′d for the d that maximises g′d - ½ d′W⁻¹d with z + d feasible, bounds included. w.target = z + d.
+def projected_gradient(task: Task, w: Workspace, whole: bool) -> float:
+    """g′d for the d that maximises g′d - ½ d′W⁻¹d, less any lasso, with z + d feasible. w.target = z + d.
 
     It is 0 exactly where the optimality conditions hold, and elsewhere about the squared distance that EM would
-    move, in standard errors. Unlike EM's weights, these do not vanish at zero, so a false boundary shows.
+    move, in standard errors. Unlike EM's weights, these do not vanish at zero, so a false boundary shows. Unless
+    `whole`, g is that of the real items alone. Under a lasso, the curvature at w.here must be known.
     """
     rules, m, here, n, pinned = task.rules, w.metric, w.here, len(task.rules.kind), w.pinned
     set_rates(task, here.z, here.gradient, here.stiffness, 0.1, m)
-    factor_runs(rules, here.z, here.gradient, 1e-12, m)
     for j in range(n):
-        pinned[j] = 0.0
+        pinned[j], w.pull[j] = 0.0, here.gradient[j] if whole or rules.kind[j] == REAL else 0.0
         w.vector[j] = max(here.z[j], 1.0 / (m.rate[j] + 100.0)) / m.rate[j] if rules.kind[j] == NONNEGATIVE else 0.0
-    for _ in range(30):
+    hold_zeros(rules, here.z, m)
+    weigh_groups(task, w)
+    factor_runs(rules, here.z, here.gradient, 1e-12, m)
+    for _ in range(_ROUNDS):
         for j in range(n):
             m.weight[j] = w.vector[j] * (1e-12 if pinned[j] else 1.0)
-            w.base[j] = 0.0 if pinned[j] else here.z[j]
+            w.base[j] = (rules.towards[j] if rules.kind[j] == REAL else 0.0) if pinned[j] else here.z[j]
         factor_constraints(rules, m)
-        find_step(rules, m, here.gradient, w.base)
-        settled = True
+        find_step(rules, m, w.pull, w.base)
+        settled = threshold(task, w)
         for j in range(n):
-            at_zero = rules.kind[j] == NONNEGATIVE and here.z[j] + w.vector[j] * m.reduced[j] <= 10.0 * FLOOR
-            settled = settled and at_zero == (pinned[j] > 0.0)
-            pinned[j] = 1.0 if at_zero else 0.0
+            if rules.kind[j] == NONNEGATIVE:
+                at_zero = here.z[j] + w.vector[j] * m.reduced[j] <= 10.0 * FLOOR
+                settled = settled and at_zero == (pinned[j] > 0.0)
+                pinned[j] = 1.0 if at_zero else 0.0
         if settled:
             break
     distance = 0.0
     for j in range(n):
-        w.target[j] = 0.0 if pinned[j] else w.base[j] + m.step[j]
+        w.target[j] = (rules.towards[j] if rules.kind[j] == REAL else 0.0) if pinned[j] else w.base[j] + m.step[j]
         distance += abs(m.reduced[j] * (w.target[j] - here.z[j]))
     return distance
 
@@ -67,6 +73,8 @@ def follow_projection(task: Task, w: Workspace) -> bool:
         share *= 4.0
         copy_point(n, w.trial, w.kept)
     copy_point(n, w.kept, w.here)
+    if has_lasso(task.rules):  # for the curvature of what has left 0
+        evaluate(task, w, w.here, True)
     return w.here.value[OBJECTIVE] > start + margin
 
 
@@ -77,7 +85,7 @@ def snap_to_bounds(task: Task, w: Workspace) -> None:
     Under a stationary start transitions keep a trace, so that the distribution stays unique.
     """
     rules, trial, any_pinned = task.rules, w.trial, False
-    projected_gradient(task, w)
+    projected_gradient(task, w, True)
     for j in range(len(rules.kind)):
         trial.z[j] = held(task, w, j, w.target[j]) if j < task.model.size else w.target[j]
         if rules.kind[j] == NONNEGATIVE and w.target[j] <= 0.0:
@@ -98,6 +106,7 @@ def snap_to_bounds(task: Task, w: Workspace) -> None:
         for j in range(rules.rows[row, 0], rules.rows[row, 1]):
             rest -= trial.z[j] if j != largest else 0.0
         trial.z[largest] = rest
+    stop_at_zero(rules, trial.z, trial.z)
     lowest = w.here.value[OBJECTIVE] - noise(task, w.here)
     if any_pinned and violation(rules, trial.z) < 1e-10 and evaluate(task, w, trial, False) >= lowest:
         copy_point(len(rules.kind), trial, w.here)
@@ -119,6 +128,7 @@ def probe_infinity(task: Task, w: Workspace) -> int:
         v[j] = here.z[j] if may_run_off else 0.0
     if dot(n, v, v) == 0.0:
         return FINITE
+    hold_zeros(rules, here.z, m)
     factor_runs(rules, v[:0], w.vector, _FLAT, m)
     factor_constraints(rules, m)
     size, judged = 0.0, 0.0

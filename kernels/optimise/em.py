@@ -5,7 +5,17 @@ import math
 from ..runtime import Floats, kernel
 from ..structures import FIXED, NONNEGATIVE, OBJECTIVE, REAL, Task
 from .linear import copy
-from .metric import factor_runs, find_step, restore, set_rates, set_slack, violation, weigh_by_size
+from .metric import (
+    factor_at,
+    factor_runs,
+    find_step,
+    restore,
+    restore_trial,
+    set_rates,
+    set_slack,
+    violation,
+    weigh_by_size,
+)
 from .objective import evaluate
 from .spreads import hold_spreads
 from .state import FLOOR, NARROWEST, Workspace, copy_point, noise
@@ -63,6 +73,7 @@ def enter(task: Task, w: Workspace, start: Floats) -> bool:
         m.curvature[j] = 0.0
     for j in range(n):
         here.gradient[j] = 0.0
+        m.apart[j], m.lacking[j], m.bend[j], m.heading[j] = rules.kind[j] == FIXED and here.z[j] == 0.0, 0, 0.0, 0.0
     factor_runs(rules, here.z[:0], here.gradient, 1.0, m)
     if violation(rules, here.z) > 1e-9:
         for j in range(n):
@@ -87,7 +98,7 @@ def step_towards(task: Task, w: Workspace, target: Floats, share: float, curved:
     for j in range(len(task.rules.kind)):
         w.trial.z[j] = w.here.z[j] + share * (target[j] - w.here.z[j])
         w.trial.root[j] = w.here.root[j]
-    return evaluate(task, w, w.trial, curved) if restore(task, w, w.trial) else -math.inf
+    return evaluate(task, w, w.trial, curved) if restore_trial(task, w) else -math.inf
 
 
 @kernel
@@ -103,7 +114,7 @@ def em_step(task: Task, w: Workspace) -> bool:
         w.counts[j] = max(here.z[j] * (here.gradient[j] + here.stiffness[j]), 0.0) + _PSEUDO_COUNT
         w.vector[j] = w.counts[j] / max(here.z[j], FLOOR) - here.stiffness[j]
     set_rates(task, here.z, w.vector, here.stiffness, _PSEUDO_COUNT, m)
-    factor_runs(rules, here.z, here.gradient, 1e-12, m)
+    factor_at(rules, here, m)
     _maximise(task, w, here.z, here.gradient, here.stiffness)
     for j in range(n):
         w.direction[j] = w.target[j] - here.z[j]
@@ -113,7 +124,7 @@ def em_step(task: Task, w: Workspace) -> bool:
             curvature = m.curvature[max(part.curvature - model.size, 0) :]
             part.exact_step(part, here.z, here.gradient, curvature, w.direction)
     for j in range(n):
-        w.direction[j] += here.z[j]
+        w.direction[j] = w.target[j] if m.apart[j] else w.direction[j] + here.z[j]
     lowest, share = here.value[OBJECTIVE] - noise(task, here), 1.0
     value = step_towards(task, w, w.direction, share, True)
     while not value >= lowest and share > 1e-12:

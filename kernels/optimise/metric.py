@@ -6,11 +6,13 @@ probabilities are dealt with in closed form, and the remaining constraints throu
 
 from ..runtime import Floats, inline, kernel
 from ..structures import AMOUNT, CORRELATED_SPREAD, FIXED, NONNEGATIVE, REAL, SHAPE, SHARE, SPREAD, Rules, Task
+from .lasso import has_lasso, hold_zeros, stop_at_zero
 from .linear import add_multiple, cholesky, copy, solve
 from .roots import set_roots
 from .state import FLOOR, Metric, Point, Workspace, held, just_above
 
 _ALL_BUT = 1.0 - 1e-15  # a share stays below this during a search, as it stays above FLOOR
+_HELD = 1e-30  # the weight of a coefficient that the lasso has at 0: it moves only if a constraint needs it to
 
 
 @inline
@@ -62,6 +64,28 @@ def set_rates(task: Task, z: Floats, gradient: Floats, stiffness: Floats, least:
 
 
 @kernel
+def _gather(rules: Rules, run: int, m: Metric) -> None:
+    """Find a run's members, and copy their curvature to its factor, with that of the lasso's groups."""
+    first, size, at = rules.runs[run, 0], rules.runs[run, 1], rules.runs[run, 2]
+    items, members, count = rules.items[first:], m.members[first:], 0
+    for place in range(size):
+        if not m.apart[items[place]]:
+            members[count] = place
+            count += 1
+    m.sizes[run] = count
+    if count == size and not has_lasso(rules):
+        copy(size * size, m.curvature[at:], m.factor[at:])
+        return
+    for a in range(count):
+        i, row, out = items[members[a]], m.curvature[at + members[a] * size :], m.factor[at + a * count :]
+        for b in range(a + 1):
+            j = items[members[b]]
+            out[b] = row[members[b]] if a == b or not (m.lacking[i] or m.lacking[j]) else 0.0
+            if rules.group[i] == rules.group[j] >= 0:
+                out[b] += m.bend[i] * ((a == b) - m.heading[i] * m.heading[j])
+
+
+@kernel
 def factor_runs(rules: Rules, z: Floats, gradient: Floats, ridge: float, m: Metric) -> None:
     """Factor the curvature, raised where a Newton step would otherwise overshoot a coefficient's reach.
 
@@ -69,11 +93,11 @@ def factor_runs(rules: Rules, z: Floats, gradient: Floats, ridge: float, m: Metr
     """
     damping = 4e-15 if len(rules.correlations) else 1e-12  # theirs has the square of their condition
     for run in range(len(rules.runs)):
-        items, size, at = rules.items[rules.runs[run, 0] :], rules.runs[run, 1], rules.runs[run, 2]
-        factor = m.factor[at:]
-        copy(size * size, m.curvature[at:], factor)
+        _gather(rules, run, m)
+        first, size, factor = rules.runs[run, 0], m.sizes[run], m.factor[rules.runs[run, 2] :]
         for j in range(size):
-            item, reach, unit = items[j], rules.reach[items[j]], 1.0
+            item = rules.items[first + m.members[first + j]]
+            reach, unit = rules.reach[item], 1.0
             if len(z) and rules.role[item] == SHAPE:
                 unit = z[item]
                 reach = reach if gradient[item] > 0.0 else reach / (1.0 + reach)
@@ -81,6 +105,13 @@ def factor_runs(rules: Rules, z: Floats, gradient: Floats, ridge: float, m: Metr
             factor[j * size + j] = diagonal * (1.0 + damping) + ridge / (unit * unit)
             m.spare[j] = 1e-15 * diagonal
         m.borders[run] = cholesky(size, factor, m.spare)
+
+
+@kernel
+def factor_at(rules: Rules, point: Point, m: Metric) -> None:
+    """`factor_runs` for steps from a point, which leave at 0 what is 0 there."""
+    hold_zeros(rules, point.z, m)
+    factor_runs(rules, point.z, point.gradient, 1e-12, m)
 
 
 @inline
@@ -150,7 +181,7 @@ def _apply(rules: Rules, m: Metric, v: Floats, base: Floats, out: Floats) -> Non
         _fold_bounds(rules, m, v, base)
         force, weights = m.force, m.narrowed
     for j in range(len(rules.kind)):
-        out[j] = force[j] if rules.kind[j] == REAL else weights[j] * force[j]
+        out[j] = force[j] if rules.kind[j] == REAL and not m.apart[j] else weights[j] * force[j]
     for row in range(len(rules.rows)):
         excess, weight = -1.0 if len(base) else 0.0, 0.0
         if len(base):
@@ -164,12 +195,12 @@ def _apply(rules: Rules, m: Metric, v: Floats, base: Floats, out: Floats) -> Non
     if bounded:
         _unfold_bounds(rules, m, v, base, out)
     for run in range(len(rules.runs)):
-        items, size, at = rules.items[rules.runs[run, 0] :], rules.runs[run, 1], rules.runs[run, 2]
+        items, members, size = rules.items[rules.runs[run, 0] :], m.members[rules.runs[run, 0] :], m.sizes[run]
         for j in range(size):
-            m.gathered[j] = out[items[j]]
-        solve(size, m.borders[run], m.factor[at:], m.gathered)
+            m.gathered[j] = out[items[members[j]]]
+        solve(size, m.borders[run], m.factor[rules.runs[run, 2] :], m.gathered)
         for j in range(size):
-            out[items[j]] = m.gathered[j]
+            out[items[members[j]]] = m.gathered[j]
 
 
 @kernel
@@ -197,7 +228,7 @@ def factor_constraints(rules: Rules, m: Metric) -> None:
 def weigh_by_size(rules: Rules, z: Floats, m: Metric) -> None:
     """W = z / rate, with which a step along the gradient is EM's."""
     for j in range(len(rules.kind)):
-        m.weight[j] = z[j] / m.rate[j] if rules.kind[j] == NONNEGATIVE else 0.0
+        m.weight[j] = z[j] / m.rate[j] if rules.kind[j] == NONNEGATIVE else _HELD * (rules.group[j] >= 0)
     factor_constraints(rules, m)
 
 
@@ -254,5 +285,15 @@ def restore(task: Task, w: Workspace, point: Point) -> bool:
             z[j] = held(task, w, j, z[j])
             if rules.role[j] in (SPREAD, CORRELATED_SPREAD, SHAPE) and not z[j] > 0.0:
                 return False
+    stop_at_zero(rules, z, z)
     set_roots(rules, point)
     return violation(rules, z) < 1e-10
+
+
+@kernel
+def restore_trial(task: Task, w: Workspace) -> bool:
+    """`restore` w.trial, once the lasso's groups that passed 0 on the way from w.here are put there, and held."""
+    if stop_at_zero(task.rules, w.here.z, w.trial.z) and task.rules.n_coupled:
+        hold_zeros(task.rules, w.trial.z, w.metric)
+        factor_runs(task.rules, w.here.z, w.here.gradient, 1e-12, w.metric)
+    return restore(task, w, w.trial)

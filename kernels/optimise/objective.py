@@ -6,6 +6,7 @@ from ..chains.stationary import derive_start, pass_gradient
 from ..estep import prepare, run_pass
 from ..runtime import kernel
 from ..structures import ANGLE, LOGLIK, OBJECTIVE, REAL, Task
+from .lasso import mark_zeros, take_lasso
 from .linear import copy
 from .spreads import detach_held
 from .state import NARROWEST, Point, Workspace, presses
@@ -13,12 +14,13 @@ from .state import NARROWEST, Point, Workspace, presses
 
 @kernel
 def evaluate(task: Task, w: Workspace, point: Point, curved: bool) -> float:
-    """ℓ(θ) - Σ strength θᵢ θⱼ, or -inf. By Fisher's identity, ∂ℓ/∂p is the expected count of p over p.
+    """ℓ(θ) less the penalties, or -inf. By Fisher's identity, ∂ℓ/∂p is the expected count of p over p.
 
     Two angles count as unit vectors, so their product is the cosine of their difference.
 
     If `curved`, the complete-data information of the coefficients goes to w.metric.curvature. An item that presses
-    on its bound in w.least has a gradient of 0.
+    on its bound in w.least has a gradient of 0. A group that the lasso has at 0 has that of the other terms if
+    `curved`, and otherwise none to rely on.
     """
     model, rules, z, gradient = task.model, task.rules, point.z, point.gradient
     point.value[OBJECTIVE] = -math.inf
@@ -31,8 +33,18 @@ def evaluate(task: Task, w: Workspace, point: Point, curved: bool) -> float:
     point.value[NARROWEST] = prepare(model, w.data_pass.theta)
     if not point.value[NARROWEST] > 0.0:
         return -math.inf
+    mark_zeros(rules, z, w.data_pass.at_zero)
     loglik = run_pass(task, w.data_pass, curved)
     sums, checksum = w.data_pass.totals[0], loglik
+    penalty = take_lasso(rules, z, sums)
+    for pair in range(len(rules.pairs)):
+        i, j, strength = rules.pairs[pair, 0], rules.pairs[pair, 1], rules.strengths[pair]
+        if rules.role[i] == ANGLE:
+            penalty += strength * math.cos(z[i] - z[j])
+            sums[i] += 2.0 * strength * math.sin(z[i] - z[j])
+        else:
+            penalty += strength * (z[i] - rules.towards[i]) * (z[j] - rules.towards[j])
+            sums[i] -= 2.0 * strength * (z[j] - rules.towards[j])
     for j in range(len(rules.kind)):
         point.stiffness[j] = 0.0
         gradient[j] = 0.0
@@ -52,19 +64,12 @@ def evaluate(task: Task, w: Workspace, point: Point, curved: bool) -> float:
         for number in range(len(model.joints)):
             part = model.joints[number]
             part.joint.complete(part, w.data_pass.theta, w.metric.curvature[part.curvature - model.size :])
+        for pair in range(len(rules.pairs)):
+            if rules.pairs[pair, 2] >= 0:
+                w.metric.curvature[rules.pairs[pair, 2]] += 2.0 * rules.strengths[pair]
+        for j in range(model.size):
+            w.metric.lacking[j] = w.data_pass.at_zero[j]
         detach_held(task, w, point)
-    penalty = 0.0
-    for pair in range(len(rules.pairs)):
-        i, j, place = rules.pairs[pair, 0], rules.pairs[pair, 1], rules.pairs[pair, 2]
-        strength = rules.strengths[pair]
-        if rules.role[i] == ANGLE:
-            penalty += strength * math.cos(z[i] - z[j])
-            gradient[i] += 2.0 * strength * math.sin(z[i] - z[j])
-        else:
-            penalty += strength * z[i] * z[j]
-            gradient[i] -= 2.0 * strength * z[j]
-        if curved and place >= 0:
-            w.metric.curvature[place] += 2.0 * strength
     point.value[OBJECTIVE] = loglik - penalty
     point.value[LOGLIK] = loglik
     return loglik - penalty

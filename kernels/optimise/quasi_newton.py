@@ -8,8 +8,9 @@ import math
 
 from ..runtime import Floats, atomic_read, kernel
 from ..structures import AMOUNT, OBJECTIVE, REAL, SHAPE, SHARE, Task
+from .lasso import first_zero, hold_zeros
 from .linear import add_multiple, copy, dot
-from .metric import defer_to_slacks, factor_runs, find_step, restore, set_rates, weigh_by_size
+from .metric import defer_to_slacks, factor_at, factor_runs, find_step, restore_trial, set_rates, weigh_by_size
 from .objective import evaluate
 from .roots import gradient_by_items, gradient_by_roots, set_items, step_in_roots
 from .spreads import has_collapsed, hold_spreads
@@ -21,14 +22,24 @@ _PATIENCE = 30  # iterations without a gain that rounding could not explain
 
 
 @kernel
+def _leave_zeros(task: Task, w: Workspace, vector: Floats) -> None:
+    for at in range(len(task.rules.shrunk)):
+        if w.metric.apart[task.rules.shrunk[at]]:
+            vector[task.rules.shrunk[at]] = 0.0
+
+
+@kernel
 def _take_slope(task: Task, w: Workspace) -> float:
     """Set the metric at w.here, and w.slope. Returns the slope's squared length."""
     rules, m, here = task.rules, w.metric, w.here
+    if hold_zeros(rules, here.z, m):
+        factor_runs(rules, here.z, here.gradient, 1e-12, m)
     set_rates(task, here.z, here.gradient, here.stiffness, 0.1, m)
     defer_to_slacks(rules, m)
     weigh_by_size(rules, here.z, m)
     find_step(rules, m, here.gradient, here.z[:0])
     gradient_by_roots(rules, here, m.reduced, w.slope)
+    _leave_zeros(task, w, w.slope)
     return dot(len(rules.kind), m.reduced, m.step)
 
 
@@ -62,6 +73,7 @@ def _find_direction(task: Task, w: Workspace) -> float:
     for j in range(task.model.size):  # on its way to a limit, a shape would take the whole of every step
         if task.rules.role[j] == SHAPE:
             d[j] = min(max(d[j], -task.rules.reach[j]), task.rules.reach[j] if w.here.z[j] < _LARGEST_SHAPE else 0.0)
+    _leave_zeros(task, w, d)
     return dot(n, w.slope, d)
 
 
@@ -70,7 +82,7 @@ def _try(task: Task, w: Workspace, length: float, curved: bool) -> float:
     for j in range(len(task.rules.kind)):
         w.trial.root[j] = w.here.root[j] + length * w.direction[j]
     set_items(task.rules, w.trial)
-    return evaluate(task, w, w.trial, curved) if restore(task, w, w.trial) else -math.inf
+    return evaluate(task, w, w.trial, curved) if restore_trial(task, w) else -math.inf
 
 
 @kernel
@@ -88,11 +100,12 @@ def _line_search(task: Task, w: Workspace, slope: float, curved: bool) -> bool:
             limit += 0.5 * abs(w.here.z[j])
         if abs(w.direction[j]) * longest > limit:
             longest = limit / abs(w.direction[j])
-    length, margin = min(1.0, longest), noise(task, w.here)
+    length, margin, kink = min(1.0, longest), noise(task, w.here), first_zero(rules, w.here.z, w.direction)
     value = _try(task, w, length, curved)
     while not value >= start + 1e-4 * length * slope - margin:
         vertex = 0.5 * slope * length / (start + slope * length - value)  # of the parabola through what is known
-        length *= min(max(vertex, 0.1), 0.5) if value > -math.inf else 0.25
+        shorter = length * (min(max(vertex, 0.1), 0.5) if value > -math.inf else 0.25)
+        length = kink if shorter < kink < length else shorter  # or a group would creep towards 0, and never get there
         if not length * slope > 1e-3 * margin:  # so that NaN ends the search too
             return False
         longest, value = length, _try(task, w, length, curved)
@@ -121,7 +134,7 @@ def climb(task: Task, w: Workspace, goal: float, max_iter: int) -> bool:
             if idle > _PATIENCE or counters[N_UPDATES] == 0:
                 return False
             counters[N_UPDATES] = 0
-            weigh_by_size(task.rules, w.here.z, w.metric)
+            _take_slope(task, w)
             continue
         counters[ITERATION] += 1
         idle = 0 if w.kept.value[OBJECTIVE] > w.here.value[OBJECTIVE] + noise(task, w.here) else idle + 1
@@ -131,7 +144,7 @@ def climb(task: Task, w: Workspace, goal: float, max_iter: int) -> bool:
         copy_point(n, w.kept, w.here)
         if curved:
             hold_spreads(task, w)
-            factor_runs(task.rules, w.here.z, w.here.gradient, 1e-12, w.metric)
+            factor_at(task.rules, w.here, w.metric)
         before, length = dot(n, move, turn), _take_slope(task, w)
         add_multiple(n, -1.0, w.slope, turn)
         bend = dot(n, move, turn)

@@ -29,8 +29,9 @@ from .boundary import (
     snap_to_bounds,
 )
 from .em import em_step, enter
+from .lasso import changes_zeros, has_lasso
 from .linear import copy
-from .metric import factor_runs
+from .metric import factor_at
 from .objective import evaluate
 from .quasi_newton import climb
 from .spreads import has_collapsed, hold_spreads
@@ -46,14 +47,24 @@ def _running(task: Task, w: Workspace, max_iter: int) -> bool:
 
 
 @kernel
+def _revise_zeros(task: Task, w: Workspace) -> bool:
+    """Let the lasso's groups leave or reach 0, as an M-step does not. Returns whether w.here gained."""
+    if not has_lasso(task.rules):
+        return False
+    projected_gradient(task, w, False)
+    return changes_zeros(task, w) and follow_projection(task, w)
+
+
+@kernel
 def _plain_em(task: Task, w: Workspace, max_iter: int, tolerance: float) -> int:
     while _running(task, w, max_iter):
         before = w.here.value[OBJECTIVE]
-        moved = em_step(task, w)
+        revised = _revise_zeros(task, w)
+        moved = em_step(task, w) or revised
         w.counters[ITERATION] += 1
         # The projected gradient is never less than the gain, so a large gain spares computing it.
         if tolerance > 0.0 and w.here.value[OBJECTIVE] - before <= 10.0 * (tolerance + noise(task, w.here)):
-            distance = projected_gradient(task, w)
+            distance = projected_gradient(task, w, True)
             if distance <= tolerance or not moved:
                 return CONVERGED if distance <= max(tolerance, _NEAR) else STALLED
     return MAX_ITER
@@ -64,15 +75,15 @@ def _accelerated(task: Task, w: Workspace, max_iter: int, tolerance: float) -> i
     """Climb to ever finer goals, and after each look for items that should leave or reach their bounds."""
     goal = 1e-2
     w.counters[N_UPDATES] = 0
-    factor_runs(task.rules, w.here.z, w.here.gradient, 1e-12, w.metric)
+    factor_at(task.rules, w.here, w.metric)
     while _running(task, w, max_iter):
         stuck = not climb(task, w, goal, max_iter)
         final = stuck or goal <= tolerance
-        if final and task.model.curvature_size:
+        if (final and task.model.curvature_size) or has_lasso(task.rules):
             evaluate(task, w, w.here, True)
             if hold_spreads(task, w):
                 evaluate(task, w, w.here, True)
-        distance = projected_gradient(task, w)
+        distance = projected_gradient(task, w, True)
         if final and distance <= tolerance and tolerance > 0.0:
             return CONVERGED
         if (final or distance > 3.0 * goal) and _running(task, w, max_iter):

@@ -23,13 +23,19 @@ class Point(Record):
 
 
 class Metric(Record):
-    """The inverse of the complete-data information: `weight` for nonnegative items, `factor` for coefficients."""
+    """The inverse of the complete-data information: `factor` for coefficients, and `weight` for the other items."""
 
     rate: Floats  # for a probability, about the expected count of its row
     weight: Floats
     curvature: Floats
     factor: Floats  # Cholesky factors of the curvature's runs
     borders: Ints  # what `cholesky` returned for each run, and then for `schur`
+    members: Ints  # of each run's factor in turn, counted within the run
+    sizes: Ints  # (runs) how many those are
+    apart: Ints  # 1 for a coefficient that has a weight, and is no member
+    lacking: Ints  # 1 for one of which the curvature has only the diagonal
+    heading: Floats  # b / ‖b‖ in the lasso's groups,
+    bend: Floats  # and weight / ‖b‖, their curvature across that
     narrowed: Floats  # the weights under bounds,
     force: Floats  # the vector that they apply to,
     resistance: Floats  # and the multipliers that act on each probability
@@ -57,6 +63,7 @@ class Workspace(Record):
     base: Floats  # the point that a step starts from
     vector: Floats  # what a step is being found for
     pinned: Floats  # 1 for the items that the projected gradient puts at 0
+    pull: Floats  # the gradient, with the lasso's part taken where the projected gradient ends
     turn: Floats  # the latest fall in slope
     slope: Floats  # the reduced gradient by roots
     direction: Floats

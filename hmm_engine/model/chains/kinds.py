@@ -14,11 +14,16 @@ MAX_STATES, MAX_CLASSES = 100, 100
 
 
 class Kind:
+    _POSITIONAL = 1  # how many arguments are shown without their names
+
     def __repr__(self) -> str:
         shown = []
         for number, field in enumerate(dataclasses.fields(self)):  # type: ignore[arg-type]
             if (value := getattr(self, field.name)) != field.default:
-                shown.append(f"{field.name}=" * (number > 0) + repr(list(value) if isinstance(value, tuple) else value))
+                shown.append(
+                    f"{field.name}=" * (number >= self._POSITIONAL)
+                    + repr(list(value) if isinstance(value, tuple) else value)
+                )
         return f"{type(self).__name__}({', '.join(shown)})"
 
 

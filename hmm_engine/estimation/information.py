@@ -17,12 +17,12 @@ from ..engine.passes import sequence_sums
 from ..engine.problem import Problem
 from ..engine.scaling import RUNNING_OFF
 from ..errors import ModelError
-from ..estimation.counting import AT_ZERO, unused
 from ..model.feasible import AT_BOUND
 from ..model.parameters import ZERO
+from ..model.shrunk import shrunk_of
 from ..model.spreads import spreads_of
 from ..model.structure import Structure
-from .reported import with_support_points
+from .counting import AT_ZERO, unused
 
 KINDS = ("observed", "sandwich", "complete")
 REASONS = np.array(["", "fixed", "unused", "boundary", "unidentified"], object)  # for having no standard error
@@ -87,6 +87,7 @@ class Information:
         self.points = points = problem.to_search(theta)
         self.gradients, squares, support = problem.curvature(points, self._threads_for(len(theta)))
         self.moving = ~(traits.probability & (feasible.fixed | structure.derived | (theta <= AT_ZERO)))
+        self.moving &= ~shrunk_of(structure).dropped(theta)
         sets, bounds = np.nonzero(feasible.bounds.slack(theta) < AT_BOUND)
         self.moving[sets, feasible.bounds.places[bounds]] = False
         complete = self._complete_information(squares)
@@ -162,9 +163,15 @@ class Information:
 
     @cached_property
     def steps(self) -> Array:
-        """(data sets, directions, 1) short enough to keep every probability, spread and gap of thresholds near."""
+        """(data sets, directions, 1) short enough to keep every probability, spread and gap of thresholds near.
+
+        Nor does a step take a slope across 0, where a lasso's gradient jumps.
+        """
         traits, feasible = self.structure.traits, self.structure.feasible
         room = np.where(np.isfinite(traits.lower) & self.moving, traits.room(self.points), 1.0)
+        for places, _ in shrunk_of(self.structure).groups:
+            lengths = np.linalg.norm((self.points - self.problem.towards)[:, places], axis=1, keepdims=True)
+            room[:, places] = np.where(lengths > 0, 100 * lengths, 1.0)
         shares = (np.abs(self.directions) / room[:, None]).max(axis=2, initial=0)
         if self.structure.domain.orderings:
             slack = np.where(
@@ -269,9 +276,7 @@ class Information:
         own[:, structure.feasible.fixed] = _FIXED
         derived[still[:, size:]] = _FIXED
         if self._derived:  # each has a mean and k support points, which involve all its intercepts
-            lost = [
-                (self.unmeasured | idle)[0, block.span][: block.k].any() for block in with_support_points(structure)
-            ]
+            lost = [(self.unmeasured | idle)[0, block.span][: block.k].any() for block in structure.with_support_points]
             derived[0, np.repeat(np.array(lost, bool), 1 + structure.k)] = _UNIDENTIFIED
         return reasons
 

@@ -1,0 +1,96 @@
+"""The strengths to try, where the user gives none. docs/shrinkage.md has the rules."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..arrays import Array
+from ..engine.codes import OBJECTIVE
+from ..engine.problem import Problem
+from ..errors import ModelError
+from ..model.shrunk import shrunk_of, without
+from ..model.spec import Spec
+from .neighbours import run_grid
+from .options import Options
+from .outcomes import Outcomes, Solved
+from .reading import Reading
+from .search import SAME_MAXIMUM, Search, solve
+from .starts import WEAKER, as_start
+
+STEPS = 20
+_SLIGHT = 0.25  # a lasso of so many standard deviations of a slope's score drops next to nothing
+_DIGITS = 4
+
+
+def ladder(specs: Sequence[Spec], reading: Reading, options: Options) -> Array:
+    """Descending, for one data set and all the models of a grid."""
+    problems = [reading.problem.under(spec) for spec in specs]
+    problems = [each for each in problems if shrunk_of(each.structure).open.any()]
+    if not problems:
+        raise ModelError(f"{specs[0].open_terms[0]!r} has no free coefficient to act on in any of these models.")
+    nulls = [Search(_without_open_terms(problem), options) for problem in problems]
+    run_grid(nulls)
+    ends = [_ends(problem, null, options) for problem, null in zip(problems, nulls) if null.usable[0]]
+    if not ends:
+        raise Solved(reading.under(nulls[0].problem.structure.spec), Outcomes.of(nulls[0])).failures().popitem()[1]
+    top, bottom = max(top for top, _ in ends), min(bottom for _, bottom in ends)
+    return np.array([_rounded_up(each) for each in np.geomspace(top, bottom, STEPS)])
+
+
+def _without_open_terms(problem: Problem) -> Problem:
+    """And with their coefficients at 0."""
+    structure = problem.structure
+    try:
+        return problem.under(without(structure, shrunk_of(structure).open, structure.spec.open_terms))
+    except ModelError:
+        raise ModelError(
+            f"The constraints keep some coefficient of {structure.spec.open_terms[0]!r} from 0, so the path has no "
+            "first strength. Give strengths= as numbers."
+        ) from None
+
+
+def _at(problem: Problem, strength: float) -> Problem:
+    return Problem(problem.structure, problem.data.at(np.array([strength])))
+
+
+def _ends(problem: Problem, null: Search, options: Options) -> tuple[float, float]:
+    """The strongest and the weakest for one model, from the scores and the information where all are 0."""
+    structure, shrunk, point = problem.structure, shrunk_of(problem.structure), null.ends[:, : problem.structure.size]
+    free = _at(problem, 0.0)
+    per_item, per_slope = (problem.data.scales[0, each] for each in (structure.traits.of, structure.traits.per))
+    steps = problem.scaling.steps_to_search(np.diag(1 / per_slope)[None])[0]  # of 1 in each b, the others held
+    scores, information = steps @ free.curvature(point)[0][0], free.information(point)[0] / per_item**2
+    groups = [places for places, term in shrunk.groups if term.strength is None]
+    if not groups:  # a ridge leaves a slope about information / (information + 2 strength) of itself
+        top = 10 * max(information[shrunk.open].max(), 1e-100)
+        return top, 1e-5 * top
+    top = max(1e-100, *(np.sqrt(np.mean(scores[places] ** 2)) for places in groups))
+    noise = np.sqrt(np.median(information[np.concatenate(groups)]))
+    return _beyond_other_maxima(problem, null, top, options), np.clip(_SLIGHT * noise, 1e-4 * top, 1e-2 * top)
+
+
+def _beyond_other_maxima(problem: Problem, null: Search, strength: float, options: Options) -> float:
+    """0 is a maximum from this strength on, but one with slopes may be higher, as when they shrink a variance.
+
+    Each time that one is, the strength rises to where the two would tie (Dinkelbach's method).
+    """
+    options = Options(threads=options.threads)
+    found = solve(_at(problem, strength / WEAKER), options, as_start(problem, null.estimates()[0]))
+    for _ in range(20):
+        if found.usable[0]:
+            found = solve(_at(problem, strength), options, as_start(problem, found.estimates()[0]))
+        if not (found.usable[0] and found.merits[0] > null.merits[0] + SAME_MAXIMUM):
+            break
+        charged = _at(problem, 0.0).evaluate(found.ends[:, None, : problem.structure.size])[0][0, 0]
+        charged -= found.best[0, OBJECTIVE]
+        if charged < SAME_MAXIMUM:  # it is only a better fit without slopes
+            break
+        strength *= 1 + (found.merits[0] - null.merits[0]) / charged
+    return strength
+
+
+def _rounded_up(value: float) -> float:
+    """To digits that can be typed, and clear of the error in the fit that it came from."""
+    exponent = math.floor(math.log10(value)) + 1 - _DIGITS
+    return float(f"{math.ceil(1.00002 * value / 10.0**exponent)}e{exponent}")
