@@ -21,7 +21,7 @@ NO_MASS, BESIDE_DENSITY, BESIDE_COUNTS = range(3)
 # What a pass spares a coefficient that is held at 0: nothing, its information with others, or everything.
 AWAKE, DOZING, ASLEEP = range(3)
 # What a job does with its start.
-ACCELERATED, PLAIN_EM, EVALUATE = range(3)
+ACCELERATED, PLAIN_EM, EVALUATE, FROM_NEAR = range(4)  # the last is the first, for starts that have chosen their hill
 # The columns of a job's result, and the statuses.
 OBJECTIVE, LOGLIK, ITERATIONS, STATUS = range(4)
 CONVERGED, MAX_ITER, SEPARATED, STALLED, COLLAPSED, IMPOSSIBLE = range(6)

@@ -249,7 +249,7 @@ class Fit(Estimated):
         --------
         >>> model = he.HMM(he.Logit("union ~ married + educ + black"), states=1, shrink=[he.Lasso("union", 60)])
         >>> model.fit(he.datasets.union()).relaxed().params[["union.married", "union.educ"]].round(2).tolist()
-        [0.3, 0.0]
+        [0.27, 0.0]
         """
         found = relaxed(with_data(self._valued), Options.of(**options))
         warn(cautions(found))

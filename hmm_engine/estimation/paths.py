@@ -61,7 +61,7 @@ def _walk(searches: Sequence[Search], steps: int, progress: Progress) -> None:
             if len(news := np.flatnonzero(sources & search.usable & (search.merits > own + SAME_MAXIMUM))):
                 own[news], any_news = search.merits[news], True
                 search.offer(_handed(search, news, news + shift), stage)
-        run(searches, progress)
+        run(searches, progress, near=True)
         return any_news
 
     first = anchors(steps)

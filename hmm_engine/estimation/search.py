@@ -8,7 +8,18 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array, Indices, Mask
-from ..engine.codes import COLLAPSED, CONVERGED, IMPOSSIBLE, ITERATIONS, LOGLIK, OBJECTIVE, SEPARATED, STATUS, ZERO
+from ..engine.codes import (
+    COLLAPSED,
+    CONVERGED,
+    FROM_NEAR,
+    IMPOSSIBLE,
+    ITERATIONS,
+    LOGLIK,
+    OBJECTIVE,
+    SEPARATED,
+    STATUS,
+    ZERO,
+)
 from ..engine.problem import Jobs, Problem, run_jobs
 from ..engine.subsets import slabs
 from ..errors import ModelError
@@ -225,18 +236,17 @@ def search_slabs(cells: Indices, size: int, options: Options, n_given: int = 0) 
     return list(slabs(cells, starts, size * growth, options.n_threads))
 
 
-def run(searches: Sequence[Search], progress: Progress | None = None) -> None:
-    """Finish searches that have the same options."""
+def run(searches: Sequence[Search], progress: Progress | None = None, near: bool = False) -> None:
+    """Finish searches that have the same options. Their first starts may be `near` the maxima that they will reach."""
     while pending := [(search, proposal) for search in searches if (proposal := search.next_proposal())]:
         options = searches[0].options
+        method, near = FROM_NEAR if near and options.method != "em" else options.method_code, False
         batch = [search.problem.jobs(each.starts, each.chosen, search.ends.shape[1]) for search, each in pending]
         if progress:
             progress.expect(sum(jobs.results[..., 0].size for jobs in batch))
         if options.equality == "exact":
             advance = progress.advance if progress else None
-            seconds = run_jobs(
-                batch, options.method_code, options.iteration_cap, options.tolerance, options.n_threads, advance
-            )
+            seconds = run_jobs(batch, method, options.iteration_cap, options.tolerance, options.n_threads, advance)
         else:
             seconds = sum(run_visser(jobs, options) for jobs in batch)
         rate = seconds / sum(jobs.work.sum() for jobs in batch)

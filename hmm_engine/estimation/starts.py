@@ -8,6 +8,7 @@ import numpy as np
 from ..arrays import Array, Indices
 from ..engine.problem import Problem
 from ..model.blocks.base import ROUND
+from ..model.shrunk import shrunk_of, slopes_of
 from ..model.structure import Structure
 from ..model.values import read_start
 from .winding import winding_slopes
@@ -15,6 +16,7 @@ from .winding import winding_slopes
 Starts = Sequence[Mapping[str, Array]]  # as users give them
 WEAKER = 8  # times: a lasso under which to look for a maximum that has more slopes
 _FARTHEST = 30  # a standardised coefficient in a start
+_DRAWN_SLOPES = 40  # of those under a lasso
 ORIGINS = (
     *("random", "given", "reordered", "free fit", "stretches"),
     *("split", "birth", "graft", "shake", "steepen", "swap"),
@@ -43,6 +45,7 @@ def drawn_starts(problem: Problem, seed: int, first: int, stop: int, chosen: Ind
     starts = np.empty((len(chosen), len(numbers), structure.size))
     rounds = np.maximum(numbers - 1, 0) // (ROUND - 1)  # every round repeats start 0: skip it
     marginals: Any = {name: marginal.only(chosen) for name, marginal in problem.data.marginals.items()}
+    lassoed = np.flatnonzero(shrunk_of(structure).by_lasso & slopes_of(structure)) if structure.spec.shrink else []
     for number in np.unique(rounds).tolist():
         rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(number,)))
         own = slice(*rounds.searchsorted([number, number + 1]))
@@ -50,6 +53,8 @@ def drawn_starts(problem: Problem, seed: int, first: int, stop: int, chosen: Ind
             starts[:, own, block.span] = block.starts(
                 rng, marginals.get(block.title), numbers[own] - number * (ROUND - 1)
             )
+        if len(lassoed) > _DRAWN_SLOPES:  # the others would only have to be led back to 0, at the cost of a dense fit
+            starts[:, own, rng.permutation(lassoed)[_DRAWN_SLOPES:]] = 0
     if structure.membership and not structure.spec.own_responses and first == 0 < stop:
         starts[:, 0] = _with_classes_apart(problem, starts[:, 0], chosen)
     for block in (each for each in structure.regressions if each.response.angular and each.locations[0].covariates):

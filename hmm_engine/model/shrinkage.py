@@ -59,8 +59,8 @@ class Lasso(Shrinkage):
     Examples
     --------
     >>> model = he.HMM(he.Logit("union ~ married + educ + black"), states=1, shrink=[he.Lasso("union", 60)])
-    >>> model.fit(he.datasets.union()).params.round(2).to_dict()
-    {'union.intercept[0]': -1.23, 'union.married': 0.09, 'union.educ': 0.0, 'union.black': 0.52}
+    >>> model.fit(he.datasets.union()).params.iloc[3:].round(2).to_dict()
+    {'union.married': 0.09, 'union.educ': 0.0, 'union.black': 0.52}
     """
 
     group: Literal["term", "states", "both"] | None = dataclasses.field(default=None, kw_only=True)

@@ -30,7 +30,8 @@ def emit(part: Part, theta: Floats, cells: LaneMatrix, values: LaneMatrix) -> bo
                 eta = splat(theta[at] if at >= 0 else 0.0 if at == REFERENCE else -math.inf)
                 if at >= 0:
                     for a in range(1, part.index[i, k]):
-                        eta += theta[at + a] * cells[t, part.column + a]
+                        if theta[at + a] != 0.0:
+                            eta += theta[at + a] * cells[t, part.column + a]
                 row[j] = eta
                 top = maximum(top, eta)
             for j in range(k):
@@ -73,9 +74,10 @@ def tally(
                     spread = (1.0 if j == other else 0.0) - values[t, i * k + other]
                     s.bend[t, 0] = s.slope[t, k] * values[t, i * k + j] * spread
                 for a in range(terms):
-                    for b in range(a + 1 if j == other else terms):
-                        row, column = index[j] + a, index[other] + b
-                        if row == column or not (s.sleep[row] or s.sleep[column]):
+                    row, stop = index[j] + a, a + 1 if j == other else terms
+                    for b in range((a if j == other else stop) if s.sleep[row] else 0, stop):
+                        column = index[other] + b
+                        if row == column or not s.sleep[column]:
                             at = (row - first) * size + column - first
                             curvature[at] += weigh(s.bend, 0, cells, part.column, a, b)
         curvature = curvature[size * size :]

@@ -5,7 +5,7 @@ import math
 from ..runtime import kernel
 from ..structures import AMOUNT, NONNEGATIVE, OBJECTIVE, REAL, SHAPE, SHARE, Rules, Task
 from .em import step_towards
-from .lasso import has_lasso, hold_zeros, stop_at_zero, threshold, weigh_groups
+from .lasso import admit_the_best, changes_zeros, hold_zeros, stop_at_zero, threshold, weigh_groups
 from .linear import dot
 from .metric import factor_constraints, factor_runs, find_step, restore, set_rates, set_slack, violation
 from .objective import evaluate
@@ -26,7 +26,7 @@ def projected_gradient(task: Task, w: Workspace, whole: bool) -> float:
 
     It is 0 exactly where the optimality conditions hold, and elsewhere about the squared distance that EM would
     move, in standard errors. Unlike EM's weights, these do not vanish at zero, so a false boundary shows. Unless
-    `whole`, g is that of the real items alone. Under a lasso, the curvature at w.here must be known.
+    `whole`, g is that of the real items alone. It needs that of the lasso's zeros, and a recent curvature.
     """
     rules, m, here, n, pinned = task.rules, w.metric, w.here, len(task.rules.kind), w.pinned
     set_rates(task, here.z, here.gradient, here.stiffness, 0.1, m)
@@ -61,7 +61,8 @@ def projected_gradient(task: Task, w: Workspace, whole: bool) -> float:
 def follow_projection(task: Task, w: Workspace) -> bool:
     """Search along the projected gradient, which lets items leave or reach zero. Returns whether w.here gained."""
     n, start = len(task.rules.kind), w.here.value[OBJECTIVE]
-    margin, share = noise(task, w.here), 1.0
+    admit_the_best(task, w)
+    margin, share, anew = noise(task, w.here), 1.0, changes_zeros(task, w)
     value = step_towards(task, w, w.target, share, False)
     while not value >= start - margin and share > 1e-8:
         share *= 0.25
@@ -73,7 +74,7 @@ def follow_projection(task: Task, w: Workspace) -> bool:
         share *= 4.0
         copy_point(n, w.trial, w.kept)
     copy_point(n, w.kept, w.here)
-    if has_lasso(task.rules):  # for the curvature of what has left 0
+    if anew:  # for the curvature of what has left 0
         evaluate(task, w, w.here, True)
     return w.here.value[OBJECTIVE] > start + margin
 

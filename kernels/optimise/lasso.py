@@ -11,6 +11,7 @@ from ..structures import FIXED, Rules, Task
 from .state import Metric, Workspace
 
 ZERO = 1e-11  # a length, on the scale of the search, that only rounding can have left
+_FEW = 12  # groups that may always leave 0 at once
 
 
 @inline
@@ -159,3 +160,26 @@ def changes_zeros(task: Task, w: Workspace) -> bool:
         if (_length(task.rules, group, w.target) < ZERO) != (_length(task.rules, group, w.here.z) == 0.0):
             return True
     return False
+
+
+@kernel
+def admit_the_best(task: Task, w: Workspace) -> None:
+    """Put back at 0 the least promising of the groups that w.target frees, so that the free ones at most double.
+
+    Correlated covariates all seem wanted until the first few are in, and the curvature costs the square of their
+    number. A group in a constraint is let be, so that the target stays feasible.
+    """
+    rules, promise, free = task.rules, w.metric.spare, 0
+    for group in range(len(rules.weights)):
+        at_zero = _length(rules, group, w.here.z) == 0.0
+        promise[group] = _product(rules, group, w.target, w.target) / w.vector[_items(rules, group)[0]] * at_zero
+        free += not at_zero
+    for entry in range(len(rules.columns)):
+        if rules.group[rules.columns[entry]] >= 0:
+            promise[rules.group[rules.columns[entry]]] = 0.0
+    for group in range(len(rules.weights)):
+        items, better = _items(rules, group), 0
+        for other in range(len(rules.weights) if promise[group] else 0):
+            better += promise[other] > promise[group]
+        for at in range(len(items) if better >= max(free, _FEW) else 0):
+            w.target[items[at]] = rules.towards[items[at]]

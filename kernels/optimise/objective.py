@@ -14,13 +14,27 @@ from .state import NARROWEST, Point, Workspace, presses
 
 @kernel
 def evaluate(task: Task, w: Workspace, point: Point, curved: bool) -> float:
+    """See `_evaluate`. A group that the lasso has at 0 gets a gradient to rely on only if `curved`."""
+    mark_zeros(task.rules, point.z, w.data_pass.at_zero)
+    return _evaluate(task, w, point, curved)
+
+
+@kernel
+def find_every_gradient(task: Task, w: Workspace) -> None:
+    """At w.here, with the groups at 0, and without the cost of the curvature."""
+    for j in range(task.model.size):
+        w.data_pass.at_zero[j] = 0
+    _evaluate(task, w, w.here, False)
+
+
+@kernel
+def _evaluate(task: Task, w: Workspace, point: Point, curved: bool) -> float:
     """ℓ(θ) less the penalties, or -inf. By Fisher's identity, ∂ℓ/∂p is the expected count of p over p.
 
     Two angles count as unit vectors, so their product is the cosine of their difference.
 
     If `curved`, the complete-data information of the coefficients goes to w.metric.curvature. An item that presses
-    on its bound in w.least has a gradient of 0. A group that the lasso has at 0 has that of the other terms if
-    `curved`, and otherwise none to rely on.
+    on its bound in w.least has a gradient of 0. A group that the lasso has at 0 has that of the other terms.
     """
     model, rules, z, gradient = task.model, task.rules, point.z, point.gradient
     point.value[OBJECTIVE] = -math.inf
@@ -33,7 +47,6 @@ def evaluate(task: Task, w: Workspace, point: Point, curved: bool) -> float:
     point.value[NARROWEST] = prepare(model, w.data_pass.theta)
     if not point.value[NARROWEST] > 0.0:
         return -math.inf
-    mark_zeros(rules, z, w.data_pass.at_zero)
     loglik = run_pass(task, w.data_pass, curved)
     sums, checksum = w.data_pass.totals[0], loglik
     penalty = take_lasso(rules, z, sums)

@@ -4,6 +4,7 @@ import math
 
 from ..runtime import atomic_read, inline, kernel
 from ..structures import (
+    ACCELERATED,
     COLLAPSED,
     CONVERGED,
     EVALUATE,
@@ -32,7 +33,7 @@ from .em import em_step, enter
 from .lasso import changes_zeros, has_lasso
 from .linear import copy
 from .metric import factor_at
-from .objective import evaluate
+from .objective import evaluate, find_every_gradient
 from .quasi_newton import climb
 from .spreads import has_collapsed, hold_spreads
 from .state import HAS_COLLAPSED, ITERATION, N_UPDATES, NARROWEST, Workspace, noise
@@ -79,10 +80,12 @@ def _accelerated(task: Task, w: Workspace, max_iter: int, tolerance: float) -> i
     while _running(task, w, max_iter):
         stuck = not climb(task, w, goal, max_iter)
         final = stuck or goal <= tolerance
-        if (final and task.model.curvature_size) or has_lasso(task.rules):
+        if final and task.model.curvature_size:
             evaluate(task, w, w.here, True)
             if hold_spreads(task, w):
                 evaluate(task, w, w.here, True)
+        elif has_lasso(task.rules):
+            find_every_gradient(task, w)
         distance = projected_gradient(task, w, True)
         if final and distance <= tolerance and tolerance > 0.0:
             return CONVERGED
@@ -97,7 +100,8 @@ def _accelerated(task: Task, w: Workspace, max_iter: int, tolerance: float) -> i
 @kernel
 def _search(task: Task, w: Workspace, plan: Plan) -> int:
     tolerance, max_iter = plan.tol * plan.tol, plan.max_iter
-    status = _plain_em(task, w, max_iter if plan.method == PLAIN_EM else min(_WARM_UP, max_iter), tolerance)
+    warm_up = max_iter if plan.method == PLAIN_EM else _WARM_UP if plan.method == ACCELERATED else 1
+    status = _plain_em(task, w, min(warm_up, max_iter), tolerance)
     while True:
         if plan.method != PLAIN_EM and status != CONVERGED:
             status = _accelerated(task, w, max_iter, tolerance)

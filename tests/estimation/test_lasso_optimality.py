@@ -65,6 +65,7 @@ def problem(seed):
     if chain != "constant":
         shrink += [he.Lasso("transition", strength / 3, group=group), he.Ridge("transition[*,*].intercept", 0.05)]
     shrink += [he.Ridge("y", 0.5)] * (rng.random() < 0.3)
+    shrink += [he.Ridge("y*.intercept", 0.02)] * (family == "multinomial" or (family != "gaussian" and by_state))
     model = he.HMM(
         RESPONSES[family][0](f"y ~ {SLOPES}", by_state=by_state),
         states=2,
@@ -110,11 +111,12 @@ def residual(fit, frame, relations):
     for term in (term for term in model.shrink if isinstance(term, he.Ridge)):
         ridges[chosen_by(term, table).index] += term.strength
     b, groups = fit.params[table.index].to_numpy() * sds, list(lasso_groups(model, table))
-    intercepts = table.index.str.startswith("y.intercept")
+    intercepts, free = table.index.str.startswith("y.intercept"), model.replace(constraints=[], shrink=[])
+    free = free.fit(panel, start=fit.params, max_iter=0)
 
     def smooth(b):
         support = model.penalty * 2 * b[intercepts].var() if model.penalty else 0
-        return fit.at(dict(zip(table.index, b / sds))).score(panel) - support - ridges.to_numpy() @ b**2
+        return free.at(dict(zip(table.index, b / sds))).score(panel) - support - ridges.to_numpy() @ b**2
 
     gradient = np.array([(smooth(b + step) - smooth(b - step)) / 2e-5 for step in 1e-5 * np.eye(len(b))])
     rows, bounds = np.zeros((len(relations) + 1, len(b))), [(0, 0)]
@@ -131,7 +133,7 @@ def residual(fit, frame, relations):
             if length := np.linalg.norm(b[places]):
                 rest[places] -= weight * b[places] / length
             else:
-                rest[places] *= max(1 - weight / np.linalg.norm(rest[places]), 0)
+                rest[places] *= 1 - weight / max(np.linalg.norm(rest[places]), weight)
         return rest @ rest, -2 * rows @ rest
 
     least = minimize(left, np.zeros(len(rows)), jac=True, bounds=bounds, options={"ftol": 0, "gtol": 1e-9}).fun
