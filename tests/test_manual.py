@@ -16,6 +16,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # Each example's arguments, and words that it must print.
 EXAMPLES = {
     "brusa_study": (["--replicates", "1"], "lower_rmsre"),
+    "choosing_covariates": (["--replicates", "1", "--folds", "2"], "gradient boosting  "),
     "concept_identification": ([], "Likelihood-ratio test"),
     "disease_progression": ([], "rate[0,1].treated   0.40   0.59"),
     "early_warning": ([], "logistic regression  0.83"),

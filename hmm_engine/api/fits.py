@@ -83,7 +83,9 @@ class Fits(Held):
             )
         table = pd.concat(parts).sort_index().set_axis(self._keys)
         first = ["status", "message", "loglik", "objective", *_COUNTS, *CRITERIA]
-        return table.reindex(columns=list(dict.fromkeys([*first, *table]))).astype(dict.fromkeys(_COUNTS, "Int64"))
+        table = table.reindex(columns=list(dict.fromkeys([*first, *table])))
+        ridged = any(each.n_params.dtype.kind == "f" for each in self._batch.kept)
+        return table.astype(dict.fromkeys(_COUNTS, "Int64") | ({"n_params": "float64"} if ridged else {}))
 
     def summary(self) -> Summary:
         """Show the batch's warning, if any, and the start of `table`.

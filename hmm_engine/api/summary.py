@@ -5,18 +5,18 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from ..arrays import Mask
 from ..checks import listed
 from ..data.grid import step_text
 from ..estimation.criteria import CRITERIA
 from ..estimation.estimate import AnyFit, criterion_of
 from ..estimation.information import MAX_SIZE
+from ..estimation.relaxing import dropped_by_lasso
 from ..estimation.search import SAME_MAXIMUM, SPIKE
 from ..inference.covariance import TOO_LARGE, covariance
 from ..inference.wald import wald_table
 from ..model.blocks.base import Block
 from ..model.parameters import Amount
-from ..model.shrunk import held_at_zero, shrunk_of, slopes_of
+from ..model.shrunk import held_at_zero, shrunk_of
 from ..model.structure import Structure
 from .display import Summary
 
@@ -52,21 +52,13 @@ def summarise(estimate: AnyFit, kind: str) -> Summary:
     notes = "\n".join(
         [*_on_the_lasso(estimate), *_on_errors(estimate, kind, list(table.index)), *_on_the_search(estimate)]
     )
-    dropped = _dropped(estimate)
+    dropped = dropped_by_lasso(estimate)
     names, fixing = np.array(structure.names, object)[dropped], set(held_at_zero(structure, dropped))
     sections = [(title, rows.drop(names, errors="ignore")) for title, rows in sections]
     model = structure.spec.model.replace(
         constraints=[text for text in structure.spec.constraints if text not in fixing]
     )
     return Summary.of(repr(model), "\n".join(_heading(estimate)), *(each for each in sections if len(each[1])), notes)
-
-
-def _dropped(estimate: AnyFit) -> Mask:
-    """What a lasso put at 0. There may be hundreds, so a note names them in the place of a row each."""
-    structure = estimate.structure
-    if estimate.relaxed:
-        return slopes_of(structure) & structure.feasible.fixed & (estimate.theta == 0)
-    return shrunk_of(structure).dropped(estimate.theta)
 
 
 def _of_class(structure: Structure, number: int) -> str:
@@ -126,7 +118,7 @@ def _heading(estimate: AnyFit) -> Iterator[str]:
 
 
 def _on_the_lasso(estimate: AnyFit) -> Iterator[str]:
-    dropped, shrunk = _dropped(estimate), shrunk_of(estimate.structure).by_lasso
+    dropped, shrunk = dropped_by_lasso(estimate), shrunk_of(estimate.structure).by_lasso
     if shrunk.any():
         yield f"The lasso keeps {(shrunk & ~dropped).sum():,} of {shrunk.sum():,} coefficients."
     if dropped.any():

@@ -2,10 +2,11 @@
 
 from dataclasses import replace
 
+from ..arrays import Mask
 from ..errors import ModelError
 from ..model.shrinkage import Lasso
-from ..model.shrunk import shrunk_of, without
-from .estimate import Fitted, fitted_by
+from ..model.shrunk import shrunk_of, slopes_of, without
+from .estimate import AnyFit, Fitted, fitted_by
 from .labelling import Labels
 from .options import Options
 from .outcomes import Outcomes
@@ -13,6 +14,14 @@ from .progress import Progress
 from .reading import read_one
 from .search import solve
 from .starts import as_start
+
+
+def dropped_by_lasso(estimate: AnyFit) -> Mask:
+    """What a lasso put at 0. There may be hundreds, so summaries and pictures leave them out."""
+    structure = estimate.structure
+    if estimate.relaxed:
+        return slopes_of(structure) & structure.feasible.fixed & (estimate.theta == 0)
+    return shrunk_of(structure).dropped(estimate.theta)
 
 
 def relaxed(fitted: Fitted, options: Options) -> Fitted:

@@ -5,6 +5,7 @@ import numpy as np
 from ..checks import listed
 from ..estimation.estimate import Fitted
 from ..model.restarts import FEWEST_STARTS, candidates
+from ..model.shrunk import shrunk_of
 from .covariance import unidentified
 
 _SMALL = 1_000_000  # parameters × observations; a larger fit is checked only if that costs less than its search did
@@ -24,9 +25,12 @@ def _on_identification(estimate: Fitted) -> str:
         return ""
     if not (names := unidentified(estimate)):
         return ""
+    by_lasso = np.isin(estimate.structure.names, names) & shrunk_of(estimate.structure).by_lasso
     return (
         f"The data do not identify {listed(names)}: other values fit as well, so these estimates are arbitrary. "
         "Use fewer states, or add constraints."
+    ) + " A lasso cannot choose between covariates that are the same: a slight Ridge shares them out." * bool(
+        by_lasso.any()
     )
 
 

@@ -10,6 +10,7 @@ from ..api.fit import Fit
 from ..api.given import Given, valued_of
 from ..api.results import Profile
 from ..errors import ModelError
+from ..estimation.relaxing import dropped_by_lasso
 from ..inference.reported import places_of
 from ..inference.wald import critical_value
 from ..model.spec import spec_of
@@ -67,8 +68,8 @@ def coefficients(
     fit : Fit
         The fit.
     names : str or list of str, optional
-        Parameter names, in which * means each index. By default the slopes or, without any, the parameters of the
-        responses.
+        Parameter names, in which * means each index. By default the slopes that no lasso dropped or, without any,
+        the parameters of the responses.
     level : float, default 0.95
         The confidence level.
     cov : {"observed", "sandwich", "complete"}, default "observed"
@@ -81,8 +82,9 @@ def coefficients(
     matplotlib.axes.Axes
         The axes that were drawn on.
     """
-    table, structure = fit.table(cov, level), valued_of(fit).structure
-    slopes = np.flatnonzero(structure.traits.per >= 0).tolist()
+    estimate: Any = valued_of(fit)
+    table, structure = fit.table(cov, level), estimate.structure
+    slopes = np.flatnonzero((structure.traits.per >= 0) & ~dropped_by_lasso(estimate)).tolist()
     places = (
         places_of(list(table.index), names) if names else slopes or range(structure.responses[0].offset, structure.size)
     )
@@ -93,7 +95,8 @@ def coefficients(
     ax.scatter(table["estimate"], heights, edgecolors=colour, c=np.where(table["se"].isna(), "white", colour), zorder=3)
     ax.set_yticks(heights, map(text, table.index))
     hollow = " (hollow: no standard error)" * bool(table["se"].isna().any())
-    ax.set(xlabel=f"Estimate and {100 * level:g}% interval{hollow}", ylim=(0.5 - len(table), 0.5))
+    label = "Estimate, after a lasso" if estimate.selected else f"Estimate and {100 * level:g}% interval{hollow}"
+    ax.set(xlabel=label, ylim=(0.5 - len(table), 0.5))
     return ax
 
 

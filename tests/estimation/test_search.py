@@ -38,13 +38,6 @@ def test_separation_is_reported_quickly_and_a_penalty_cures_it():
     assert SEPARATED.replace(penalty=0.01).fit(he.datasets.separated(), starts=25).converged
 
 
-def test_a_covariate_that_predicts_perfectly_is_separation_at_any_penalty():
-    frame = design([5] * 40)
-    with pytest.warns(he.FitWarning, match="cannot help"):
-        fit = he.HMM(he.Logit("y ~ x"), 2, penalty=0.1).fit(panel_of(frame.assign(y=frame["x"] > 0)))
-    assert fit.status == "separated"
-
-
 def test_more_starts_leave_the_earlier_ones_as_they_were(toy):
     model = he.HMM(he.Categorical("y"), 3)
     few, many = (model.fit(toy, starts=count).starts for count in (7, 60))

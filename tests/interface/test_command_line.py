@@ -192,3 +192,23 @@ def test_classes_are_selected_and_their_members_listed(frame, run):
         members.groupby("id")[["class0", "class1"]].first(), he.load("fit.json").membership(panel_of(frame))
     )
     assert "belongs to --rates" in run(f"{FIT} --exact 1", status=2)
+
+
+def test_fit_with_a_lasso_and_a_ridge(frame, run):
+    fit = MODEL.replace(shrink=[he.Lasso("y", 9, group="term"), he.Ridge(["y.x"], 2)]).fit(panel_of(frame), starts=3)
+    line = f"{FIT} --lasso y 9 --lasso-group term --ridge y.x 2 --format csv"
+    np.testing.assert_allclose(table(run(line))["estimate"], fit.table()["estimate"])
+    np.testing.assert_allclose(
+        table(run(f"{line} --relaxed"))["estimate"], fit.relaxed().table()["estimate"], atol=1e-5
+    )
+    assert "no strength" in run(f"{FIT} --lasso y", status=2)
+
+
+def test_select_a_strength(frame, run):
+    line = FIT.replace("fit", "select", 1).replace("--penalty", "--penalties")
+    model = MODEL.replace(shrink=[he.Lasso("y")])
+    for words, strengths in [("", "path"), ("--strengths 30,2.5", [30, 2.5])]:
+        wanted = he.cross_validate(model, panel_of(frame), folds=3, starts=3, strengths=strengths)
+        printed = table(run(f"{line} --lasso y --folds 3 {words} --path path.csv --format csv"))
+        np.testing.assert_allclose(printed[["strength", "score"]], wanted.table[["strength", "score"]])
+        pd.testing.assert_frame_equal(pd.read_csv("path.csv", index_col=0), wanted.path, check_names=False)

@@ -94,3 +94,22 @@ def test_paths_of_units_seen_on_different_days_line_up(ax):
     panel = he.Panel({"id": [1, 1, 1, 2, 2, 2], "day": [0, 7, 14, 3, 10, 17], "y": [0, 0, 2, 2, 2, 2]}, "id", "day")
     TRUTHS["categorical"].plot("paths", panel=panel, sort=False, ax=ax)
     np.testing.assert_array_equal(ax.images[0].get_array(), [[0, 0, 1], [1, 1, 1]])
+
+
+def test_a_path_and_its_scores(union, ax):
+    model = he.HMM(he.Logit("union ~ married + educ + black"), 1, shrink=[he.Lasso("union")])
+    found = he.cross_validate(model, union, strengths=[200, 50, 0], folds=3, starts=1)
+    assert found.plot("path", ax=ax) is ax
+    lines = {line.get_label(): line.get_ydata() for line in ax.lines}
+    np.testing.assert_allclose(lines["union.black"], found.path["union.black"] * union.to_frame()["black"].std(ddof=0))
+    scores = found.plot(ax=ax.figure.add_subplot(2, 1, 1))
+    np.testing.assert_allclose(scores.lines[0].get_xydata().astype(float), found.table[["strength", "score"]])
+    with pytest.raises(he.ModelError, match="no path"):
+        he.cross_validate(model.replace(shrink=[]), union, folds=2, starts=1).plot("path")
+
+
+def test_coefficients_of_a_lasso_have_no_intervals(union, ax):
+    fit = he.HMM(he.Logit("union ~ married + educ + black"), 1, shrink=[he.Lasso("union", 60)]).fit(union)
+    fit.plot("coefficients", ax=ax)
+    assert [label.get_text() for label in ax.get_yticklabels()] == ["union.married", "union.black"]
+    assert not any(np.isfinite(each).any() for each in ax.collections[0].get_segments())
