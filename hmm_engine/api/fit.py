@@ -14,7 +14,7 @@ from ..errors import DataError, ModelError, suggestion
 from ..estimation.estimate import AnyFit, Fitted, refuse_selected, with_data
 from ..estimation.options import FitOptions, Options, SearchOptions
 from ..estimation.relaxing import relaxed
-from ..inference.bootstrap import bootstrap, irregular
+from ..inference.bootstrap import biased, bootstrap, irregular
 from ..inference.cautions import cautions
 from ..inference.covariance import covariance
 from ..inference.profile import Profiler, can_profile
@@ -225,9 +225,8 @@ class Fit(Estimated):
         )
         names = pd.Index(reported_names(self._valued.structure), name="parameter")
         estimates = pd.DataFrame(rows, columns=names).rename_axis("replicate")
-        result = Bootstrap(
-            kind, estimates, pd.Series(statuses, name="status"), tuple(irregular(with_data(self._valued))), by_lasso
-        )
+        fitted, status = with_data(self._valued), pd.Series(statuses, name="status")
+        result = Bootstrap(kind, estimates, status, tuple(irregular(fitted)), by_lasso, tuple(biased(fitted)))
         warn([result.note])
         return result
 

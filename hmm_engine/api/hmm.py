@@ -12,6 +12,7 @@ from ..errors import DataError, ModelError
 from ..estimation.estimate import fit_one
 from ..estimation.many import ManyFits
 from ..estimation.options import Equality, FitOptions, Method, Options
+from ..estimation.relaxing import still_relaxed
 from ..estimation.starts import Starts
 from ..inference.cautions import cautions
 from ..model.spec import Arguments, spec_of
@@ -21,7 +22,7 @@ from . import storage
 from .display import warn
 from .fit import Fit, fit_of
 from .fits import Fits, fits_of
-from .given import Given, given_of, params_of
+from .given import Given, given_of, params_of, valued_of
 from .panel import Panel, data_of
 
 
@@ -150,6 +151,8 @@ class HMM(Arguments):
         """
         options = Options(starts, seed, method, equality, max_iter, tol, threads, progress)
         found = fit_one(spec_of(self), data_of(panel), options, given_starts(start))
+        if isinstance(start, Fit) and start.model == self:
+            found = still_relaxed(found, valued_of(start))
         warn(cautions(found))
         return fit_of(found)
 

@@ -88,6 +88,8 @@ class Bootstrap(Shown):
         The estimates that are on the boundary or unidentified. They get no error and no interval.
     by_lasso : tuple of str
         The coefficients that a lasso acts on. They get no error, and with any of them there are no intervals.
+    biased : tuple of str
+        The coefficients that a ridge shrinks by over 5%. They get no interval, since replicates repeat that bias.
     """
 
     kind: str
@@ -95,6 +97,7 @@ class Bootstrap(Shown):
     status: pd.Series
     irregular: tuple[str, ...]
     by_lasso: tuple[str, ...] = ()
+    biased: tuple[str, ...] = ()
 
     @property
     def kept(self) -> pd.Series:
@@ -129,12 +132,13 @@ class Bootstrap(Shown):
         Returns
         -------
         pandas.DataFrame
-            `lower` and `upper`, by parameter. NaN for the `irregular` ones.
+            `lower` and `upper`, by parameter. NaN for the `irregular` and the `biased` ones.
         """
         if self.by_lasso:
             raise ModelError("Percentiles of a lasso's estimates are no valid intervals. See kept, and estimates.")
         tail = (1 - share("level", level)) / 2
         limits = self._regular.clip(upper=1e300).quantile([tail, 1 - tail])  # infinity cannot be interpolated
+        limits[list(self.biased)] = np.nan
         return limits.mask(limits > 1e200, np.inf).set_axis(["lower", "upper"]).T
 
     @property
@@ -158,8 +162,9 @@ class Bootstrap(Shown):
             ranked = self.kept.sort_values(ascending=False, kind="stable").to_frame()
             return Summary.of((f"{title}: how often the lasso keeps each", ranked), self.note)
         lacking = f"On the boundary or not identified, so use a profile interval: {listed(self.irregular, 40)}."
+        shrunk = f"Shrunk by the ridge, which replicates repeat, so use a Wald interval: {listed(self.biased, 40)}."
         table = pd.concat([self.se, self.conf_int()], axis=1)
-        return Summary.of((title, table), lacking * bool(self.irregular), self.note)
+        return Summary.of((title, table), lacking * bool(self.irregular), shrunk * bool(self.biased), self.note)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

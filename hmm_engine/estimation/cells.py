@@ -43,7 +43,7 @@ def strengths_of(spec: Spec, given: Any) -> Strengths:
     if not spec.open_terms:
         if given is None:
             return None
-        raise ModelError("strengths= varies a term that has no strength of its own, as in shrink=[Lasso('y')].")
+        raise ModelError("Strengths are tried for a lasso or ridge that has no strength of its own, and there is none.")
     if given is None or isinstance(given, str):
         return one_of("strengths, unless it is numbers,", given or "path", ["path"])
     values = {*map(checked_strength, given if isinstance(given, Iterable) else [given])}

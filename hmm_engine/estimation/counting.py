@@ -64,8 +64,10 @@ def _has_moves(problem: Problem) -> Mask:
 
 def count_parameters(problem: Problem, theta: Array) -> Indices:
     """(data sets) the dimension of the feasible set, less what the likelihood does not involve or a lasso has at 0."""
-    structure, idle = problem.structure, unused(problem) | shrunk_of(problem.structure).dropped(theta)
+    structure, idle = problem.structure, unused(problem)
     counts = freedom(structure, ~idle) if idle.any() else np.full(len(idle), structure.feasible.dimension)
+    if (dropped := shrunk_of(structure).dropped(theta) & ~idle).any():
+        counts -= freedom(structure, dropped)
     if structure.stationary and not (moving := _has_moves(problem)).all():
         chain = freedom(structure, np.arange(structure.size)[None] < structure.chain_size)
         counts -= ~moving * np.maximum(chain - (structure.n_hidden - 1), 0)  # only the start that it implies is seen

@@ -10,17 +10,25 @@ from .information import MAX_SIZE, Information, groups_of
 
 
 def effective_parameters(problem: Problem, theta: Array, separated: Mask, threads: int) -> np.ndarray:
-    """(data sets) at maxima. They are whole numbers unless there is a ridge.
+    """(data sets) at maxima. They are whole numbers unless there is a ridge."""
+    counts = count_parameters(problem, theta)
+    if not shrunk_of(problem.structure).by_ridge.any():
+        return counts
+    return counts - taken_by_ridge(problem, theta, separated, threads).sum(axis=1)
 
-    With observed information H and a ridge of curvature S, that is tr H (H + S)⁻¹ = the count - tr S (H + S)⁻¹.
+
+def taken_by_ridge(problem: Problem, theta: Array, separated: Mask, threads: int) -> Array:
+    """(data sets, size) the diagonal of S (H + S)⁻¹, with observed information H and a ridge of curvature S.
+
+    It is the share by which each coefficient is shrunk, and the count less its sum is tr H (H + S)⁻¹.
     """
-    structure, counts = problem.structure, count_parameters(problem, theta)
+    structure, variances = problem.structure, np.zeros(theta.shape)
     shrunk = shrunk_of(structure)
     if not shrunk.by_ridge.any() or structure.size > MAX_SIZE:
-        return counts
-    curvatures = 2 * shrunk.squares(np.zeros(1)) * problem.data.scales.take(structure.traits.per, 1) ** 2
-    variances = np.zeros(theta.shape)
+        return variances
     for own in groups_of(*theta.shape):
-        matrices, _ = Information(problem.only(own), theta[own], separated[own], threads).covariances("observed")
+        some = problem.only(own)
+        matrices = np.nan_to_num(Information(some, theta[own], separated[own], threads).covariances("observed")[0])
+        matrices = some.scaling.steps_to_search(some.scaling.steps_to_search(matrices).swapaxes(1, 2))
         variances[own] = np.einsum("gii->gi", matrices)
-    return counts - np.nansum(curvatures * variances, axis=1)
+    return 2 * shrunk.squares(np.zeros(1)) * problem.data.scales.take(structure.traits.of, 1) ** 2 * variances

@@ -87,7 +87,7 @@ class Information:
         self.points = points = problem.to_search(theta)
         self.gradients, squares, support = problem.curvature(points, self._threads_for(len(theta)))
         self.moving = ~(traits.probability & (feasible.fixed | structure.derived | (theta <= AT_ZERO)))
-        self.moving &= ~shrunk_of(structure).dropped(theta)
+        self.moving &= ~(shrunk_of(structure).dropped(theta) | feasible.fixed & (theta == 0))
         sets, bounds = np.nonzero(feasible.bounds.slack(theta) < AT_BOUND)
         self.moving[sets, feasible.bounds.places[bounds]] = False
         complete = self._complete_information(squares)

@@ -9,8 +9,10 @@ from ..arrays import Array
 from ..engine.codes import OBJECTIVE
 from ..engine.problem import Problem
 from ..errors import ModelError
+from ..model.shrinkage import Lasso, Ridge
 from ..model.shrunk import shrunk_of, without
 from ..model.spec import Spec
+from ..model.spreads import spreads_of
 from .neighbours import run_grid
 from .options import Options
 from .outcomes import Outcomes, Solved
@@ -21,6 +23,8 @@ from .starts import WEAKER, as_start
 STEPS = 20
 _SLIGHT = 0.25  # a lasso of so many standard deviations of a slope's score drops next to nothing
 _DIGITS = 4
+_UNLIKE = 10  # times
+_TOO_MANY = 0.7  # coefficients for each observation
 
 
 def ladder(specs: Sequence[Spec], reading: Reading, options: Options) -> Array:
@@ -29,6 +33,8 @@ def ladder(specs: Sequence[Spec], reading: Reading, options: Options) -> Array:
     problems = [each for each in problems if shrunk_of(each.structure).open.any()]
     if not problems:
         raise ModelError(f"{specs[0].open_terms[0]!r} has no free coefficient to act on in any of these models.")
+    _refuse_unlike_units(problems[-1])
+    _refuse_endless_likelihood(problems[-1])
     nulls = [Search(_without_open_terms(problem), options) for problem in problems]
     run_grid(nulls)
     ends = [_ends(problem, null, options) for problem, null in zip(problems, nulls) if null.usable[0]]
@@ -36,6 +42,42 @@ def ladder(specs: Sequence[Spec], reading: Reading, options: Options) -> Array:
         raise Solved(reading.under(nulls[0].problem.structure.spec), Outcomes.of(nulls[0])).failures().popitem()[1]
     top, bottom = max(top for top, _ in ends), min(bottom for _, bottom in ends)
     return np.array([_rounded_up(each) for each in np.geomspace(top, bottom, STEPS)])
+
+
+def _refuse_unlike_units(problem: Problem) -> None:
+    """A measurement's slopes are in its unit, so one strength may be nothing to some terms and crush the others."""
+    structure, shrunk, charges = problem.structure, shrunk_of(problem.structure), {}
+    units = problem.data.scales[0, structure.traits.of]
+    beside_lasso = any(isinstance(term, Lasso) for term in structure.spec.open_terms)
+    for places, term in [*shrunk.groups, *shrunk.ridges]:
+        for place in places if term.strength is None else ():
+            charges[place, type(term).__name__.lower()] = units[place] ** (
+                1 + (beside_lasso and isinstance(term, Ridge))
+            )
+    if max(charges.values()) > _UNLIKE * min(charges.values()):
+        (heavy, kind), (light, other) = (each(charges, key=charges.__getitem__) for each in (max, min))
+        far = max(heavy, light, key=lambda place: abs(math.log(units[place])))
+        title = next(block.title for block in structure.blocks if block.offset <= far < block.span.stop)
+        raise ModelError(
+            f"One strength cannot suit both the {kind} on {structure.names[heavy]} and the {other} on "
+            f"{structure.names[light]}, because the slopes of {title} are in its own units. Divide {title} by its "
+            f"standard deviation, {units[far]:.3g}, or give one of the terms a strength."
+        )
+
+
+def _refuse_endless_likelihood(problem: Problem) -> None:
+    """Down the path, slopes that can pass through the observations take a free spread to 0."""
+    structure, feasible = problem.structure, problem.structure.feasible
+    for spread in (each for each in spreads_of(structure) if not each.is_joint):
+        count, seen = spread.n_coefficients, len(problem.data.values(spread.block.column, 0))
+        bounded = (feasible.touched | feasible.fixed)[spread.places].any()
+        if count > _TOO_MANY * seen and shrunk_of(structure).open[spread.located].any() and not bounded:
+            name = structure.names[spread.places[0]].replace("[0]", "[*]")
+            raise ModelError(
+                f"{spread.block.title} has {count:,} coefficients for {seen:,} observations. They can fit a training "
+                "set exactly, and then the likelihood has no bound at any strength. Fix the noise at a plausible "
+                f"value, as in constraints=['{name} = 1']."
+            )
 
 
 def _without_open_terms(problem: Problem) -> Problem:

@@ -116,6 +116,8 @@ def _collapsed(search: Search, spread: Spread, number: int, count: int) -> str:
     (value,), (heaped,) = heaps(search.problem, spread, np.array([number]))
     mean, scale = data.means[number, spread.block.column], data.scales[number, spread.block.column]
     cause = f"Many values of {name} are exactly {scale * round(mean / scale + value, 12):.6g}. " if heaped else ""
+    if spread.n_coefficients >= data.n_obs[number]:
+        cause += f"Its {spread.n_coefficients:,} coefficients can fit every observation. "
     edge, linked = spread.items(np.array(scale / 10)), spread.placement.linked
     relation = ">=" if search.problem.structure.traits.widening[spread.places[0]] > 0 else "<="
     states = "[*]" * (not spread.block.response.tied)

@@ -1,6 +1,7 @@
 """Fitting the slopes that a lasso kept, without it."""
 
 from dataclasses import replace
+from typing import Any
 
 from ..arrays import Mask
 from ..errors import ModelError
@@ -36,3 +37,8 @@ def relaxed(fitted: Fitted, options: Options) -> Fitted:
         search = solve(reading.problem, options, as_start(reading.problem, fitted.theta), progress, thorough=True)
     outcomes = Labels(reading.problem, fitted.theta).align(reading.problem, Outcomes.of(search), options)
     return replace(fitted_by(search, reading, outcomes), relaxed=fitted.selected)
+
+
+def still_relaxed(found: Fitted, start: Any) -> Fitted:
+    """A fit that repeats a relaxed one on the same data, as after loading it, has the same chosen slopes."""
+    return replace(found, relaxed=True) if start.relaxed and start.fingerprint == found.fingerprint else found

@@ -16,6 +16,7 @@ from ..engine.subsets import by_units
 from ..engine.threads import pipeline
 from ..errors import ModelError
 from ..estimation.counting import AT_ZERO
+from ..estimation.effective import taken_by_ridge
 from ..estimation.estimate import Fitted
 from ..estimation.information import MAX_SIZE, at_limit
 from ..estimation.labelling import Labels
@@ -32,6 +33,8 @@ from .covariance import covariance
 from .reported import derived, reported_names
 
 Result = TypeVar("Result")
+
+_SHRUNK_MUCH = 0.05
 
 
 def template_of(fitted: Fitted, like: PanelData, columns: Iterable[str] = ()) -> Template:
@@ -115,6 +118,13 @@ def irregular(estimate: Fitted) -> list[str]:
     if found[: structure.transition.offset].any():  # a certain start holds its state's support point at 0
         found[structure.size :] |= reasons[structure.size :] == "fixed"
     return np.array(reported_names(structure))[found].tolist()
+
+
+def biased(estimate: Fitted) -> list[str]:
+    """What a ridge shrinks much. Replicates are shrunk again, so their percentiles would have the bias twice."""
+    separated = np.array([estimate.status == "separated"])
+    shares = taken_by_ridge(estimate.problem, estimate.theta[None], separated, estimate.options.n_threads)[0]
+    return np.array(estimate.structure.names)[shares > _SHRUNK_MUCH].tolist()
 
 
 def p_value(observed: Array | float, replicated: Array) -> Array:

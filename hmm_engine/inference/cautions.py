@@ -21,17 +21,16 @@ def _on_identification(estimate: Fitted) -> str:
     options, size, iterations = estimate.options, estimate.structure.size, estimate.trials[:, 1].sum()
     at_maximum = estimate.status == "converged" and options.equality == "exact" and options.tolerance <= 1e-3
     affordable = size <= _MOST_CHECKED and (size * estimate.counts.n_obs <= _SMALL or 2 * size <= iterations)
-    if estimate.pinpointed or not (at_maximum and affordable):
+    by_lasso = shrunk_of(estimate.structure).by_lasso  # whose slopes start at 0, so that starts agree on any twins
+    if (estimate.pinpointed and not by_lasso.any()) or not (at_maximum and affordable):
         return ""
     if not (names := unidentified(estimate)):
         return ""
-    by_lasso = np.isin(estimate.structure.names, names) & shrunk_of(estimate.structure).by_lasso
+    twins = bool(np.isin(estimate.structure.names, names)[by_lasso].any())
     return (
         f"The data do not identify {listed(names)}: other values fit as well, so these estimates are arbitrary. "
         "Use fewer states, or add constraints."
-    ) + " A lasso cannot choose between covariates that are the same: a slight Ridge shares them out." * bool(
-        by_lasso.any()
-    )
+    ) + " A lasso cannot choose between covariates that are the same: a slight Ridge shares them out." * twins
 
 
 def _on_the_start(estimate: Fitted) -> str:

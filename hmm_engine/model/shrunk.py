@@ -47,8 +47,8 @@ class Shrunk:
 
     @property
     def from_the_origin(self) -> list[Placement]:
-        """Those with a named intercept. The search does not centre their covariates, so that it has that very one."""
-        return [each for each in self.structure.placements if self.named[each.intercepts].any()]
+        """Those with a lasso on an intercept. The search does not centre their covariates, so its 0 is the user's."""
+        return [each for each in self.structure.placements if self.by_lasso[each.intercepts].any()]
 
     def weights(self, strengths: Array) -> Array:
         """(any, groups) what each one's length is charged, where the open terms have these strengths."""

@@ -79,10 +79,13 @@ def problem(seed):
     return model, frame, relations
 
 
+def columns_of(frame):
+    return frame[[*"abcd"]].assign(**{f"f[{level}]": frame["f"] == level for level in "qr"})
+
+
 def coefficients(fit, frame):
     """A row for each: its block, predictor, term and column, and that column's standard deviation."""
-    columns = frame[[*"abcd"]].assign(**{f"f[{level}]": frame["f"] == level for level in "qr"})
-    rows = {}
+    columns, rows = columns_of(frame), {}
     for name in fit.params.index:
         if found := re.fullmatch(r"((y|transition)[^.]*)\.(intercept|[a-d]|f\[.\])(\[\d\])?", name):
             title, block, column, state = found.groups()
@@ -104,6 +107,17 @@ def lasso_groups(model, table):
             yield table.index.get_indexer(group.index), term.strength * np.sqrt(len(group))
 
 
+def at_the_means(model, table, frame):
+    """The matrix that moves each intercept to where a ridge takes it."""
+    matrix, columns = np.eye(len(table)), columns_of(frame)
+    for row, (name, own) in enumerate(table.iterrows()):
+        if own["term"] == "intercept" and not (own["block"] == "y" and model.shrink[0].on == "y.*"):
+            means = (columns[frame["t"] > 0] if own["block"] == "transition" else columns).mean()
+            slopes = table["predictor"].isin([own["predictor"], f"{name.partition('.')[0]}None"])
+            matrix[row] += (slopes * table["column"].map(means).fillna(0) / table["sd"]).to_numpy()
+    return matrix
+
+
 def residual(fit, frame, relations):
     """The objective as documented; and the least gradient, in b, that any multipliers and subgradients leave."""
     model, panel, table = fit.model, panel_of(frame), coefficients(fit, frame)
@@ -114,9 +128,11 @@ def residual(fit, frame, relations):
     intercepts, free = table.index.str.startswith("y.intercept"), model.replace(constraints=[], shrink=[])
     free = free.fit(panel, start=fit.params, max_iter=0)
 
+    centred = at_the_means(model, table, frame)
+
     def smooth(b):
         support = model.penalty * 2 * b[intercepts].var() if model.penalty else 0
-        return free.at(dict(zip(table.index, b / sds))).score(panel) - support - ridges.to_numpy() @ b**2
+        return free.at(dict(zip(table.index, b / sds))).score(panel) - support - ridges.to_numpy() @ (centred @ b) ** 2
 
     gradient = np.array([(smooth(b + step) - smooth(b - step)) / 2e-5 for step in 1e-5 * np.eye(len(b))])
     rows, bounds = np.zeros((len(relations) + 1, len(b))), [(0, 0)]

@@ -121,3 +121,29 @@ def test_a_study_chooses_a_strength_for_each_draw():
 def test_bad_strengths(frame, model, strengths, words):
     with pytest.raises(he.ModelError, match=words):
         he.cross_validate(model, panel_of(frame), strengths=strengths)
+
+
+def test_the_ladder_follows_the_unit_of_a_measurement(frame, found):
+    other = he.cross_validate(MODEL, panel_of(frame.assign(y=1e3 * frame["y"])), [1, 2], folds=FOLDS, rule="one_se")
+    assert other.chosen == found.chosen
+    np.testing.assert_allclose(other.path / 1e3, found.path, atol=1e-3)
+
+
+@pytest.mark.parametrize("terms", [[he.Lasso("y"), he.Ridge("y")], [he.Lasso(["y", "transition"])]], ids=repr)
+@pytest.mark.parametrize("unit", [1e-3, 1e3])
+def test_one_strength_is_refused_for_unlike_units(frame, terms, unit):
+    model = MODEL.replace(transition="~ x", shrink=terms)
+    with pytest.raises(he.ModelError, match="Divide y by its standard deviation"):
+        he.cross_validate(model, panel_of(frame.assign(y=unit * frame["y"])))
+    assert he.cross_validate(model, panel_of(frame), folds=2, starts=2).best.params["y.x"] > 0.2
+
+
+def test_more_slopes_than_observations_need_the_noise_fixed():
+    rng = np.random.default_rng(4)
+    x = pd.DataFrame(rng.normal(size=(60, 100))).add_prefix("x")
+    panel = he.Panel(x.assign(id=np.arange(60) // 5, y=rng.normal(2 * x["x0"] + 1.5 * x["x1"])), id="id")
+    model = he.HMM(he.Gaussian(f"y ~ {' + '.join(x)}"), 1, shrink=[he.Lasso("y")])
+    with pytest.raises(he.ModelError, match=r"y.sd\[\*\] = 1"):
+        he.cross_validate(model, panel)
+    found = he.cross_validate(model.replace(constraints=["y.sd[*] = 1"]), panel, folds=4, starts=1)
+    assert found.best.params[["y.x0", "y.x1"]].tolist() == pytest.approx([2, 1.5], abs=0.6)

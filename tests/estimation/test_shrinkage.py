@@ -74,8 +74,9 @@ def test_units_and_origins_of_covariates_change_nothing(noisy, selected):
     assert 1e4 * moved.params["y.x"] == pytest.approx(selected.params["y.x"], abs=1e-5)
 
 
-def test_a_covariate_given_twice_needs_a_ridge(noisy):
-    model, panel = he.HMM(he.Gaussian("y ~ x + twin"), 2), panel_of(noisy.assign(twin=noisy["x"]))
+@pytest.mark.parametrize("states", [1, 2])
+def test_a_covariate_given_twice_needs_a_ridge(noisy, states):
+    model, panel = he.HMM(he.Gaussian("y ~ x + twin"), states), panel_of(noisy.assign(twin=noisy["x"]))
     with pytest.warns(he.FitWarning, match="slight Ridge"):
         model.replace(shrink=[he.Lasso("y", 20)]).fit(panel)
     fit = model.replace(shrink=[he.Lasso("y", 20), he.Ridge("y", 0.1)]).fit(panel)
@@ -245,3 +246,44 @@ def test_the_advice_on_separation_cures_it(words, model, frame):
 def test_bad_terms(union, shrink, words):
     with pytest.raises(he.ModelError, match=words):
         UNION.replace(states=2, shrink=shrink()).fit(union)
+
+
+@pytest.mark.parametrize("name", COLUMNS)
+@pytest.mark.parametrize("shrink", [[], [he.Ridge("union", 100)]], ids=["plain", "ridge"])
+def test_a_slope_fixed_at_zero_is_as_if_left_out(union, name, shrink):
+    fixed = UNION.replace(constraints=[f"union.{name} = 0"], shrink=shrink).fit(union)
+    others = " + ".join(each for each in COLUMNS if each != name)
+    smaller = he.HMM(he.Logit(f"union ~ {others}"), 1, shrink=shrink).fit(union)
+    np.testing.assert_allclose(fixed.se[smaller.se.index], smaller.se, rtol=1e-5)
+    assert fixed.n_params == pytest.approx(smaller.n_params)
+
+
+@pytest.mark.parametrize("constraint", ["y.x0 + y.x1 + y.x2 + y.x3 = 0", "y.x0 + 0.5 * y.x1 = y.x2"])
+def test_zeros_and_constraints_are_counted_together(constraint):
+    x, frame = wide(400, 4)
+    model = he.HMM(he.Gaussian(f"y ~ {' + '.join(x)}"), 1, constraints=[constraint], shrink=[he.Lasso("y", 60)])
+    fit = model.fit(he.Panel(frame, id="id"))
+    assert fit.n_params == fit.relaxed().n_params == 1 + fit.params.filter(like="y.x").ne(0).sum() == 3
+
+
+def test_a_ridge_on_intercepts_does_not_depend_on_the_origin_of_covariates():
+    frame = drawn("transition_formula", [6] * 200).to_frame()
+    model = TRUTHS["transition_formula"].model.replace(shrink=[he.Ridge("transition*", 2)])
+    near, far = (model.fit(panel_of(frame.assign(x=frame["x"] + shift)), starts=3) for shift in (0, 2000))
+    for name in ("objective", "n_params"):
+        assert getattr(far, name) == pytest.approx(getattr(near, name), abs=1e-4)
+    assert far.params["transition[0,1].x"] == pytest.approx(near.params["transition[0,1].x"], abs=1e-4)
+
+
+def test_no_bootstrap_interval_repeats_the_bias_of_a_ridge(union):
+    fit = UNION.replace(shrink=[he.Ridge("union.black", 100), he.Ridge("union.educ", 0.1)]).fit(union)
+    found = fit.bootstrap(20, starts=1)
+    assert found.biased == ("union.black",) and "use a Wald interval: union.black" in found.summary()
+    assert found.conf_int()["lower"][SLOPES].isna().tolist() == [name == "black" for name in COLUMNS]
+
+
+def test_a_loaded_relaxed_fit_stays_selected_on_its_own_data(noisy, selected, tmp_path):
+    selected.relaxed().save(tmp_path / "fit.json")
+    loaded = he.load(tmp_path / "fit.json")
+    same, other = (loaded.model.fit(panel_of(rows), start=loaded).table()["p"] for rows in (noisy, noisy[300:]))
+    assert same.isna().all() and other["y.x"] < 1e-6
