@@ -20,8 +20,8 @@ IDENTITY, LOG, LOGIT = range(3)
 NO_MASS, BESIDE_DENSITY, BESIDE_COUNTS = range(3)
 # What a pass spares a coefficient that is held at 0: nothing, its information with others, or everything.
 AWAKE, DOZING, ASLEEP = range(3)
-# What a job does with its start.
-ACCELERATED, PLAIN_EM, EVALUATE, FROM_NEAR = range(4)  # the last is the first, for starts that have chosen their hill
+# What a job does with its start. FROM_NEAR is ACCELERATED with less warm-up, for a start that is close to its maximum.
+ACCELERATED, PLAIN_EM, EVALUATE, FROM_NEAR = range(4)
 # The columns of a job's result, and the statuses.
 OBJECTIVE, LOGLIK, ITERATIONS, STATUS = range(4)
 CONVERGED, MAX_ITER, SEPARATED, STALLED, COLLAPSED, IMPOSSIBLE = range(6)

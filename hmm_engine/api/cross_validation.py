@@ -86,9 +86,8 @@ class CrossValidation(Shown):
         matplotlib.axes.Axes
             The axes that were drawn on.
         """
-        return picture("path" if one_of("kind", kind, ("scores", "path")) == "path" else "cross_validation")(
-            self, **options
-        )
+        one_of("kind", kind, ("scores", "path"))
+        return picture("path" if kind == "path" else "cross_validation")(self, **options)
 
 
 def cross_validate(

@@ -193,10 +193,8 @@ def _fit(args: Namespace) -> Output:
 
 
 def _select(args: Namespace) -> Output:
-    states, validation = (
-        [*itertools.chain(*args.states)],
-        _given(args, "penalties", "strengths", "folds", "groups", "rule"),
-    )
+    states = [*itertools.chain(*args.states)]
+    validation = _given(args, "penalties", "strengths", "folds", "groups", "rule")
     classes = args.classes and [*itertools.chain(*args.classes)]
     model, panel = _model(args, max(states, default=0), max(classes or [1])), _panel(args)
     on_a_path = bool(spec_of(model).open_terms)

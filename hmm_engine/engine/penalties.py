@@ -6,7 +6,7 @@ from ..arrays import Array, Indices
 from ..data.grid import offsets
 from ..errors import ModelError
 from ..model.blocks.responses import ResponseBlock
-from ..model.shrunk import shrunk_of, slopes_of
+from ..model.shrunk import shrunk_of
 from ..model.structure import Structure
 from .curvature import curvature_of
 from .datasets import DataSets
@@ -46,7 +46,7 @@ def penalties_of(structure: Structure, data: DataSets | None, ridge: float) -> P
 def towards(structure: Structure, data: DataSets | None) -> Array:
     """(data sets or 1, size) where each item that may be shrunk is 0 in the user's units, while the slopes are."""
     found = np.zeros((data.count if data else 1, structure.size))
-    if data and structure.spec.shrink and (places := shrunk_of(structure).named & ~slopes_of(structure)).any():
+    if data and (places := shrunk_of(structure).named & ~structure.traits.slope).any():
         found[:, places] = Scaling(structure, data.means, data.scales).to_search(found[:, None])[:, 0, places]
     return found
 

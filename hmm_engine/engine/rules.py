@@ -25,7 +25,6 @@ from ..arrays import Array, Mask
 from ..model.blocks.responses import ResponseBlock
 from ..model.feasible import Feasible
 from ..model.programmes import nearest_inside
-from ..model.shrunk import slopes_of
 from ..model.structure import Structure
 from .curvature import curvature_of
 from .datasets import DataSets
@@ -97,7 +96,7 @@ def _uniform_scaling(structure: Structure, mean: float) -> Scaling:
 
 def _without_zero_slopes(structure: Structure, feasible: Feasible) -> tuple[Feasible, Mask]:
     """The search leaves out the slopes that are fixed at 0, so hundreds cost less than none. They need no equality."""
-    zero = feasible.fixed & (feasible.centre == 0) & slopes_of(structure)
+    zero = feasible.fixed & (feasible.centre == 0) & structure.traits.slope
     needed = feasible.equalities[:, ~zero].any(axis=1)
     equalities, targets = feasible.equalities[needed], feasible.targets[needed]
     return replace(feasible, equalities=equalities, targets=targets, touched=feasible.touched & ~zero), zero

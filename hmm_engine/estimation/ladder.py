@@ -50,12 +50,12 @@ def _refuse_unlike_units(problem: Problem) -> None:
     units = problem.data.scales[0, structure.traits.of]
     beside_lasso = any(isinstance(term, Lasso) for term in structure.spec.open_terms)
     for places, term in [*shrunk.groups, *shrunk.ridges]:
-        for place in places if term.strength is None else ():
-            charges[place, type(term).__name__.lower()] = units[place] ** (
-                1 + (beside_lasso and isinstance(term, Ridge))
-            )
+        if term.strength is None:
+            power = 2 if beside_lasso and isinstance(term, Ridge) else 1
+            charges.update({(place, type(term).__name__.lower()): units[place] ** power for place in places})
     if max(charges.values()) > _UNLIKE * min(charges.values()):
-        (heavy, kind), (light, other) = (each(charges, key=charges.__getitem__) for each in (max, min))
+        heavy, kind = max(charges, key=charges.__getitem__)
+        light, other = min(charges, key=charges.__getitem__)
         far = max(heavy, light, key=lambda place: abs(math.log(units[place])))
         title = next(block.title for block in structure.blocks if block.offset <= far < block.span.stop)
         raise ModelError(

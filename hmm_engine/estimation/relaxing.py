@@ -1,12 +1,11 @@
 """Fitting the slopes that a lasso kept, without it."""
 
 from dataclasses import replace
-from typing import Any
 
 from ..arrays import Mask
 from ..errors import ModelError
 from ..model.shrinkage import Lasso
-from ..model.shrunk import shrunk_of, slopes_of, without
+from ..model.shrunk import shrunk_of, without
 from .estimate import AnyFit, Fitted, fitted_by
 from .labelling import Labels
 from .options import Options
@@ -21,7 +20,7 @@ def dropped_by_lasso(estimate: AnyFit) -> Mask:
     """What a lasso put at 0. There may be hundreds, so summaries and pictures leave them out."""
     structure = estimate.structure
     if estimate.relaxed:
-        return slopes_of(structure) & structure.feasible.fixed & (estimate.theta == 0)
+        return structure.traits.slope & structure.feasible.fixed & (estimate.theta == 0)
     return shrunk_of(structure).dropped(estimate.theta)
 
 
@@ -39,6 +38,6 @@ def relaxed(fitted: Fitted, options: Options) -> Fitted:
     return replace(fitted_by(search, reading, outcomes), relaxed=fitted.selected)
 
 
-def still_relaxed(found: Fitted, start: Any) -> Fitted:
+def still_relaxed(found: Fitted, start: AnyFit) -> Fitted:
     """A fit that repeats a relaxed one on the same data, as after loading it, has the same chosen slopes."""
     return replace(found, relaxed=True) if start.relaxed and start.fingerprint == found.fingerprint else found

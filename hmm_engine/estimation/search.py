@@ -212,10 +212,9 @@ class Search:
         if drawn.any():
             theta[drawn] = in_stable_order(structure, theta[drawn])
         theta[:, feasible.fixed] = feasible.centre[feasible.fixed]
-        if shrunk_of(structure).groups:  # an intercept comes back from the search's units with rounding error
-            theta[
-                shrunk_of(structure).by_lasso & (np.abs(self.problem.to_search(theta) - self.problem.towards) < ZERO)
-            ] = 0
+        by_lasso = shrunk_of(structure).by_lasso
+        if by_lasso.any():  # an intercept comes back from the search's units with rounding error
+            theta[by_lasso & (np.abs(self.problem.to_search(theta) - self.problem.towards) < ZERO)] = 0
         feasible.bounds.enforce(theta)
         theta[~usable] = np.nan
         return theta
@@ -240,7 +239,8 @@ def run(searches: Sequence[Search], progress: Progress | None = None, near: bool
     """Finish searches that have the same options. Their first starts may be `near` the maxima that they will reach."""
     while pending := [(search, proposal) for search in searches if (proposal := search.next_proposal())]:
         options = searches[0].options
-        method, near = FROM_NEAR if near and options.method != "em" else options.method_code, False
+        method = FROM_NEAR if near and options.method != "em" else options.method_code
+        near = False  # what follows are the search's own moves
         batch = [search.problem.jobs(each.starts, each.chosen, search.ends.shape[1]) for search, each in pending]
         if progress:
             progress.expect(sum(jobs.results[..., 0].size for jobs in batch))

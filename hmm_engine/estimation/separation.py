@@ -8,7 +8,6 @@ from ..engine.problem import Problem
 from ..model.blocks.base import Block
 from ..model.parameters import Placement
 from ..model.shrinkage import Ridge
-from ..model.shrunk import slopes_of
 from ..model.structure import Structure
 
 _FLAT = 1e-3  # information, and a gradient, that count as none
@@ -30,7 +29,7 @@ def advice_on(problem: Problem, points: Array) -> list[str]:
 
 def _running_off(problem: Problem, points: Array) -> Mask:
     """(data sets, size) the slopes that do, and the intercepts that would even without those."""
-    structure, slope = problem.structure, slopes_of(problem.structure)
+    structure, slope = problem.structure, problem.structure.traits.slope
     free = structure.traits.may_run_off & ~structure.feasible.fixed
     slopes = _flat(problem, points, free)[0] & slope
     intercepts, gradients = _flat(problem, np.where(slopes, 0.0, points), free & ~slope)
@@ -61,7 +60,7 @@ def _is_location(structure: Structure, placement: Placement) -> bool:
 
 
 def _advice(structure: Structure, running: Mask) -> str:
-    names, by_penalty, slope = dict[str, None](), False, slopes_of(structure)
+    names, by_penalty, slope = dict[str, None](), False, structure.traits.slope
     for block in structure.blocks:
         for placement in (each for each in block.placements if each.linked):
             if (running & slope)[placement.places].any():

@@ -8,7 +8,7 @@ import numpy as np
 from ..arrays import Array, Indices
 from ..engine.problem import Problem
 from ..model.blocks.base import ROUND
-from ..model.shrunk import shrunk_of, slopes_of
+from ..model.shrunk import shrunk_of
 from ..model.structure import Structure
 from ..model.values import read_start
 from .winding import winding_slopes
@@ -45,7 +45,7 @@ def drawn_starts(problem: Problem, seed: int, first: int, stop: int, chosen: Ind
     starts = np.empty((len(chosen), len(numbers), structure.size))
     rounds = np.maximum(numbers - 1, 0) // (ROUND - 1)  # every round repeats start 0: skip it
     marginals: Any = {name: marginal.only(chosen) for name, marginal in problem.data.marginals.items()}
-    lassoed = np.flatnonzero(shrunk_of(structure).by_lasso & slopes_of(structure) if structure.spec.shrink else [])
+    lassoed = np.flatnonzero(shrunk_of(structure).by_lasso & structure.traits.slope)
     for number in np.unique(rounds).tolist():
         rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(number,)))
         own = slice(*rounds.searchsorted([number, number + 1]))

@@ -46,10 +46,8 @@ def embed(restricted: Fitted, full: Fitted) -> Embedding | None:
     """
     if (spec := _at_the_size_of(restricted.structure, full.structure)) is None:
         return None
-    source, target = (
-        restricted.problem.under(restricted.structure.spec.replace(penalty=0, shrink=())),
-        full.problem.under(spec),
-    )
+    source = restricted.problem.under(restricted.structure.spec.replace(penalty=0, shrink=()))
+    target = full.problem.under(spec)
     finite = np.where(source.feasible.touched, restricted.theta, as_start(source, restricted.theta)[0, 0])
     step = generic_point(restricted.structure) - finite
     length = np.abs(source.scaling.steps_to_search(step[None, None])).max()

@@ -135,6 +135,7 @@ class Traits:
         self.probability, self.positive, self.share, self.correlation = mask(), mask(), mask(), mask()
         self.rising, self.spread = mask(), mask()  # a spread is a positive item that collapses at 0
         self.amount = mask()
+        self.slope = mask()  # a coefficient of a covariate
         self.lower, self.upper = np.full(size, -math.inf), np.full(size, math.inf)
         self.angle = mask()  # an intercept that is the same after a full turn
         self.widening = np.ones(size)  # -1 for a precision, or the intercept of its logarithm
@@ -168,6 +169,7 @@ class Traits:
         self.may_run_off[places] = parameter.collapses_at != 0 and (linked or support == "ordered")
         # As a precision falls to 0, an angle becomes uniform.
         self.limit[places] = parameter.limit or placement.n_automatic > 0 or (precision and linked)
+        self.slope[places] = placement.columns > 0
         self.per[places] = np.where(placement.columns > 0, first + placement.columns, NO_COLUMN)
         self.slopes += placement.slopes()
         if parameter.unit != "location" and not (self.spread | self.share | self.correlation)[places].any():

@@ -86,16 +86,12 @@ def _mask(structure: Structure, places: Iterable[Any]) -> Mask:
     return np.isin(np.arange(structure.size), np.concatenate([[], *places]))
 
 
-def slopes_of(structure: Structure) -> Mask:
-    return _mask(structure, (each.places[each.columns > 0] for each in _linked(structure)))
-
-
 def _coefficients(structure: Structure, name: str) -> Mask:
     """The slopes of a block, or of one of its formulas; else the intercepts and slopes that a pattern stands for."""
     whole = [block.placements for block in structure.blocks if spelling(block.title) == spelling(name)]
     whole += [[each] for each in _linked(structure) if spelling(each.title) == spelling(name)]
     if whole:
-        return slopes_of(structure) & _mask(structure, (each.places for own in whole for each in own))
+        return structure.traits.slope & _mask(structure, (each.places for own in whole for each in own))
     eligible = _mask(structure, (each.places for each in _linked(structure))) & ~structure.traits.angle
     if places := structure.vocabulary.matches(name):
         return eligible & _mask(structure, [list(places.values())])

@@ -82,7 +82,7 @@ def coefficients(
     matplotlib.axes.Axes
         The axes that were drawn on.
     """
-    estimate: Any = valued_of(fit)
+    estimate = valued_of(fit)
     table, structure = fit.table(cov, level), estimate.structure
     slopes = np.flatnonzero((structure.traits.per >= 0) & ~dropped_by_lasso(estimate)).tolist()
     places = (
